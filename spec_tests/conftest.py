@@ -1,0 +1,44 @@
+"""Fixtures for every test. Python 3.8 syntax, since real Caffe2 runs this file too."""
+
+import sys
+
+import numpy as np
+import pytest
+
+from spec_tests.harness.implementation import Implementation
+from spec_tests.harness.selection import CUDA
+
+
+@pytest.fixture(scope="session")
+def impl(pytestconfig):
+    """The modules under test: impl.core, impl.workspace, impl.caffe2_pb2, ..."""
+    return Implementation(pytestconfig.getoption("impl"))
+
+
+@pytest.fixture(autouse=True)
+def fresh_workspace(impl):
+    """Start each test in an empty default workspace. Until it is imported, it is empty."""
+    workspace = sys.modules.get(impl.module_name("workspace"))
+    if workspace is not None:
+        for name in [*workspace.Workspaces(), "default"]:
+            workspace.SwitchWorkspace(name, True)
+            workspace.ResetWorkspace()
+
+
+@pytest.fixture
+def rng():
+    """Seeded random numbers for a test's inputs."""
+    return np.random.default_rng(2017)
+
+
+@pytest.fixture
+def device_option(pytestconfig, impl):
+    """The DeviceOption that --device asks for."""
+    on_cpu = pytestconfig.getoption("device") == "cpu"
+    return impl.caffe2_pb2.DeviceOption(device_type=0 if on_cpu else CUDA)
+
+
+@pytest.fixture(scope="session")
+def zoo(pytestconfig):
+    """The folder of published models that --zoo names."""
+    return (pytestconfig.invocation_params.dir / pytestconfig.getoption("zoo")).resolve()

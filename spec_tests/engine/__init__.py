@@ -1,0 +1,1 @@
+"""Tests of what only minicaffe has: the C++-side classes, and each deliberate difference."""

@@ -1,0 +1,1 @@
+"""Answers recorded from the originals, beside the scripts that record them."""
