@@ -1,0 +1,85 @@
+"""Everything that minicaffe raises for a mistake of its caller's, or for a bad file.
+
+All of these are `RuntimeError`s, as the original's are. Any other exception that escapes from
+the engine is a bug in the engine.
+"""
+
+import difflib
+from collections.abc import Iterable
+
+__all__ = [
+    "MinicaffeError",
+    "BlobError",
+    "MathError",
+    "RegistryError",
+    "OperatorError",
+    "NetError",
+    "GradientError",
+    "DeviceError",
+    "FileError",
+    "MissingExtraError",
+    "MinicaffeWarning",
+]
+
+
+class MinicaffeError(RuntimeError):
+    """The root of the tree: catch this to catch them all."""
+
+
+class BlobError(MinicaffeError):
+    """A blob or tensor is missing, was never written, or holds another type."""
+
+
+class MathError(MinicaffeError):
+    """A math function was handed a buffer that it cannot use as it is."""
+
+
+class RegistryError(MinicaffeError):
+    """A key is not in a registry, or was registered twice."""
+
+
+class OperatorError(MinicaffeError):
+    """An operator was wired wrongly, or its inputs or arguments do not fit."""
+
+
+class NetError(MinicaffeError):
+    """A net, a model or a workspace was used in a way that cannot work."""
+
+
+class GradientError(MinicaffeError, ValueError):
+    """The backward pass cannot be built, or would be wrong if it were."""
+
+
+class DeviceError(MinicaffeError):
+    """A device is absent, out of memory, or was misused."""
+
+
+class FileError(MinicaffeError):
+    """A file cannot be read or written, or is not what it should be."""
+
+
+class MissingExtraError(MinicaffeError):
+    """An optional package is needed and is not installed."""
+
+
+class MinicaffeWarning(UserWarning):
+    """Something was accepted that is probably a mistake."""
+
+
+def printable(text: object) -> str:
+    """Spell out control characters, so that a name cannot send commands to a terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(text))
+
+
+def quote(text: object) -> str:
+    """Put a user's name for something in quotes, for a message."""
+    return f'"{printable(text)}"'
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """Return a sentence that offers the known names nearest to `name`, if any is near."""
+    by_lower_case = {candidate.lower(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(name.lower(), by_lower_case)
+    if not nearest:
+        return ""
+    return f" Did you mean {' or '.join(quote(by_lower_case[key]) for key in nearest)}?"
