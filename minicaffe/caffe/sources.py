@@ -1,0 +1,207 @@
+"""Where examples come from: LMDB, lists of images and HDF5.
+
+Each source is a generator that goes round its data for ever and holds only a few megabytes of it,
+so a database may be far larger than memory. No file stays open between reads.
+"""
+
+import os
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from minicaffe import images
+from minicaffe.caffe.io import datum_to_array
+from minicaffe.caffe.kinds import Kind, expect, identify, wrong_kind
+from minicaffe.caffe.prototxt import blaming, read_text
+from minicaffe.caffe.stored import Array, check_shape, open_hdf5
+from minicaffe.errors import FileError, printable, quote, suggest
+from minicaffe.extras import require
+from minicaffe.files import FilePath, read_bytes
+from minicaffe.proto.caffe_pb2 import Datum
+
+__all__: list[str] = []
+
+Example = tuple[Array, int]  # an image as (channels, height, width), and its label
+
+CHUNK_BYTES = 4 * 2**20
+LEVELDB_REFUSAL = (
+    "minicaffe does not read LevelDB. Make an LMDB with `minicaffe convert`, "
+    "and write backend: LMDB in data_param"
+)
+
+# A process may have an LMDB open only once at a time.
+lmdb_lock = threading.Lock()
+
+
+def lmdb_records(folder: FilePath) -> Iterator[tuple[bytes, bytes]]:
+    """Yield each key and value of an LMDB once, in the order of the keys' bytes."""
+    start: bytes | None = b""
+    while start is not None:
+        chunk, start = read_chunk(folder, start)
+        yield from chunk
+
+
+def read_chunk(folder: FilePath, start: bytes) -> tuple[list[tuple[bytes, bytes]], bytes | None]:
+    """Return some records from the key `start` on, and the key after them if there is one.
+
+    LMDB maps its file into memory, where every page that was read stays until it is closed. That
+    is why the database is opened afresh for each chunk.
+    """
+    lmdb = require("lmdb", extra="data")
+    data_file = find_lmdb(folder)
+    chunk: list[tuple[bytes, bytes]] = []
+    size = 0
+    try:
+        with lmdb_lock, lmdb.open(str(data_file.parent), readonly=True, lock=False) as database:
+            # Reading a mapped page that is past the end of the file would kill the process.
+            needed = (database.info()["last_pgno"] + 1) * database.stat()["psize"]
+            if data_file.stat().st_size < needed:
+                raise FileError(f"{quote(data_file)} is cut short: it should be {needed:,} bytes.")
+            with database.begin() as transaction, transaction.cursor() as cursor:
+                if not cursor.set_range(start):
+                    raise FileError(f"The LMDB {quote(folder)} has no records.")
+                for key, value in cursor:
+                    if size >= CHUNK_BYTES:
+                        return chunk, key
+                    chunk.append((key, value))
+                    size += len(value) + 200  # Python's own cost for each record
+    except lmdb.Error as error:
+        raise FileError(f"Cannot read the LMDB {quote(folder)}: {printable(error)}") from error
+    return chunk, None
+
+
+def find_lmdb(folder: FilePath) -> Path:
+    """Return the file in which an LMDB keeps its records."""
+    kind = identify(folder)
+    if kind is not Kind.FOLDER:
+        raise wrong_kind(folder, kind, "an LMDB, which is a folder that holds data.mdb")
+    if Path(folder, "CURRENT").exists():
+        raise FileError(f"{quote(folder)} is a LevelDB. {LEVELDB_REFUSAL}.")
+    data_file = Path(folder, "data.mdb")
+    if not data_file.is_file():
+        raise FileError(f"{quote(folder)} is not an LMDB: it has no data.mdb.")
+    return data_file
+
+
+def lmdb_pass(folder: FilePath, color: bool | None = None) -> Iterator[Example]:
+    """Yield each example of an LMDB once. `color` says how to decode encoded images."""
+    for key, value in lmdb_records(folder):
+        try:
+            datum = Datum.FromString(value)
+            if datum.encoded:
+                image = images.to_caffe_order(images.decode(datum.data, color, "it"))
+            else:
+                image = datum_to_array(datum)
+            if image.size == 0:
+                raise FileError("it is empty")
+        except (DecodeError, FileError) as error:
+            record = f"Record {quote(key.decode(errors='replace'))} of {quote(folder)}"
+            raise FileError(f"{record} is not a usable Datum: {printable(error)}") from error
+        yield image, datum.label
+
+
+def lmdb_examples(folder: FilePath, color: bool | None) -> Iterator[Example]:
+    """Go round an LMDB, which is never shuffled."""
+    while True:
+        yield from lmdb_pass(folder, color)
+
+
+def read_lines(path: FilePath) -> list[tuple[int, str]]:
+    """Return the lines of a list that are not blank, each with its number."""
+    kind = identify(path)
+    if kind not in (Kind.TEXT, Kind.NET, Kind.SOLVER):  # A path may begin with a field's name.
+        raise wrong_kind(path, kind, "a text file that lists one file on each line")
+    stripped = enumerate((line.strip() for line in read_text(path).split("\n")), start=1)
+    lines = [(number, line) for number, line in stripped if line]
+    if not lines:
+        raise FileError(f"{quote(path)} lists no files.")
+    return lines
+
+
+def read_image_list(path: FilePath) -> list[tuple[str, int]]:
+    """Return the path and the label on each line. A path may have spaces in it."""
+    entries = []
+    for number, line in read_lines(path):
+        match = re.fullmatch(r"([^\0]*\S)\s+([-+]?[0-9]{1,9})", line)
+        if match is None:
+            raise FileError(
+                f"{quote(path)}, line {number}: expected an image's path, a space and a whole "
+                f"number, not {quote(line[:200])}."
+            )
+        entries.append((match[1], int(match[2])))
+    return entries
+
+
+def read_image(path: FilePath, color: bool, height: int, width: int) -> Array:
+    """Read a picture as Caffe does, and resize it unless the sizes are 0."""
+    image = images.decode(read_bytes(path), color, quote(path))
+    if height and width:
+        image = images.resize_like_opencv(image, height, width)
+    return images.to_caffe_order(image)
+
+
+def listed_examples(
+    path: FilePath,
+    root: str,
+    color: bool,
+    size: tuple[int, int],
+    shuffle: np.random.Generator | None = None,
+    skip: int = 0,
+) -> Iterator[Example]:
+    """Go round a list of images, in a new order each time if there is a generator to shuffle."""
+    entries = read_image_list(path)
+    while True:
+        for index in order(len(entries), shuffle)[skip:]:
+            name, label = entries[index]
+            yield read_image(join(root, name), color, *size), label
+        skip = 0
+
+
+def join(root: str, name: str) -> str:
+    """Put a root before a listed path. Caffe just joins the two; a folder may lack its "/"."""
+    return f"{root}/{name}" if os.path.isdir(root) and not root.endswith("/") else root + name
+
+
+def order(count: int, shuffle: np.random.Generator | None) -> Array:
+    """Return the numbers below `count`, shuffled or in order."""
+    return shuffle.permutation(count) if shuffle else np.arange(count)
+
+
+def hdf5_shapes(path: FilePath, names: Sequence[str]) -> list[tuple[int, ...]]:
+    """Return the shapes of some datasets, which must have the same number of rows."""
+    expect(path, Kind.HDF5)
+    with open_hdf5(path) as file, blaming(path):
+        for name in names:
+            if not hasattr(file.get(name), "dtype"):
+                raise FileError(f"it has no dataset {quote(name)}.{suggest(name, file)}".strip("."))
+            if file[name].dtype.kind not in "fiub" or not file[name].shape or not file[name].size:
+                raise FileError(f"its dataset {quote(name)} does not hold rows of numbers")
+            check_shape(file[name].shape[1:])
+        shapes = [tuple(file[name].shape) for name in names]
+        if len({shape[0] for shape in shapes}) > 1:
+            raise FileError(f"its datasets {list(names)} differ in their rows: {shapes}")
+    return shapes
+
+
+def hdf5_examples(
+    path: FilePath, names: Sequence[str], shuffle: np.random.Generator | None
+) -> Iterator[Sequence[Array]]:
+    """Go round a list of HDF5 files, yielding one row of each named dataset at a time."""
+    files = [line for _, line in read_lines(path)]
+    while True:
+        for index in order(len(files), shuffle):
+            shapes = hdf5_shapes(files[index], names)
+            rows = order(shapes[0][0], shuffle)
+            row_bytes = sum(4 * int(np.prod(shape[1:])) + 200 for shape in shapes)
+            step = max(CHUNK_BYTES // row_bytes, 1)
+            for start in range(0, len(rows), step):
+                # HDF5 reads rows only in rising order, so sort them and then undo that.
+                rising, undo = np.unique(rows[start : start + step], return_inverse=True)
+                wanted = rising if shuffle else slice(start, start + step)
+                with open_hdf5(files[index]) as file:
+                    chunks = [file[name][wanted][undo] for name in names]
+                yield from zip(*chunks, strict=True)

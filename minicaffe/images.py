@@ -1,0 +1,90 @@
+"""Decoding and resizing pictures, for Caffe's data layers and for `caffe.io`."""
+
+import io
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minicaffe.errors import FileError, printable
+from minicaffe.extras import require
+
+__all__: list[str] = []
+
+Array = NDArray[Any]
+
+# Pillow knows many more, and hands some of them to other programs to run.
+FORMATS = ["PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM"]
+
+
+def decode(contents: bytes, color: bool | None, what: str) -> Array:
+    """Return a picture file's pixels as bytes shaped (height, width, channels), red first.
+
+    `color` asks for three channels or one; None keeps those that the file has. `what` names the
+    picture in an error.
+    """
+    pillow = require("PIL.Image", extra="data")
+    try:
+        image = pillow.open(io.BytesIO(contents), formats=FORMATS)
+        if color is None:
+            mode = image.mode if image.mode == "RGBA" else pillow.getmodebase(image.mode)
+            mode = "RGB" if mode == "P" else mode
+        else:
+            mode = "RGB" if color else "L"
+            image = require("PIL.ImageOps", extra="data").exif_transpose(image)
+        if image.mode.startswith("I"):  # 16 bits a pixel, which `convert` would clip
+            image = pillow.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        return np.atleast_3d(np.asarray(image.convert(mode)))
+    except pillow.UnidentifiedImageError as error:
+        raise FileError(f"{what} is not an image in any of {', '.join(FORMATS)}.") from error
+    except (OSError, ValueError, SyntaxError, pillow.DecompressionBombError) as error:
+        raise FileError(f"{what} is a damaged image: {printable(error)}.") from error
+
+
+def to_caffe_order(image: Array) -> Array:
+    """Put the channels first, and blue before red, as Caffe has them from OpenCV."""
+    channels = image.transpose(2, 0, 1)
+    return channels[[2, 1, 0, *range(3, len(channels))]] if len(channels) >= 3 else channels
+
+
+def resize_like_opencv(image: Array, height: int, width: int) -> Array:
+    """Resize bytes by linear interpolation alone, repeating the pixels at the edge."""
+    for axis, size in enumerate((height, width)):
+        last = image.shape[axis] - 1
+        image = interpolate(image, axis, centres(last + 1, size).clip(0, last))
+    return (image + 0.5).astype(np.uint8)
+
+
+def resize_like_scikit(image: Array, height: int, width: int, *, nearest: bool = False) -> Array:
+    """Resize floats, with a Gaussian blur when shrinking so that fine detail does not alias."""
+    for axis, size in enumerate((height, width)):
+        positions = centres(image.shape[axis], size)
+        if nearest:
+            positions = np.floor(positions + 0.5)
+        sigma = max((image.shape[axis] / size - 1) / 2, 1e-6)
+        radius = int(4 * sigma + 0.5)
+        offsets = np.arange(-radius, radius + 1)
+        weights = np.exp(-0.5 * (offsets / sigma) ** 2)
+        blurred = sum(
+            weight * interpolate(image, axis, positions + offset)
+            for offset, weight in zip(offsets, weights / weights.sum(), strict=True)
+        )
+        image = np.asarray(blurred, np.float32)
+    return image
+
+
+def centres(old_size: int, new_size: int) -> Array:
+    """Return where each new pixel's centre lies, counted in old pixels."""
+    return (np.arange(new_size) + 0.5) * old_size / new_size - 0.5
+
+
+def interpolate(image: Array, axis: int, positions: Array) -> Array:
+    """Sample an image between its pixels along one axis. Past an edge it sees a reflection."""
+    last = image.shape[axis] - 1
+    before = np.floor(positions).astype(int)
+    share = (positions - before).astype(np.float32).reshape(-1, *[1] * (image.ndim - axis - 1))
+    first, second = (
+        image.take(last - abs(index % max(2 * last, 1) - last), axis)
+        for index in (before, before + 1)
+    )
+    return np.asarray((1 - share) * first + share * second)
