@@ -1,11 +1,13 @@
 """Fixtures for every test. Python 3.8 syntax, since real Caffe2 runs this file too."""
 
+import functools
 import sys
 
 import numpy as np
 import pytest
 
 from spec_tests.harness.implementation import Implementation
+from spec_tests.harness.running import run_operator
 from spec_tests.harness.selection import CUDA
 
 
@@ -42,3 +44,9 @@ def device_option(pytestconfig, impl):
 def zoo(pytestconfig):
     """The folder of published models that --zoo names."""
     return (pytestconfig.invocation_params.dir / pytestconfig.getoption("zoo")).resolve()
+
+
+@pytest.fixture
+def run(impl, device_option):
+    """run("Relu", [x]) gives one operator's output, computed on the device that --device names."""
+    return functools.partial(run_operator, impl, device_option)
