@@ -19,7 +19,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorSet
 ROOT = Path(__file__).resolve().parent.parent
 FOLDER = ROOT / "minicaffe" / "proto"
 
-MODULE = '''\
+MODULE = """\
 # Generated from {name}.proto by tools/generate_protos.py. Do not edit.
 # fmt: off
 # ruff: noqa
@@ -29,7 +29,7 @@ from google.protobuf.internal import builder as _builder
 DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile({schema!r})
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, "minicaffe.proto.{name}_pb2", globals())
-'''
+"""
 
 # Caffe2 adds these short names to its generated module, and its users write them.
 ALIASES = {"caffe2": "\nCPU = PROTO_CPU\nCUDA = PROTO_CUDA\n"}

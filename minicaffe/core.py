@@ -1,0 +1,324 @@
+"""Writing graphs. Nothing here computes: each call only adds to a protobuf.
+
+net = core.Net("example")
+y = net.FC(["x", "w", "b"], "y").Relu([], "y")
+print(net.Proto())
+"""
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from minicaffe import db as C  # the original keeps create_db and Mode under this name
+from minicaffe import net_drawer
+from minicaffe.arguments import make_op
+from minicaffe.errors import NetError, suggest
+from minicaffe.gradient import GetGradientForOp, GradientWrapper, backward_pass
+from minicaffe.names import BlobName, NetLike, net_definition, text
+from minicaffe.operators.python import Function, token_for
+from minicaffe.proto import caffe2_pb2
+from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef, TensorProto
+from minicaffe.schema import SCHEMAS
+from minicaffe.scope import CurrentDeviceScope, CurrentNameScope, DeviceScope, NameScope
+
+__all__ = [
+    "Net",
+    "BlobReference",
+    "ScopedBlobReference",
+    "CreateOperator",
+    "IsOperator",
+    "DataType",
+    "DeviceOption",
+    "DeviceScope",
+    "NameScope",
+    "GetGradientForOp",
+    "GradientWrapper",
+    "GradientRegistry",
+    "C",
+]
+
+Names: TypeAlias = BlobName | Iterable[BlobName]
+
+# DataType.FLOAT, DataType.INT32, ...: the values of `dtype` in a fill, and of `to` in a Cast.
+DataType = TensorProto
+
+
+def DeviceOption(
+    device_type: int, device_id: int = 0, random_seed: int | None = None
+) -> caffe2_pb2.DeviceOption:
+    """BlobName a device, `caffe2_pb2.CPU` or `caffe2_pb2.CUDA`, and perhaps a seed."""
+    return caffe2_pb2.DeviceOption(
+        device_type=device_type, device_id=device_id, random_seed=random_seed
+    )
+
+
+def IsOperator(op_type: str) -> bool:
+    """Say whether there is an operator of that name."""
+    return op_type in SCHEMAS
+
+
+class BlobReference:
+    """A blob's name, and the net that it came from. It equals, and hashes as, the name."""
+
+    def __init__(self, name: BlobName, net: "Net | None" = None) -> None:
+        self._name, self._net = text(name), net
+
+    def Net(self) -> "Net | None":
+        """Return the net that the blob came from."""
+        return self._net
+
+    def __getattr__(self, op_type: str) -> Callable[..., Any]:
+        """`x.FC([w, b], "y")` is `net.FC([x, w, b], "y")`."""
+        check_is_operator(self, op_type)
+        if self._net is None:
+            raise NetError(f"{self!r} belongs to no net, so there is none to add {op_type} to.")
+        add = getattr(self._net, op_type)
+
+        def add_after_self(inputs: Names = (), *outputs: Any, **arguments: Any) -> Any:
+            return add([self, *references(inputs)], *outputs, **arguments)
+
+        return add_after_self
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, str | bytes | BlobReference) and self._name == text(other)
+
+    def __hash__(self) -> int:
+        return hash(self._name)
+
+    def __add__(self, suffix: str) -> "BlobReference":
+        return BlobReference(self._name + suffix, self._net)
+
+    def __radd__(self, prefix: str) -> "BlobReference":
+        return BlobReference(prefix + self._name, self._net)
+
+    def __str__(self) -> str:
+        return self._name
+
+    def __repr__(self) -> str:
+        return f'BlobReference("{self._name}")'
+
+
+def ScopedBlobReference(name: BlobName, net: "Net | None" = None) -> BlobReference:
+    """Put the current name scope before a string. A reference has its scope already."""
+    if isinstance(name, BlobReference):
+        return name
+    return BlobReference(CurrentNameScope() + text(name), net)
+
+
+def references(names: Names) -> list[BlobReference]:
+    """Turn one name, or several, into a list of scoped references."""
+    several = isinstance(names, Iterable) and not isinstance(names, str | bytes)
+    items: Any = names if several else [names]
+    return [ScopedBlobReference(name) for name in items]
+
+
+def check_is_operator(owner: object, name: str) -> None:
+    """Raise the `AttributeError` that a misspelt method or operator deserves."""
+    if name not in SCHEMAS:
+        nearest = "" if name.startswith("_") else suggest(name, [*SCHEMAS, *dir(type(owner))])
+        raise AttributeError(f"{type(owner).__name__} has no method or operator {name}.{nearest}")
+
+
+def CreateOperator(
+    operator_type: str,
+    inputs: Names,
+    outputs: Names,
+    name: str = "",
+    control_input: "Names | None" = None,
+    device_option: caffe2_pb2.DeviceOption | None = None,
+    arg: Iterable[caffe2_pb2.Argument] = (),
+    engine: str | None = None,
+    **arguments: Any,
+) -> OperatorDef:
+    """Return the `OperatorDef` of one operator. Other keywords become its arguments."""
+    random_seed = arguments.pop("random_seed", None)
+    op = make_op(
+        operator_type, map(str, references(inputs)), map(str, references(outputs)), **arguments
+    )
+    op.name = name
+    op.arg.extend(arg)
+    op.control_input.extend(map(str, references(control_input or [])))
+    if (option := device_option or CurrentDeviceScope()) is not None:
+        op.device_option.CopyFrom(option)
+    if random_seed is not None:
+        op.device_option.random_seed = random_seed
+    if engine is not None:
+        op.engine = engine
+    return op
+
+
+class GradientRegistry:
+    """The original's Python entry to the gradient makers."""
+
+    @staticmethod
+    def GetGradientForOp(
+        op: OperatorDef, g_output: "Sequence[BlobName | None]"
+    ) -> tuple[list[OperatorDef], list[str | None]]:
+        """Like `GetGradientForOp`, with each input's gradient as a name or None."""
+        ops, wrappers = GetGradientForOp(op, [text(name or "") for name in g_output])
+        return ops, [wrapper.dense or None for wrapper in wrappers]
+
+
+class _UniqueNames:
+    """Hands out "n", then "n_1", "n_2"..., never the same one twice."""
+
+    def __init__(self) -> None:
+        self._used: set[str] = set()
+        self._last: Counter[str] = Counter()
+
+    def new(self, wanted: str) -> str:
+        name = wanted
+        while name in self._used:
+            self._last[wanted] += 1
+            name = f"{wanted}_{self._last[wanted]}"
+        self._used.add(name)
+        return name
+
+
+# A workspace keeps nets by name, so two nets must never share one.
+_net_names = _UniqueNames()
+
+
+class Net:
+    """A `NetDef` being written. `net.SomeOp(inputs, outputs, **arguments)` appends an operator.
+
+    That returns a `BlobReference` for one output, a tuple for several, and None for none. Leave
+    `outputs` out, or give their number, to have names made up.
+    """
+
+    def __init__(self, name_or_proto: str | NetDef) -> None:
+        self._proto = NetDef()
+        if isinstance(name_or_proto, NetDef):
+            self._proto.CopyFrom(name_or_proto)
+        else:
+            self._proto.name = name_or_proto
+        self._proto.name = _net_names.new(self._proto.name)
+        self._defined = set(self._proto.external_input)
+        self._ops_seen = 0
+        self._next_number: dict[str, int] = {}
+
+    def Proto(self) -> NetDef:
+        """Return the `NetDef` itself, not a copy."""
+        return self._proto
+
+    def Name(self) -> str:
+        """Return the net's name, which no other `Net` of this process has."""
+        return self._proto.name
+
+    def BlobIsDefined(self, blob: BlobName) -> bool:
+        """Say whether a blob is an external input, or the output of an operator."""
+        # Operators may have been appended to the protobuf directly since the last look.
+        for op in self._proto.op[self._ops_seen :]:
+            self._defined.update(op.output)
+        self._ops_seen = len(self._proto.op)
+        return text(blob) in self._defined
+
+    def NextName(self, prefix: str = "blob") -> str:
+        """Return a name that the net does not use yet: "net/prefix", "net/prefix_2"..."""
+        base = name = f"{self.Name()}/{prefix}"
+        while any(self.BlobIsDefined(ScopedBlobReference(name + end)) for end in ("", ":0")):
+            self._next_number[base] = self._next_number.get(base, 1) + 1
+            name = f"{base}_{self._next_number[base]}"
+        return name
+
+    def AddExternalInput(self, *inputs: BlobName) -> Any:
+        """Declare blobs that come from outside the net, and return them as an operator would."""
+        for name in map(text, inputs):
+            if not self.BlobIsDefined(name):
+                self._proto.external_input.append(name)
+                self._defined.add(name)
+        return self._result(map(text, inputs))
+
+    def AddExternalOutput(self, *outputs: BlobName) -> None:
+        """Declare the blobs that are the net's results."""
+        self._proto.external_output.extend(map(text, outputs))
+
+    def AppendNet(self, net: NetLike) -> "Net":
+        """Append the operators and external outputs of another net."""
+        other = net_definition(net)
+        for op in list(other.op):
+            self._append(op)
+        self.AddExternalOutput(*other.external_output)
+        return self
+
+    def Clone(self, name: str) -> "Net":
+        """Return a copy under another name."""
+        proto = NetDef()
+        proto.CopyFrom(self._proto)
+        proto.name = name
+        return Net(proto)
+
+    def RunAllOnGPU(self, gpu_id: int = 0) -> None:
+        """Make CUDA the device of every operator that has none of its own."""
+        self._proto.device_option.MergeFrom(DeviceOption(caffe2_pb2.CUDA, gpu_id))
+
+    def AddGradientOperators(
+        self, ys: "Iterable[BlobName] | Mapping[Any, Any]", skip: int = 0
+    ) -> dict[Any, BlobReference]:
+        """Append the backward pass, and return the map from each blob to its gradient.
+
+        `ys` lists the losses, or maps each to the blob that holds its gradient (None means 1).
+        The first `skip` operators are left out.
+        """
+        if isinstance(ys, str | bytes | BlobReference):
+            raise TypeError(f"AddGradientOperators takes a list of losses: [{ys!r}].")
+        given = ys if isinstance(ys, Mapping) else dict.fromkeys(ys)
+        losses = {text(y): None if dy is None else text(dy) for y, dy in given.items()}
+        ops, gradients = backward_pass(self._proto.op[skip:], losses)
+        self._proto.op.extend(ops)
+        return {BlobReference(x, self): BlobReference(dx, self) for x, dx in gradients.items()}
+
+    def Python(
+        self,
+        f: Function,
+        grad_f: Function | None = None,
+        pass_workspace: bool = False,
+        grad_output_indices: Sequence[int] | None = None,
+        grad_input_indices: Sequence[int] | None = None,
+    ) -> Callable[..., Any]:
+        """Make an operator of a function: `net.Python(f)(inputs, outputs)`.
+
+        `f(inputs, outputs)` reads `inputs[i].data` and calls `outputs[i].feed(array)`. `grad_f` is
+        given the inputs, the outputs and the outputs' gradients, and writes the inputs' gradients.
+        """
+        return functools.partial(
+            self._add,
+            "Python",
+            token=token_for(f),
+            grad_token=grad_f and token_for(grad_f),
+            pass_workspace=pass_workspace,
+            grad_output_indices=grad_output_indices,
+            grad_input_indices=grad_input_indices,
+        )
+
+    def __getattr__(self, op_type: str) -> Callable[..., Any]:
+        check_is_operator(self, op_type)
+        return functools.partial(self._add, op_type)
+
+    def _add(
+        self, op_type: str, inputs: Names, outputs: "Names | int | None" = None, **arguments: Any
+    ) -> Any:
+        if outputs is None:
+            outputs = self.NextName(op_type) if SCHEMAS.Get(op_type).outputs else []
+        elif isinstance(outputs, int):
+            base = self.NextName(op_type)
+            outputs = [f"{base}:{index}" for index in range(outputs)]
+        op = CreateOperator(op_type, inputs, outputs, **arguments)
+        self._append(op)
+        return self._result(op.output)
+
+    def _append(self, op: OperatorDef) -> None:
+        self.AddExternalInput(*op.input)
+        self._proto.op.append(op)
+
+    def _result(self, names: Iterable[str]) -> Any:
+        blobs = tuple(BlobReference(name, self) for name in names)
+        return blobs[0] if len(blobs) == 1 else blobs or None
+
+    def __str__(self) -> str:
+        return self.Name()
+
+    def _repr_svg_(self) -> str | None:
+        """Let a notebook show the net as its graph."""
+        return net_drawer.to_svg(self._proto)

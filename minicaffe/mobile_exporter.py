@@ -1,0 +1,65 @@
+"""Turning a trained model into the pair of nets that a `Predictor` runs."""
+
+from collections.abc import Iterable
+from typing import Any, Protocol
+
+from minicaffe.arguments import make_op
+from minicaffe.errors import BlobError, NetError, quote
+from minicaffe.names import BlobName, NetLike, net_definition, text
+from minicaffe.proto.caffe2_pb2 import NetDef
+
+__all__ = ["Export"]
+
+_FILLS = {
+    "float32": "GivenTensorFill",
+    "int16": "GivenTensorInt16Fill",
+    "int32": "GivenTensorIntFill",
+    "int64": "GivenTensorInt64Fill",
+    "bool": "GivenTensorBoolFill",
+}
+
+
+class _Source(Protocol):
+    """The module `workspace`, or a `Workspace`."""
+
+    def FetchBlob(self, name: str) -> Any: ...
+
+
+def Export(workspace: _Source, net: NetLike, params: Iterable[BlobName]) -> tuple[NetDef, NetDef]:
+    """Return an init net that holds the parameters' present values, and a predict net.
+
+    `net` is a forward pass only. Its other inputs become the predict net's, and unless it has
+    external outputs, the blobs that nothing reads become those.
+    """
+    definition, names = net_definition(net), [text(param) for param in params]
+    if any(op.is_gradient_op for op in definition.op):
+        raise NetError(f"Net {quote(definition.name)} trains. Export one with no backward pass.")
+    predict = NetDef(name=definition.name, op=definition.op, type=definition.type or None)
+    inputs: dict[str, None] = {}
+    written: set[str] = set()
+    unread: dict[str, None] = {}
+    for op in predict.op:
+        op.ClearField("device_option")
+        for name in op.input:
+            unread.pop(name, None)
+            if name not in written:
+                inputs[name] = None
+        if op.type == "SpatialBN":
+            names += op.input[3:]  # the running statistics, which are not in model.params
+        written.update(op.output)
+        unread.update(dict.fromkeys(name for name in op.output if not name.startswith("_")))
+    saved = dict.fromkeys(names)
+    predict.external_input.extend([*(name for name in inputs if name not in saved), *saved])
+    predict.external_output.extend(definition.external_output or unread)
+
+    init = NetDef(name=f"{definition.name}_init")
+    for name in saved:
+        array = workspace.FetchBlob(name)
+        if array.dtype.name not in _FILLS:
+            raise BlobError(
+                f"{quote(name)} is {array.dtype}, which an init net cannot hold exactly."
+            )
+        init.op.append(
+            make_op(_FILLS[array.dtype.name], [], [name], shape=array.shape, values=array)
+        )
+    return init, predict

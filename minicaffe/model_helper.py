@@ -1,0 +1,137 @@
+"""ModelHelper: the two nets of a model, and the list of what it learns.
+
+Parameters must be made once and used on every step, so a model is two nets that share a workspace.
+To the engine a parameter is a blob like any other; only this list tells an optimizer which to move.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+from minicaffe import core
+from minicaffe.core import BlobReference, Net
+from minicaffe.errors import NetError, quote
+from minicaffe.names import BlobName
+from minicaffe.proto import caffe2_pb2
+
+__all__ = ["ModelHelper"]
+
+Initializer = tuple[str, Mapping[str, Any]]
+
+
+class ModelHelper:
+    """`param_init_net`, to run once, and `net`, to run on every step.
+
+    `model.SomeOp(...)` is `model.net.SomeOp(...)`. With `init_params=False` nothing is added to the
+    init net, so a test model can use the parameters of a training model.
+    """
+
+    def __init__(
+        self,
+        name: str | None = None,
+        init_params: bool = True,
+        arg_scope: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.net = Net(name or "model")
+        self.param_init_net = Net(f"{name or 'model'}_init")
+        # The net's own name, made unique, so that RunNet(model.name) cannot run another's.
+        self.name = self.net.Name()
+        self.init_params = init_params
+        self.arg_scope = {"order": "NCHW", **(arg_scope or {})}
+        self.params: list[BlobReference] = []
+        self.weights: list[BlobReference] = []
+        self.biases: list[BlobReference] = []
+        self.grad_map: dict[Any, BlobReference] | None = None
+        self._computed_params: list[BlobReference] = []
+        self._shapes: dict[BlobReference, list[int]] = {}
+
+    def create_param(
+        self,
+        param_name: BlobName,
+        shape: Sequence[int],
+        initializer: Initializer,
+        role: Literal["weight", "bias", "computed"] = "weight",
+    ) -> BlobReference:
+        """Add a parameter, made by a fill such as `("GaussianFill", {"std": 0.1})`.
+
+        Asking for a name again shares the parameter. A "computed" one is saved, but not learned.
+        """
+        param = BlobReference(core.ScopedBlobReference(param_name), self.param_init_net)
+        if param in self._shapes:
+            if self._shapes[param] != list(shape):
+                raise NetError(
+                    f"The parameter {quote(param)} has the shape {self._shapes[param]}, and cannot "
+                    f"also have {list(shape)}. Give the second layer's output another name."
+                )
+            return param
+        if self.init_params:
+            fill, arguments = initializer
+            getattr(self.param_init_net, fill)([], param, shape=shape, **arguments)
+        self._shapes[param] = list(shape)
+        lists = {"weight": self.weights, "bias": self.biases, "computed": self._computed_params}
+        lists[role].append(param)
+        if role != "computed":
+            self.params.append(param)
+        return param
+
+    def AddParameter(self, param: BlobName) -> None:
+        """Have the optimizer learn a blob that you made yourself."""
+        self.params.append(BlobReference(param, self.param_init_net))
+
+    def GetParams(self) -> list[BlobReference]:
+        """Return the parameters that are learned."""
+        return list(self.params)
+
+    def GetComputedParams(self) -> list[BlobReference]:
+        """Return those that are not, such as batch normalisation's running statistics."""
+        return list(self._computed_params)
+
+    def GetAllParams(self) -> list[BlobReference]:
+        """Return both: all that must be saved for the model to run again."""
+        return self.params + self._computed_params
+
+    @property
+    def param_to_grad(self) -> dict[Any, BlobReference]:
+        """The gradient of each parameter that has one."""
+        gradients = self.grad_map or {}
+        return {param: gradients[param] for param in self.params if param in gradients}
+
+    def AddGradientOperators(
+        self, ys: Iterable[BlobName] | Mapping[Any, Any], skip: int = 0
+    ) -> dict[Any, BlobReference]:
+        """Append the backward pass to `net`, as `Net.AddGradientOperators` does."""
+        if self.grad_map is not None:
+            raise NetError("This model has its backward pass already. List all losses in one call.")
+        self.grad_map = self.net.AddGradientOperators(ys, skip)
+        return self.grad_map
+
+    def Proto(self) -> caffe2_pb2.NetDef:
+        """Return the `NetDef` of `net`."""
+        return self.net.Proto()
+
+    def InitProto(self) -> caffe2_pb2.NetDef:
+        """Return the `NetDef` of `param_init_net`."""
+        return self.param_init_net.Proto()
+
+    def RunAllOnGPU(self, gpu_id: int = 0) -> None:
+        """Put both nets on a GPU."""
+        self.param_init_net.RunAllOnGPU(gpu_id)
+        self.net.RunAllOnGPU(gpu_id)
+
+    def Iter(self, blob: BlobName, output: BlobName | None = None) -> Any:
+        """Advance a counter. Given one name only, also make the counter, starting at 0."""
+        if output is None:
+            host = core.DeviceOption(caffe2_pb2.CPU)  # a counter is on the host, for any net
+            self.param_init_net.ConstantFill([], blob, shape=[1], value=0, device_option=host)
+        return self.net.Iter(blob, output or blob)
+
+    def TensorProtosDBInput(
+        self, unused: object, blob_out: Iterable[BlobName], batch_size: int, db: str, db_type: str
+    ) -> Any:
+        """Open a database in the init net, and read a batch from it on every step."""
+        reader = self.param_init_net.CreateDB([], f"dbreader_{db}", db=db, db_type=db_type)
+        return self.net.TensorProtosDBInput(reader, blob_out, batch_size=batch_size)
+
+    def __getattr__(self, op_type: str) -> Callable[..., Any]:
+        core.check_is_operator(self, op_type)
+        add: Callable[..., Any] = getattr(self.net, op_type)
+        return add

@@ -1,0 +1,180 @@
+"""Net: the operators of a `NetDef`, created once and ready to run many times.
+
+The graph is static: it is all there before anything runs. So a mistake in its wiring can be
+reported up front, its shapes can be worked out without computing, and a scheduler can see which
+operators do not depend on each other. (`core.Net` is something else: it writes a `NetDef`.)
+"""
+
+import time
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+
+from minicaffe.blob import BlobStore
+from minicaffe.errors import MinicaffeError, NetError, quote
+from minicaffe.op import check_inputs_exist, create_operator, explain, place_in
+from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef
+from minicaffe.registry import Registry
+from minicaffe.schema import SCHEMAS, TensorInfo
+
+__all__ = ["NetBase", "SimpleNet", "DAGNet", "NET_TYPES", "create_net", "infer_shapes"]
+
+
+class NetBase(ABC):
+    """Operators that share a store of blobs. A subclass decides when each one runs."""
+
+    def __init__(self, definition: NetDef, store: BlobStore) -> None:
+        # A copy, so that later changes to the caller's NetDef do not reach a net that exists.
+        self.definition = NetDef()
+        self.definition.CopyFrom(definition)
+        check_inputs(self.definition, store.Blobs())
+        self.operators = [
+            create_operator(op, store, self.definition, index)
+            for index, op in enumerate(self.definition.op)
+        ]
+
+    @abstractmethod
+    def Run(self) -> bool:
+        """Run every operator once. After a failure, what was computed before it stays."""
+
+    def Benchmark(self, warmup_runs: int, main_runs: int, run_individual: bool) -> list[float]:
+        """Return the mean milliseconds of a run, followed if asked by those of each operator."""
+        if warmup_runs < 0 or main_runs < 1:
+            raise NetError("A benchmark needs 0 or more warm-up runs and 1 or more timed runs.")
+        for _ in range(warmup_runs):
+            self.Run()
+        start = self._time_when_idle()
+        for _ in range(main_runs):
+            self.Run()
+        seconds = [self._time_when_idle() - start]
+        if run_individual:
+            seconds += [0.0] * len(self.operators)
+            for _ in range(main_runs):
+                for index, operator in enumerate(self.operators, start=1):
+                    start = time.perf_counter()
+                    operator.Run()
+                    operator.context.FinishDeviceComputation()
+                    seconds[index] += time.perf_counter() - start
+        return [1000 * total / main_runs for total in seconds]
+
+    def _time_when_idle(self) -> float:
+        for operator in self.operators:
+            operator.context.FinishDeviceComputation()
+        return time.perf_counter()
+
+
+NET_TYPES: Registry[type[NetBase]] = Registry("net type")
+
+
+@NET_TYPES.entry("simple")
+class SimpleNet(NetBase):
+    """Runs the operators one after another, in the order in which they are listed."""
+
+    def Run(self) -> bool:
+        for operator in self.operators:
+            operator.Run()
+        return True
+
+
+@NET_TYPES.entry("dag")
+class DAGNet(NetBase):
+    """Runs each operator on a thread as soon as all that it must wait for have finished.
+
+    Threads help because numpy lets go of Python's lock while it computes.
+    """
+
+    def __init__(self, definition: NetDef, store: BlobStore) -> None:
+        super().__init__(definition, store)
+        self._parents = dependencies(self.definition.op)
+        self._children: list[list[int]] = [[] for _ in self.operators]
+        for child, parents in enumerate(self._parents):
+            for parent in parents:
+                self._children[parent].append(child)
+        self._threads = ThreadPoolExecutor(max(definition.num_workers, 0) or 4)
+
+    def Run(self) -> bool:
+        waiting_for = [len(parents) for parents in self._parents]
+        ready = [index for index, count in enumerate(waiting_for) if count == 0]
+        running: dict[Future[bool], int] = {}
+        try:
+            while ready or running:
+                # Few are handed out at a time, since each wait looks at all that are.
+                while ready and len(running) < 64:
+                    index = ready.pop()
+                    running[self._threads.submit(self.operators[index].Run)] = index
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    future.result()  # raises what the operator raised
+                    for child in self._children[running.pop(future)]:
+                        waiting_for[child] -= 1
+                        if waiting_for[child] == 0:
+                            ready.append(child)
+        finally:
+            # After an error or Ctrl-C, no thread may go on writing blobs behind our back.
+            wait([future for future in running if not future.cancel()])
+        return True
+
+
+def create_net(definition: NetDef, store: BlobStore) -> NetBase:
+    """Make a net of the type that the definition names, or else a simple one."""
+    return NET_TYPES.Get(definition.type or "simple")(definition, store)
+
+
+def check_inputs(definition: NetDef, existing: Iterable[str]) -> None:
+    """Refuse a net in which an operator reads a blob that neither exists nor is written before."""
+    known = set(existing)
+    for index, op in enumerate(definition.op):
+        check_inputs_exist(op, known, place_in(definition, index))
+        known.update(op.output)
+    for name in definition.external_output:
+        if name not in known:
+            raise NetError(f"Net {quote(definition.name)} never writes its output {quote(name)}.")
+
+
+def dependencies(ops: Sequence[OperatorDef]) -> list[set[int]]:
+    """Return, for each operator, the positions of the earlier ones that it must wait for.
+
+    It waits for the last writer of each blob that it reads or writes, and for those that have
+    read, since then, a blob that it is going to overwrite.
+    """
+    last_writer: dict[str | None, int] = {}
+    readers: dict[str | None, set[int]] = defaultdict(set)
+    parents: list[set[int]] = []
+    for index, op in enumerate(ops):
+        reads, writes = reads_and_writes(op)
+        waits_for = {last_writer[name] for name in reads + writes if name in last_writer}
+        for name in reads:
+            readers[name].add(index)
+        for name in writes:
+            waits_for |= readers.pop(name, set())
+            last_writer[name] = index
+        parents.append(waits_for - {index})
+    return parents
+
+
+def reads_and_writes(op: OperatorDef) -> tuple[list[str | None], list[str | None]]:
+    """Return the names that an operator reads, and those that it writes.
+
+    Its blobs do not tell all that an operator on files depends on, so it must run alone. To that
+    end it writes the name None, which every operator reads.
+    """
+    alone = [None] if SCHEMAS.Get(op.type).touches_files else []
+    return [*op.input, *op.control_input, None], [*op.output, *alone]
+
+
+def infer_shapes(definition: NetDef, inputs: Mapping[str, TensorInfo]) -> dict[str, TensorInfo]:
+    """Describe every blob of a net from its inputs alone. Those that cannot be told are absent."""
+    known = dict(inputs)
+    for index, op in enumerate(definition.op):
+        try:
+            schema = SCHEMAS.Get(op.type)
+            args = schema.verify(op)
+            outputs = None
+            if all(name in known for name in op.input):
+                outputs = schema.infer(args, [known[name].named(name) for name in op.input])
+        except MinicaffeError as error:
+            raise explain(error, op, place_in(definition, index)) from error
+        for name in op.output:
+            known.pop(name, None)
+        known.update({info.name: info for info in outputs or []})
+    return known

@@ -1,0 +1,30 @@
+"""The operators, one family to a module. Importing this package registers them all.
+
+An operator is reached through the registry, by its type's name; the classes are not public.
+"""
+
+from minicaffe.operators import (  # noqa: F401
+    activation,
+    arithmetic,
+    batch_norm,
+    checkpoint,
+    convolution,
+    copying,
+    db_input,
+    dropout,
+    fill,
+    joining,
+    linear,
+    loss,
+    lrn,
+    monitoring,
+    pooling,
+    python,
+    reshaping,
+    scaling,
+    schedule,
+    softmax,
+    update,
+)
+
+__all__: list[str] = []

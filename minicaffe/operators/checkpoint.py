@@ -1,0 +1,126 @@
+"""Saving and loading blobs. Even a checkpoint is an operator."""
+
+import os
+
+import numpy as np
+
+from minicaffe.db import check_writable_type, read_records, write_minidb
+from minicaffe.errors import BlobError, FileError, OperatorError, quote, suggest
+from minicaffe.gradient import stops_gradient
+from minicaffe.op import Port, PortableOperator, operator
+from minicaffe.serialization import blob_to_records, records_to_values
+from minicaffe.tensor import Tensor
+
+ARGS = {"db": str, "db_type": "minidb", "absolute_path": False}
+SAVE_ARGS = {**ARGS, "chunk_size": -1}
+RENAMING = dict.fromkeys(["strip_prefix", "add_prefix", "blob_name_overrides", "options", "dbs"])
+BLOBS = Port("blob", "object", repeated=True, optional=True)
+
+
+class FileOperator(PortableOperator):
+    def path(self, name: str) -> str:
+        """Place a file's name in the workspace's root folder, unless `absolute_path` is set."""
+        folder = "" if self.args.get_bool("absolute_path") else self.store.root_folder
+        return os.path.join(folder, name)
+
+
+@operator("Save", inputs=[BLOBS], outputs=[], args=SAVE_ARGS, fixed=RENAMING, touches_files=True)
+class Save(FileOperator):
+    """Write the inputs to the minidb `db`, whole or not at all."""
+
+    def setup(self) -> None:
+        check_writable_type(self.args.get_str("db_type"))
+        self.db = self.args.get_str("db")
+
+    def save(self, name: str) -> None:
+        chunk_size = max(self.args.get_int("chunk_size"), 0) or 1_000_000
+        blobs = dict.fromkeys(self.input_blobs)
+        records = (each for blob in blobs for each in blob_to_records(blob, blob.name, chunk_size))
+        write_minidb(self.path(name), records)
+
+    def run(self) -> None:
+        self.save(self.db)
+
+
+@operator(
+    "Checkpoint",
+    inputs=[Port("iter", "counter"), BLOBS],
+    outputs=[],
+    args={**SAVE_ARGS, "every": 1},
+    fixed=RENAMING,
+    touches_files=True,
+)
+class Checkpoint(Save):
+    """Save all the inputs whenever the first is a multiple of `every`. It fills a %d in `db`."""
+
+    def setup(self) -> None:
+        super().setup()
+        if self.args.get_int("every") < 1:
+            raise OperatorError(f"every must be 1 or more, not {self.args.get_int('every')}.")
+
+    def run(self) -> None:
+        step = np.asarray(self.input(0)).item()
+        if step % self.args.get_int("every") == 0:
+            self.save(self.db % step if "%" in self.db else self.db)
+
+
+@operator(
+    "Load",
+    inputs=[],
+    outputs=[BLOBS],
+    args={
+        **ARGS,
+        "load_all": False,
+        "allow_incomplete": False,
+        "keep_device": False,
+        "source_blob_names": list[str],
+    },
+    fixed=RENAMING,
+    touches_files=True,
+)
+class Load(FileOperator):
+    """Read the outputs from `db`, or with `load_all` all that it has. A bad file changes no blob.
+
+    A tensor goes where its blob is now, or else to the operator's device; with `keep_device`, to
+    the device that it was saved from.
+    """
+
+    def run(self) -> None:
+        path = self.path(self.args.get_str("db"))
+        records = list(read_records(self.args.get_str("db_type"), path))
+        try:
+            saved = records_to_values(records)
+        except (FileError, BlobError) as error:
+            raise FileError(f"{quote(path)} is damaged, or is no checkpoint. {error}") from error
+        if not saved:
+            raise FileError(f"{quote(path)} holds no blobs.")
+        for name, source in self.wanted(path, list(saved)).items():
+            (value, device), blob = saved[source], self.store.CreateBlob(name)
+            if not isinstance(value, np.ndarray):
+                blob.Reset(value)
+            elif self.args.get_bool("keep_device"):
+                blob.feed(value, device)
+            else:
+                context = blob.value.context if isinstance(blob.value, Tensor) else self.context
+                blob.feed(value, context.option)
+
+    def wanted(self, path: str, saved: list[str]) -> dict[str, str]:
+        """Map each blob that is to be loaded to its name in the file."""
+        outputs = sources = list(self.definition.output)
+        if self.args.has("source_blob_names"):
+            sources = self.args.get_strs("source_blob_names")
+            if len(sources) != len(outputs):
+                raise OperatorError("source_blob_names must have one name for each output.")
+        available = set(saved)
+        for source in sources:
+            if source not in available and not self.args.get_bool("allow_incomplete"):
+                raise FileError(
+                    f"{quote(path)} has no blob {quote(source)}.{suggest(source, saved)}"
+                )
+        if self.args.get_bool("load_all"):
+            outputs = sources = saved
+        pairs = zip(outputs, sources, strict=True)
+        return {name: source for name, source in pairs if source in available}
+
+
+stops_gradient("Load")

@@ -1,0 +1,128 @@
+"""Operators that copy a tensor: as it is, to another device, or into another type."""
+
+import numpy as np
+
+from minicaffe.errors import OperatorError, quote
+from minicaffe.gradient import ForwardOp, gradient_of, stops_gradient
+from minicaffe.op import Arguments, Operator, Port, PortableOperator, TensorInfo, make_op, operator
+from minicaffe.operators.shapes import Infos, expect_dims
+from minicaffe.proto.caffe2_pb2 import OperatorDef, TensorProto
+from minicaffe.tensor import Tensor
+from minicaffe.typemeta import FLOAT16, FLOAT32, FLOAT64, TypeMeta
+
+X, Y = Port("X", "tensor"), Port("Y", "tensor")
+FLOATS = (FLOAT16, FLOAT32, FLOAT64)
+
+
+def like_first(args: Arguments, inputs: Infos) -> Infos:
+    return inputs[:1]
+
+
+@operator("Copy", inputs=[X], outputs=[Y], shape=like_first)
+class Copy(PortableOperator):
+    """Y = X."""
+
+    def run(self) -> None:
+        x, y = self.input(0), self.output(0)
+        meta = self.input_blobs[0].Get(Tensor).meta()
+        if meta.copy is None:
+            self.context.Copy(x.size, x, y)
+        else:
+            meta.copy_items(np.asarray(x).ravel(), np.asarray(y).ravel())
+
+
+@gradient_of("Copy")
+def copy_gradient(op: ForwardOp) -> list[OperatorDef]:
+    """CopyOnDeviceLike(dY, X) -> dX."""
+    inputs = [op.output_grad(0), op.input_for_shape(0)]
+    return [make_op("CopyOnDeviceLike", inputs, [op.input_grad(0)])]
+
+
+@operator("CopyOnDeviceLike", inputs=[X, Port("like", "tensor")], outputs=[Y], shape=like_first)
+class CopyOnDeviceLike(Copy):
+    """Y = X, on the device of the second input, which must be the operator's."""
+
+
+@operator("StopGradient", inputs=[X], outputs=[Y], in_place={(0, 0)}, shape=like_first)
+class StopGradient(Copy):
+    """Y = X, but the backward pass treats Y as a constant."""
+
+
+stops_gradient("StopGradient")
+
+
+@operator("CopyCPUToGPU", inputs=[Port("X", "tensor", host=True)], outputs=[Y], shape=like_first)
+class CopyCPUToGPU(Copy):
+    """Copy a tensor from the host to the operator's GPU."""
+
+    def setup(self) -> None:
+        if self.context.device_type == "CPU":
+            raise OperatorError("This runs on a GPU: give it a CUDA device_option.")
+
+
+@operator("CopyGPUToCPU", inputs=[X], outputs=[Port("Y", "tensor", host=True)], shape=like_first)
+class CopyGPUToCPU(CopyCPUToGPU):
+    """Copy a tensor from the operator's GPU to the host."""
+
+
+@gradient_of("CopyCPUToGPU")
+@gradient_of("CopyGPUToCPU")
+def transfer_gradient(op: ForwardOp) -> list[OperatorDef]:
+    """The gradient travels the other way."""
+    back = "CopyGPUToCPU" if op.definition.type == "CopyCPUToGPU" else "CopyCPUToGPU"
+    return [make_op(back, [op.output_grad(0)], [op.input_grad(0)])]
+
+
+def cast_type(args: Arguments, name: str = "to") -> TypeMeta:
+    """Read a type that is given as a `DataType`, or as the name of one."""
+    if not isinstance(args.get(name), bytes):
+        return TypeMeta.FromDataType(args.get_int(name))
+    if args.get_str(name).upper() not in dict(TensorProto.DataType.items()):
+        raise OperatorError(f"{quote(args.get_str(name))} is not a DataType, such as FLOAT.")
+    return TypeMeta.FromDataType(TensorProto.DataType.Value(args.get_str(name).upper()))
+
+
+def cast_shape(args: Arguments, inputs: Infos) -> Infos:
+    if np.dtype(object) in (inputs[0].meta.dtype, cast_type(args).dtype):
+        raise OperatorError(f"Only numbers can be cast, not {inputs[0].meta} to {cast_type(args)}.")
+    return [TensorInfo(inputs[0].dims, cast_type(args))]
+
+
+CAST_ARGS = {"to": object, "from_type": object}
+
+
+@operator("Cast", inputs=[X], outputs=[Y], args=CAST_ARGS, shape=cast_shape)
+class Cast(Operator):
+    """Y = X as the `DataType` given by `to`. A float becomes an integer by rounding towards 0."""
+
+    def run(self) -> None:
+        np.copyto(self.output(0), self.input(0), casting="unsafe")
+
+
+@gradient_of("Cast")
+def cast_gradient(op: ForwardOp) -> list[OperatorDef]:
+    """Cast dY back. A cast to integers is flat almost everywhere, and passes nothing back."""
+    if cast_type(op.args) not in FLOATS:
+        return []
+    dy, dx = op.output_grad(0), op.input_grad(0)
+    if op.args.has("from_type"):
+        source, target = cast_type(op.args), cast_type(op.args, "from_type")
+        return [make_op("Cast", [dy], [dx], to=target.data_type, from_type=source.data_type)]
+    return [make_op("CastGradient", [dy, op.input_for_shape(0)], [dx])]
+
+
+def cast_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
+    dy, x = inputs
+    expect_dims(dy, x.dims)
+    return [x if x.meta in FLOATS else dy]
+
+
+@operator(
+    "CastGradient",
+    inputs=[Port("dY", "tensor"), X],
+    outputs=[Port("dX", "tensor")],
+    args=CAST_ARGS,
+    shape=cast_gradient_shape,
+)
+class CastGradient(Cast):
+    """dX = dY, in the type of X if that is a float."""

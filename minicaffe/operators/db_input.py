@@ -1,0 +1,61 @@
+"""Feeding a net from a database, so that a whole training run can be one `RunNet` call."""
+
+import numpy as np
+
+from minicaffe.db import DBReader
+from minicaffe.errors import FileError
+from minicaffe.gradient import stops_gradient
+from minicaffe.names import parse
+from minicaffe.op import Port, PortableOperator, operator
+from minicaffe.proto.caffe2_pb2 import TensorProtos
+from minicaffe.serialization import proto_to_array
+from minicaffe.typemeta import Array
+
+
+@operator(
+    "CreateDB",
+    inputs=[],
+    outputs=[Port("reader", "object")],
+    args={"db": str, "db_type": "minidb"},
+    fixed={"num_shards": 1, "shard_id": 0},
+    touches_files=True,
+)
+class CreateDB(PortableOperator):
+    """Open the "minidb" or "lmdb" at `db`, and put a reader for it in a blob."""
+
+    def run(self) -> None:
+        self.output_blobs[0].Reset(DBReader(self.args.get_str("db_type"), self.args.get_str("db")))
+
+
+@operator(
+    "TensorProtosDBInput",
+    inputs=[Port("reader", "object")],
+    outputs=[Port("batch", "tensor", repeated=True)],
+    args={"batch_size": 0},
+    touches_files=True,
+)
+class TensorProtosDBInput(PortableOperator):
+    """Read `batch_size` records of `TensorProtos`, and stack the nth tensor of each in output n.
+
+    The reader starts again at the end. With no `batch_size`, one record is read and not stacked.
+    """
+
+    def run(self) -> None:
+        batch_size = self.args.get_int("batch_size")
+        records = [self.read_record() for _ in range(max(batch_size, 1))]
+        for index, arrays in enumerate(zip(*records, strict=True)):
+            if len({(array.shape, array.dtype) for array in arrays}) > 1:
+                raise FileError(f"Tensor {index} differs in shape or type from record to record.")
+            batch = np.stack(arrays) if batch_size > 0 else arrays[0]
+            self.context.Copy(batch.size, batch, self.output_like(index, batch))
+
+    def read_record(self) -> list[Array]:
+        protos = parse(TensorProtos, self.input_blobs[0].Get(DBReader).read()).protos
+        if len(protos) != len(self.output_blobs):
+            raise FileError(
+                f"A record has {len(protos)} tensor(s), for {len(self.output_blobs)} outputs."
+            )
+        return [proto_to_array(proto) for proto in protos]
+
+
+stops_gradient("CreateDB", "TensorProtosDBInput")

@@ -1,0 +1,178 @@
+"""Matrix products. A fully connected layer is one gemm, and its gradient is two more."""
+
+from typing import ClassVar
+
+from minicaffe.errors import OperatorError, quote
+from minicaffe.gradient import ForwardOp, gradient_of
+from minicaffe.op import Arguments, Port, PortableOperator, make_op, operator
+from minicaffe.operators.shapes import Infos, as_matrix, axis_of, expect_dims, expect_size
+from minicaffe.proto.caffe2_pb2 import OperatorDef
+from minicaffe.schema import TensorInfo
+
+FC_ARGS = {"axis": 1, "axis_w": 1, "no_gradient_to_input": False}
+FC_GRADIENTS: list[str | Port] = ["dW", "db", Port("dX", optional=True)]
+
+
+def fc_output(args: Arguments, x: TensorInfo, w: TensorInfo) -> TensorInfo:
+    """Check that the rows of X are as long as W expects, and describe Y."""
+    transposed = args.definition.type.startswith("FCTransposed")
+    axis = axis_of(x, args.get_int("axis"))
+    _, given = as_matrix(x.dims, axis)
+    outputs, expected = as_matrix(w.dims, axis_of(w, args.get_int("axis_w")))
+    if transposed:
+        outputs, expected = expected, outputs
+    if given != expected:
+        fitting = [given, outputs] if transposed else [outputs, given]
+        raise OperatorError(
+            f"{quote(x.name)} has {given} values per row, shape {x.dims}, but {quote(w.name)} "
+            f"expects {expected}, shape {w.dims}.\n"
+            f"  Create {quote(w.name)} with shape {fitting}: in brew.fc, dim_in={given}."
+        )
+    return x.like([*x.dims[:axis], outputs])
+
+
+def fc_shape(args: Arguments, inputs: Infos) -> Infos:
+    x, w, b = inputs
+    y = fc_output(args, x, w)
+    expect_size(b, y.dims[-1], f", one for each output of {w}")
+    return [y]
+
+
+def fc_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
+    x, w, dy = inputs
+    expect_dims(dy, fc_output(args, x, w).dims)
+    return [w, x.like(dy.dims[-1:]), x]
+
+
+@operator("FC", inputs=["X", "W", "b"], outputs=["Y"], args=FC_ARGS, shape=fc_shape)
+class FC(PortableOperator):
+    """Y = X·Wᵀ + b. The axes of X from `axis` on make one row, and W is (outputs, inputs)."""
+
+    transposed: ClassVar[bool] = False
+
+    def reshape(self) -> None:
+        self.rows, self.row_length = as_matrix(self.input(0).shape, self.args.get_int("axis"))
+
+    def run(self) -> None:
+        x, w, b = self.inputs()
+        y = self.output(0)
+        M, N, K = self.rows, b.size, self.row_length  # X is M×K, W is N×K, Y is M×N
+        self.math.gemm(False, not self.transposed, M, N, K, 1, x, w, 0, y)
+        self.math.add_bias(M, N, 1, b, y)
+
+
+@operator("FCTransposed", inputs=["X", "W", "b"], outputs=["Y"], args=FC_ARGS, shape=fc_shape)
+class FCTransposed(FC):
+    """Y = X·W + b: an FC whose W is stored (inputs, outputs)."""
+
+    transposed = True
+
+
+@gradient_of("FC")
+@gradient_of("FCTransposed")
+def fc_gradient(op: ForwardOp) -> list[OperatorDef]:
+    """FCGradient(X, W, dY) -> dW, db, dX. `no_gradient_to_input` leaves dX out."""
+    outputs = [op.input_grad(1), op.input_grad(2)]
+    if not op.args.get_bool("no_gradient_to_input"):
+        outputs.append(op.input_grad(0))
+    inputs = [op.input(0), op.input(1), op.output_grad(0)]
+    return [make_op(f"{op.definition.type}Gradient", inputs, outputs)]
+
+
+@operator(
+    "FCGradient",
+    inputs=["X", "W", "dY"],
+    outputs=FC_GRADIENTS,
+    args=FC_ARGS,
+    shape=fc_gradient_shape,
+)
+class FCGradient(FC):
+    """dW = dYᵀ·X; db is the sum of the rows of dY; dX = dY·W."""
+
+    def run(self) -> None:
+        x, w, dy = self.inputs()
+        dw, db = self.output(0), self.output(1)
+        M, N, K = self.rows, db.size, self.row_length  # X is M×K, W is N×K, dY is M×N
+        if self.transposed:
+            self.math.gemm(True, False, K, N, M, 1, x, dy, 0, dw)
+        else:
+            self.math.gemm(True, False, N, K, M, 1, dy, x, 0, dw)
+        self.math.sum_channels(M, N, 1, dy, db)
+        if len(self.output_blobs) > 2:
+            self.math.gemm(False, self.transposed, M, K, N, 1, dy, w, 0, self.output(2))
+
+
+@operator(
+    "FCTransposedGradient",
+    inputs=["X", "W", "dY"],
+    outputs=FC_GRADIENTS,
+    args=FC_ARGS,
+    shape=fc_gradient_shape,
+)
+class FCTransposedGradient(FCGradient):
+    """dW = Xᵀ·dY; db is the sum of the rows of dY; dX = dY·Wᵀ."""
+
+    transposed = True
+
+
+def factor_sizes(args: Arguments, dims: tuple[int, ...], side: str) -> tuple[int, int]:
+    """Return the rows and columns of MatMul's factor "a" or "b", after any transpose."""
+    rows, columns = as_matrix(dims, args.get_int(f"axis_{side}"))
+    return (columns, rows) if args.get_bool(f"trans_{side}") else (rows, columns)
+
+
+def matmul_shape(args: Arguments, inputs: Infos) -> Infos:
+    a, b, *like = inputs
+    axis_of(a, args.get_int("axis_a"))
+    axis_of(b, args.get_int("axis_b"))
+    (M, K), (rows, N) = factor_sizes(args, a.dims, "a"), factor_sizes(args, b.dims, "b")
+    if rows != K:
+        raise OperatorError(
+            f"Cannot multiply {a}, taken as {M}×{K}, by {b}, taken as {rows}×{N}. "
+            "Does one of them need trans_a=1 or trans_b=1?"
+        )
+    for info in like:
+        expect_size(info, M * N)
+    return like or [a.like([M, N])]
+
+
+@operator(
+    "MatMul",
+    inputs=["A", "B", Port("like", optional=True)],
+    outputs=["Y"],
+    args={"trans_a": False, "trans_b": False, "axis_a": 1, "axis_b": 1},
+    shape=matmul_shape,
+)
+class MatMul(PortableOperator):
+    """Y = A·B, with either factor transposed. Y takes the shape of a third input, if given."""
+
+    def run(self) -> None:
+        a, b = self.input(0), self.input(1)
+        (M, K), (_, N) = (
+            factor_sizes(self.args, a.shape, "a"),
+            factor_sizes(self.args, b.shape, "b"),
+        )
+        trans_a, trans_b = self.args.get_bool("trans_a"), self.args.get_bool("trans_b")
+        self.math.gemm(trans_a, trans_b, M, N, K, 1, a, b, 0, self.output(0))
+
+
+@gradient_of("MatMul")
+def matmul_gradient(op: ForwardOp) -> list[OperatorDef]:
+    """dA = dY·Bᵀ and dB = Aᵀ·dY, rearranged for a factor that is stored transposed."""
+    a, b, dy = op.input(0), op.input(1), op.output_grad(0)
+    trans_a, trans_b = op.args.get_bool("trans_a"), op.args.get_bool("trans_b")
+    axis_a, axis_b = op.args.get_int("axis_a"), op.args.get_int("axis_b")
+
+    def product(inputs: list[str], index: int, **arguments: int) -> OperatorDef:
+        given = {name: value for name, value in arguments.items() if value is not False}
+        return make_op("MatMul", [*inputs, op.input(index)], [op.input_grad(index)], **given)
+
+    if trans_a:
+        da = product([b, dy], 0, trans_a=trans_b, trans_b=True, axis_a=axis_b)
+    else:
+        da = product([dy, b], 0, trans_b=not trans_b, axis_b=axis_b)
+    if trans_b:
+        db = product([dy, a], 1, trans_a=True, trans_b=trans_a, axis_b=axis_a)
+    else:
+        db = product([a, dy], 1, trans_a=not trans_a, axis_a=axis_a)
+    return [da, db]

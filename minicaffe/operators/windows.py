@@ -1,0 +1,98 @@
+"""From the many ways of spelling a window's arguments to one `Window` and an output size."""
+
+from dataclasses import replace
+
+from minicaffe.errors import OperatorError
+from minicaffe.im2col import Window, ceil_divide
+from minicaffe.op import Arguments
+from minicaffe.operators.shapes import CONVENTION, follows_caffe
+
+Pair = tuple[int, int]
+
+# The values of `legacy_pad`: pads as given, none, enough to keep the size, and rounding up.
+EXPLICIT, VALID, SAME, ROUND_UP = range(4)
+
+
+def spellings(name: str, sides: str = "hw") -> dict[str, object]:
+    """Declare a setting's three forms: `stride`, `strides`, and `stride_h` with `stride_w`."""
+    return {name: int, f"{name}s": list[int], **{f"{name}_{side}": int for side in sides}}
+
+
+WINDOW_ARGS = {
+    **spellings("kernel"),
+    **spellings("stride"),
+    **spellings("dilation"),
+    **spellings("pad", "tlbr"),
+    "legacy_pad": EXPLICIT,
+    **CONVENTION,
+}
+
+
+def read_setting(
+    args: Arguments, name: str, default: tuple[int, ...], least: int, sides: str = "hw"
+) -> tuple[int, ...]:
+    """Read a setting that has one value for each side, in whichever form it was given."""
+    if args.has(name):
+        values = (args.get_int(name),) * len(sides)
+    elif args.has(f"{name}s"):
+        values = args.get_ints(f"{name}s")
+    else:
+        keys = [f"{name}_{side}" for side in sides]
+        values = tuple(
+            args.get_int(key) if args.has(key) else fallback
+            for key, fallback in zip(keys, default, strict=True)
+        )
+    if len(values) != len(sides):
+        raise OperatorError(f"{name}s must have {len(sides)} values: windows are two-dimensional.")
+    if min(values) < least:
+        raise OperatorError(f"{name} must be {least} or more, not {min(values)}.")
+    return values
+
+
+def read_window(args: Arguments, default_kernel: tuple[int, ...] = (0, 0)) -> Window:
+    """Read the kernel, stride, dilation and pads."""
+    kernel_h, kernel_w = read_setting(args, "kernel", default_kernel, least=1)
+    stride_h, stride_w = read_setting(args, "stride", (1, 1), least=1)
+    dilation_h, dilation_w = read_setting(args, "dilation", (1, 1), least=1)
+    top, left, bottom, right = read_setting(args, "pad", (0, 0, 0, 0), least=0, sides="tlbr")
+    pads = (top, left, bottom, right)
+    return Window((kernel_h, kernel_w), (stride_h, stride_w), (dilation_h, dilation_w), pads)
+
+
+def fit_window(args: Arguments, window: Window, size: Pair, pooling: bool) -> tuple[Window, Pair]:
+    """Settle a window's pads on an image of some size, and count the positions that it takes."""
+    mode = args.get_int("legacy_pad")
+    if mode not in (EXPLICIT, VALID, SAME, ROUND_UP):
+        raise OperatorError(f"legacy_pad must be from 0 to 3, not {mode}.")
+    if mode in (VALID, SAME) and any(window.pads):
+        raise OperatorError(f"legacy_pad={mode} chooses the pads itself: do not give any.")
+    if mode == SAME:
+        window = _pad_to_keep_size(window, size)
+    height, width = (_positions(args, window, axis, size[axis], pooling) for axis in (0, 1))
+    if min(height, width) < 1:
+        raise OperatorError(
+            f"A window that spans {window.span(0)}×{window.span(1)} does not fit in an image of "
+            f"{size[0]}×{size[1]} with pads {window.pads}. Use a larger image, or more padding."
+        )
+    return window, (height, width)
+
+
+def _pad_to_keep_size(window: Window, size: Pair) -> Window:
+    down, across = (
+        (ceil_divide(size[axis], window.stride[axis]) - 1) * window.stride[axis]
+        - window.room(axis, size[axis])
+        for axis in (0, 1)
+    )
+    top, left = int(down / 2), int(across / 2)
+    return replace(window, pads=(top, left, down - top, across - left))
+
+
+def _positions(args: Arguments, window: Window, axis: int, size: int, pooling: bool) -> int:
+    room, stride, pad = window.room(axis, size), window.stride[axis], window.pads[axis]
+    caffe, round_up = follows_caffe(args), args.get_int("legacy_pad") == ROUND_UP
+    if caffe and not pooling:
+        return int(room / stride) + 1  # C rounds towards 0, so a kernel may overhang a small image
+    count = (ceil_divide(room, stride) if round_up else room // stride) + 1
+    # A last window that would start in the padding is dropped. Caffe asks if either axis is padded.
+    check_last = any(window.pads) if caffe else round_up and pad > 0
+    return count - 1 if check_last and (count - 1) * stride >= size + pad else count
