@@ -1,0 +1,15 @@
+"""A GPU in software, for those who have none: set MINICAFFE_CUDA=emulate.
+
+g++ compiles the same `.cu` files that nvcc does, and they run on the CPU behind pycuda's
+interface, with every load and store checked. Read it in this order:
+
+    cuda_c.h     the words that CUDA C adds to C++
+    grid.cpp     how blocks, threads and barriers execute
+    memory.cpp   how overruns and races are found
+    driver.py    contexts, allocations and launches, refused where the real driver refuses them
+    blas.py      a stand-in for cuBLAS
+"""
+
+from minicaffe.cuda.emulator.driver import Emulator
+
+__all__ = ["Emulator"]

@@ -1,0 +1,75 @@
+// Lets g++ read CUDA C, which is C++ with a few more words. Each word is defined here.
+#pragma once
+#include <math.h>
+
+#include "emulator.h"
+
+// These say where a function runs. Here, everything runs on the CPU.
+#define __global__
+#define __device__
+#define __host__
+#define __forceinline__ inline __attribute__((always_inline))
+#define __launch_bounds__(...)
+
+// Each block has its own __shared__ arrays. Blocks run one at a time, so they can all use one copy.
+#define __shared__ static
+
+// A thread's place in the grid. grid.cpp sets these before it lets a thread run.
+extern "C" const dim3 threadIdx, blockIdx, blockDim, gridDim;
+
+#define __syncthreads() emulator_barrier(__FILE__, __LINE__)
+
+template <class T> T min(T a, T b) { return b < a ? b : a; }
+template <class T> T max(T a, T b) { return a < b ? b : a; }
+
+// Marks the emulator's own code, whose loads and stores are not the kernel's.
+#define UNCHECKED __attribute__((no_sanitize("thread"), noinline))
+
+// Threads change places only at a barrier, so nothing can come between this read and this write.
+template <class T, class Value> UNCHECKED T atomicAdd(T* address, Value value) {
+  emulator_check(address, sizeof(T), Access::atomic, __builtin_return_address(0));
+  T old = *address;
+  *address = old + value;
+  return old;
+}
+
+namespace emulator {
+
+// A launch hands over its arguments as one run of bytes, laid out like the fields of a struct.
+template <class T> UNCHECKED T unpack(const char* packed, size_t& offset) {
+  offset = (offset + alignof(T) - 1) / alignof(T) * alignof(T);
+  T value;
+  __builtin_memcpy(&value, packed + offset, sizeof(T));
+  offset += sizeof(T);
+  return value;
+}
+
+// The kinds of parameter: pointer, floating point, integer, and struct.
+template <class T> constexpr char kind = __is_class(T) ? 's' : 'i';
+template <class T> constexpr char kind<T*> = 'P';
+template <> constexpr char kind<float> = 'f';
+template <> constexpr char kind<double> = 'f';
+
+// Works out, from a kernel's type, how to call it and how to describe its parameters.
+template <auto kernel> struct Wrapper;
+template <class... Parameters, void (*kernel)(Parameters...)> struct Wrapper<kernel> {
+  static constexpr char signature[][2] = {{kind<Parameters>, char(sizeof(Parameters))}..., {}};
+
+  Wrapper(Parameters... arguments) { kernel(arguments...); }
+
+  static void run(const char* packed) {
+    size_t offset = 0;
+    // Only between braces does C++ promise to work out arguments from left to right.
+    Wrapper{unpack<Parameters>(packed, offset)...};
+  }
+};
+
+}  // namespace emulator
+
+// The linker marks where a library starts, and where its static variables lie.
+extern "C" __attribute__((visibility("hidden"))) const char __ehdr_start[], __bss_start[], _end[];
+
+#define EXPORT_KERNEL(name)                                                              \
+  extern "C" const EmulatedKernel emulated_##name = {                                    \
+      emulator::Wrapper<name>::run, (const void*)name, emulator::Wrapper<name>::signature[0], \
+      __ehdr_start, __bss_start, _end};

@@ -1,0 +1,241 @@
+"""pycuda's interface, over the emulator.
+
+It is as strict as the real thing on purpose. A program that the emulator let through and a GPU
+refused would have been tested for nothing.
+"""
+
+import ctypes
+import math
+import struct
+import threading
+from collections.abc import Mapping
+from ctypes import c_char_p, c_uint, c_void_p
+from pathlib import Path
+from typing import Self
+
+from minicaffe.cuda.emulator.blas import EmulatedBlas
+from minicaffe.cuda.emulator.runtime import (
+    LOCK,
+    check_memory,
+    compile_kernels,
+    runtime,
+    source_line,
+)
+from minicaffe.errors import DeviceError
+
+__all__: list[str] = []
+
+MEMORY_BYTES = 4 << 30
+MAX_GRID = (2**31 - 1, 65535, 65535)
+MAX_BLOCK = (1024, 1024, 64)
+MAX_THREADS = 1024
+
+
+class OutOfMemoryError(DeviceError):
+    """The emulated device is full."""
+
+
+class Context(threading.local):
+    """The primary context. Each thread must push it before it calls the driver."""
+
+    depth = 0
+
+    def push(self) -> None:
+        self.depth += 1
+
+    def pop(self) -> None:
+        self.require("cuCtxPopCurrent")
+        self.depth -= 1
+
+    def require(self, call: str, *sizes: object) -> None:
+        """Refuse a call from a thread with no context, or with sizes that pycuda cannot convert."""
+        if not self.depth:
+            raise DeviceError(f"{call} failed: this thread has no current context.")
+        for size in sizes:
+            if not isinstance(size, int):
+                raise TypeError(f"{call} takes sizes as Python ints, not {type(size).__name__}.")
+
+
+CONTEXT = Context()
+
+
+class Stream:
+    """A queue of work. The emulator does each job at once, so the queue is always empty."""
+
+    handle = 1
+
+    def __init__(self) -> None:
+        CONTEXT.require("cuStreamCreate")
+
+    def synchronize(self) -> None:
+        CONTEXT.require("cuStreamSynchronize")
+
+
+class Allocation:
+    """Bytes of device memory. `int()` gives their address."""
+
+    def __init__(self, pool: "MemoryPool", address: int, size: int) -> None:
+        self._pool, self._address, self._size = pool, address, size
+        self._release = runtime().emulator_free
+        self._lock, self._context = LOCK, CONTEXT  # Python clears a module's names as it exits
+
+    def __int__(self) -> int:
+        return self._address
+
+    def free(self) -> None:
+        self._context.require("cuMemFree")
+        with self._lock:
+            if not self._size:
+                raise DeviceError("cuMemFree failed: this memory was freed already.")
+            self._release(self._address)
+            self._pool.active_bytes -= self._size
+            self._size = 0
+
+
+class MemoryPool:
+    """Hands out memory. A real pool hands freed memory out again, which would hide its misuse."""
+
+    def __init__(self) -> None:
+        CONTEXT.require("DeviceMemoryPool")
+        self.active_bytes = 0
+
+    def allocate(self, size: int) -> Allocation:
+        CONTEXT.require("cuMemAlloc", size)
+        if size <= 0:
+            raise DeviceError(f"cuMemAlloc failed: cannot allocate {size} bytes.")
+        with LOCK:
+            fits = self.active_bytes + size <= MEMORY_BYTES
+            address = runtime().emulator_allocate(size) if fits else None
+            if not address:
+                raise OutOfMemoryError("cuMemAlloc failed: out of memory.")
+            self.active_bytes += size
+        return Allocation(self, address, size)
+
+
+class _EmulatedKernel(ctypes.Structure):
+    _fields_ = (
+        ("run", c_void_p),
+        ("entry", c_void_p),
+        ("signature", c_char_p),
+        ("library", c_void_p),
+        ("shared_begin", c_void_p),
+        ("shared_end", c_void_p),
+    )
+
+
+class Function:
+    """One kernel."""
+
+    def __init__(self, name: str, kernel: _EmulatedKernel, library: Path) -> None:
+        self._name, self._kernel, self._library = name, kernel, library
+
+    def prepare(self, formats: str) -> Self:
+        """Take the arguments' types, in `struct`'s letters. A GPU would not check them."""
+        given = [_describe(letter) for letter in formats]
+        if given != self._parameters():
+            raise DeviceError(
+                f"Kernel {self._name} at {self._line(self._kernel.entry)}: wrong argument types. "
+                f"It takes ({', '.join(self._parameters())}), not ({', '.join(given)})."
+            )
+        self._pack = struct.Struct(formats).pack
+        return self
+
+    def prepared_async_call(
+        self, grid: tuple[int, ...], block: tuple[int, int, int], stream: object, *args: object
+    ) -> None:
+        """Run the kernel once for each thread of each block."""
+        CONTEXT.require("cuLaunchKernel", *grid, *block)
+        grid = (*grid, 1, 1)[: max(3, len(grid))]
+        if (
+            not (_fits(grid, MAX_GRID) and _fits(block, MAX_BLOCK))
+            or math.prod(block) > MAX_THREADS
+        ):
+            raise DeviceError(
+                f"Kernel {self._name} cannot be launched as a grid of {grid} blocks of {block} "
+                f"threads. Neither may be empty, and a block has at most {MAX_THREADS} threads."
+            )
+        code = c_void_p()
+        shape = (c_uint * 3)(*grid), (c_uint * 3)(*block)
+        with LOCK:
+            fault = runtime().emulator_launch(
+                ctypes.byref(self._kernel), *shape, self._pack(*args), ctypes.byref(code)
+            )
+        if fault:
+            # `code` is where a check would return to, which is just past the line that it checks.
+            place = f" at {self._line(code.value - 1)}" if code.value else ""
+            raise DeviceError(f"Kernel {self._name}{place}: {fault.decode()}.")
+
+    def _parameters(self) -> list[str]:
+        """Describe the parameters as the compiler saw them. A struct counts as its ints."""
+        signature, described = self._kernel.signature, []
+        for kind, size in zip(signature[::2].decode(), signature[1::2], strict=True):
+            name = {"P": "pointer", "f": f"float{8 * size}", "i": f"int{8 * size}"}.get(kind)
+            described += [name] if name else ["int32"] * (size // 4)
+        return described
+
+    def _line(self, code: int) -> str:
+        return source_line(self._library, code - self._kernel.library)
+
+
+def _describe(letter: str) -> str:
+    kind = "float" if letter in "fd" else "int"
+    return "pointer" if letter == "P" else f"{kind}{8 * struct.calcsize(letter)}"
+
+
+def _fits(shape: tuple[int, ...], limits: tuple[int, int, int]) -> bool:
+    return len(shape) == 3 and all(1 <= shape[axis] <= limits[axis] for axis in range(3))
+
+
+class Module:
+    """The kernels of one source file."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._library = ctypes.CDLL(str(path))
+
+    def get_function(self, name: str) -> Function:
+        CONTEXT.require("cuModuleGetFunction")
+        try:
+            kernel = _EmulatedKernel.in_dll(self._library, f"emulated_{name}")
+        except ValueError:
+            raise DeviceError(f'There is no extern "C" __global__ void {name}.') from None
+        return Function(name, kernel, self._path)
+
+
+class Emulator:
+    """A `Driver` with one device, which is the CPU in disguise."""
+
+    Error: type[Exception] = DeviceError
+    MemoryError: type[Exception] = OutOfMemoryError
+
+    def __init__(self) -> None:
+        runtime()  # says so now if there is no compiler
+
+    def device_count(self) -> int:
+        return 1
+
+    def device_name(self, gpu_id: int) -> str:
+        return "the CUDA emulator"
+
+    def retain_primary_context(self, gpu_id: int) -> Context:
+        return CONTEXT
+
+    def create_stream(self) -> Stream:
+        return Stream()
+
+    def create_pool(self) -> MemoryPool:
+        return MemoryPool()
+
+    def load_module(self, source: str, headers: Mapping[str, str]) -> Module:
+        CONTEXT.require("cuModuleLoad")
+        return Module(compile_kernels(source, headers))
+
+    def memcpy_async(self, destination: int, source: int, size: int, stream: object) -> None:
+        CONTEXT.require("cuMemcpyAsync", destination, source, size)
+        with LOCK:
+            check_memory("cuMemcpyAsync", destination, size, may_be_host=True)
+            check_memory("cuMemcpyAsync", source, size, may_be_host=True)
+            ctypes.memmove(destination, source, size)
+
+    def load_blas(self, stream: object) -> EmulatedBlas:
+        return EmulatedBlas(CONTEXT.require)

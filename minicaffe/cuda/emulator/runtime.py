@@ -1,0 +1,80 @@
+"""Building and loading the emulator's C++ half, and the kernels that run on it."""
+
+import ctypes
+import functools
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping
+from ctypes import c_bool, c_char_p, c_size_t, c_void_p
+from pathlib import Path
+
+from minicaffe.cuda.compiler import build, kernel_parameters
+from minicaffe.errors import DeviceError
+
+__all__: list[str] = []
+
+COMPILE = ["g++", "-std=c++17", "-shared", "-fPIC", "-fno-exceptions", "-o", "output"]
+# A call before each load and store, and line numbers. Without -nodefaultlibs, g++ would link
+# its own sanitizers in place of ours.
+CHECKS = "-fsanitize=thread,bounds,alignment,integer-divide-by-zero"
+INSTRUMENT = [CHECKS, "-O1", "-gdwarf-4", "-fno-gnu-unique", "-nodefaultlibs", "-Wl,-z,defs"]
+
+# The C++ half has one set of globals, so Python's threads take turns. A thread may enter twice,
+# since the garbage collector frees device memory whenever it likes.
+LOCK = threading.RLock()
+
+
+def _own_files(*names: str) -> dict[str, str]:
+    return {name: Path(__file__).with_name(name).read_text(encoding="utf-8") for name in names}
+
+
+@functools.cache
+def _runtime_path() -> Path:
+    if sys.platform != "linux" or not shutil.which("g++"):
+        raise DeviceError(
+            "The CUDA emulator needs Linux and g++ (on Debian or Ubuntu: apt install g++)."
+        )
+    files = _own_files("emulator.h", "grid.cpp", "memory.cpp")
+    # A "fortified" longjmp would take our jumps between stacks for an attack.
+    flags = ["-O2", "-fno-semantic-interposition", "-U_FORTIFY_SOURCE"]
+    return build(files, [*COMPILE, *flags, "memory.cpp"])
+
+
+@functools.cache
+def runtime() -> ctypes.CDLL:
+    """Return the library that grid.cpp and memory.cpp make."""
+    library = ctypes.CDLL(str(_runtime_path()))
+    library.emulator_allocate.argtypes = [c_size_t]
+    library.emulator_allocate.restype = c_void_p
+    library.emulator_free.argtypes = [c_void_p]
+    library.emulator_misuse.argtypes = [c_void_p, c_size_t, c_bool]
+    library.emulator_misuse.restype = c_char_p
+    library.emulator_launch.argtypes = [c_void_p, c_void_p, c_void_p, c_char_p, c_void_p]
+    library.emulator_launch.restype = c_char_p
+    return library
+
+
+def compile_kernels(source: str, headers: Mapping[str, str]) -> Path:
+    """Compile CUDA C with g++, to a library that exports `emulated_NAME` for each kernel."""
+    exports = "".join(f"EXPORT_KERNEL({name})\n" for name in kernel_parameters(source))
+    files = {**headers, **_own_files("emulator.h", "cuda_c.h"), "main.cpp": f"{source}\n{exports}"}
+    libraries = ["-Wl,-Bsymbolic", str(_runtime_path()), "-lm", "-lc", "-lgcc", "-lgcc_s"]
+    return build(files, [*COMPILE, *INSTRUMENT, "-include", "cuda_c.h", "main.cpp", *libraries])
+
+
+def source_line(library: Path, offset: int) -> str:
+    """Name the line that some compiled code came from, and the lines that called it."""
+    command = ["addr2line", "--basenames", "--inlines", "--exe", str(library), hex(offset)]
+    output = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+    places = [line.partition(" (discriminator")[0] for line in output.splitlines()]
+    return ", called from ".join(place for place in places if not place.startswith("cuda_c.h"))
+
+
+def check_memory(caller: str, address: int, size: int, may_be_host: bool = False) -> None:
+    """Raise unless `size` bytes at `address` lie within one live allocation."""
+    with LOCK:
+        problem = runtime().emulator_misuse(address, size, may_be_host)
+    if problem:
+        raise DeviceError(f"{caller} was handed {problem.decode()}.")

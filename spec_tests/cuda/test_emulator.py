@@ -1,0 +1,272 @@
+"""Plant each kind of fault in a kernel, and see the emulator report it with its line."""
+
+import os
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+from minicaffe.cuda import DeviceArray, Kernel, compiler, to_device
+from minicaffe.cuda import math_functions as gpu
+from minicaffe.cuda.device import get_device
+from minicaffe.cuda.kernel import FOLDER
+from minicaffe.errors import DeviceError
+
+pytestmark = [pytest.mark.gpu, pytest.mark.spec("GPU-5")]
+
+
+@pytest.fixture(autouse=True)
+def emulated(monkeypatch):
+    """These faults are for the emulator, also where there is a GPU."""
+    monkeypatch.setenv("MINICAFFE_CUDA", "emulate")
+
+
+# Each kernel is on a line of its own, and is launched as 2 blocks of 32 threads on 64 floats.
+FAULTS = {
+    "write_past_end": ("y[i + 1] = 0;", "write of 4 bytes out of bounds, at offset 256 of .* 256"),
+    "read_before_start": ("y[i] = x[i - 1];", "read of 4 bytes out of bounds, at offset -4"),
+    "wild_index": ("y[i + (1ll << 40)] = 0;", "write of memory that is not the device's"),
+    "race_in_block": ("y[blockIdx.x] += x[i];", r"race on global .* thread \(1, 0, 0\)"),
+    "race_of_blocks": ("y[threadIdx.x] = x[i];", r"race on global .* block \(1, 0, 0\)"),
+    "write_after_read": ("y[i] = y[min(i + 1, 63)];", "race on global"),
+    "read_beside_atomic": ("atomicAdd(y, 1.f); y[i | 1] = y[0];", "race on global"),
+    "race_on_bytes": ("((char*)y)[i / 2] = 1;", "race on global"),
+    "no_first_barrier": (
+        "__shared__ float s[32]; s[threadIdx.x] = x[i]; y[i] = s[31 - threadIdx.x];",
+        "__shared__ memory before it is written",
+    ),
+    "no_second_barrier": (
+        "__shared__ float s[32]; s[threadIdx.x] = x[i]; __syncthreads(); "
+        "s[threadIdx.x] += s[31 - threadIdx.x]; __syncthreads(); y[i] = s[0];",
+        "race on __shared__ memory",
+    ),
+    "barrier_in_a_branch": ("if (i % 2) __syncthreads();", "only part of the block reaches"),
+    "shared_index": (
+        "__shared__ float s[31]; s[threadIdx.x] = 1; y[i] = s[threadIdx.x];",
+        "array index out of bounds",
+    ),
+    "misaligned": ("if (i == 0) *(double*)(y + 1) = 0;", "misaligned address"),
+    "division_by_zero": ("y[i] = 1 / (i - 40) + 7 % (i - 40);", "division by zero"),
+}
+CORRECT = {
+    "copy": "y[i] = x[i];",
+    "atomic_sum": "atomicAdd(y, x[i]);",
+    "bytes": "((char*)y)[i] = 0;",
+    "reverse": "__shared__ float s[32]; s[threadIdx.x] = x[i]; __syncthreads(); "
+    "y[i] = s[31 - threadIdx.x];",
+}
+BODIES = {name: body for name, (body, _) in FAULTS.items()} | CORRECT
+GRID, BLOCK = (2, 1), (32, 1, 1)
+
+
+@pytest.fixture(scope="module")
+def planted(tmp_path_factory):
+    path = tmp_path_factory.mktemp("kernels") / "planted.cu"
+    index = "int i = blockIdx.x * blockDim.x + threadIdx.x;"
+    path.write_text(
+        "".join(
+            f'extern "C" __global__ void {name}(const float* x, float* y) {{ {index} {body} }}\n'
+            for name, body in BODIES.items()
+        )
+    )
+    return path
+
+
+def place(name):
+    return rf"planted\.cu:{list(BODIES).index(name) + 1}\b"
+
+
+def run(path, name, x=None):
+    y = to_device(np.zeros(64, np.float32))
+    Kernel(path, name).launch(GRID, BLOCK, x or to_device(np.arange(64, dtype=np.float32)), y)
+    return y.get()
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_reported_with_its_line_and_the_next_launch_works(planted, name):
+    with pytest.raises(DeviceError, match=FAULTS[name][1]) as caught:
+        run(planted, name)
+    caught.match(f"Kernel {name}.*{place(name)}")
+    assert run(planted, "reverse").tolist() == [*range(31, -1, -1), *range(63, 31, -1)]
+
+
+def test_atomics_and_neighbouring_bytes_are_not_races(planted):
+    assert run(planted, "atomic_sum")[0] == 63 * 64 / 2
+    assert not run(planted, "bytes").any()
+
+
+def test_a_host_pointer_is_reported(planted):
+    host = np.zeros(64, np.float32)
+    with pytest.raises(DeviceError, match=f"{place('copy')}: read of .* host pointer"):
+        run(planted, "copy", host.ctypes.data)
+    with pytest.raises(DeviceError, match="numpy array is in the host's memory"):
+        Kernel(planted, "copy").launch(GRID, BLOCK, host, to_device(host))
+
+
+@pytest.mark.spec("GPU-5a")
+def test_freed_memory_is_reported(planted):
+    address = DeviceArray.empty((64,), np.float32).address
+    with pytest.raises(DeviceError, match=f"{place('copy')}: read of freed memory"):
+        run(planted, "copy", address)
+    with pytest.raises(DeviceError, match="cuMemcpyAsync was handed freed memory"):
+        get_device().copy(np.zeros(1).ctypes.data, address, 4)
+
+
+def test_memory_that_was_never_written_is_nan():
+    assert np.isnan(DeviceArray.empty((5,), np.float32).get()).all()
+
+
+@pytest.mark.parametrize("barrier", ["wait until the tiles", "wait until everyone"])
+def test_the_tiled_gemm_needs_each_of_its_barriers(barrier, tmp_path):
+    lines = (FOLDER / "gemm.cu").read_text().splitlines()
+    (tmp_path / "gemm.cu").write_text("\n".join("" if barrier in line else line for line in lines))
+    a, c = to_device(np.ones(16 * 32)), to_device(np.ones(16 * 16))
+    with pytest.raises(DeviceError, match=r"gemm\.cu:\d+: .*missing __syncthreads"):
+        Kernel(tmp_path / "gemm.cu", "gemm").launch(
+            (1, 1), (16, 16, 1), 0, 0, 16, 16, 32, 1.0, a, a, 0.0, c
+        )
+
+
+def test_a_fault_in_a_helper_names_the_kernels_line_too():
+    x = to_device(np.ones(3, np.float32))
+    with pytest.raises(DeviceError, match=r"map\.cuh:\d+, called from math\.cu:\d+: read"):
+        Kernel("math.cu", "add")(7, x, x, x)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (lambda x: (3, 1.0, x), "not 3 arguments"),
+        (lambda x: (3.0, 1.0, x, x), "`int n` cannot take a float"),
+        (lambda x: (3, x, x, x), "`Dtype alpha` cannot take an array"),
+        (lambda x: (3, 1.0, 2.0, x), r"`const Dtype\* x` cannot take a float"),
+        (lambda x: (3, 1.0, x, to_device(np.ones(3))), r"y` cannot take an array of float64"),
+    ],
+)
+def test_a_launch_checks_its_arguments_against_the_source(arguments, message):
+    with pytest.raises(DeviceError, match=message):
+        Kernel("math.cu", "axpy").launch(GRID, BLOCK, *arguments(to_device(np.ones(3, "f"))))
+
+
+@pytest.fixture
+def function():
+    """A kernel as pycuda would hand it over, with its context current."""
+    source = '#line 1 "raw.cu"\n\nextern "C" __global__ void raw(int n, float a, float* y) {}'
+    with get_device():
+        yield get_device().driver.load_module(source, {}).get_function("raw")
+
+
+@pytest.mark.parametrize("formats", ["idP", "iiP", "qfP", "ifi", "if"])
+def test_preparing_the_wrong_types_is_reported(function, formats):
+    with pytest.raises(DeviceError, match=r"raw\.cu:2: wrong .* \(int32, float32, pointer\)"):
+        function.prepare(formats)
+
+
+@pytest.mark.spec("GPU-5a")
+@pytest.mark.parametrize(
+    ("grid", "block", "error"),
+    [
+        ((np.int64(1), 1), (1, 1, 1), TypeError),
+        ((1, 1), (np.int32(1), 1, 1), TypeError),
+        ((0, 1), (1, 1, 1), DeviceError),
+        ((1, 65536), (1, 1, 1), DeviceError),
+        ((1, 1, 1, 1), (1, 1, 1), DeviceError),
+        ((1, 1), (1025, 1, 1), DeviceError),
+        ((1, 1), (32, 33, 1), DeviceError),
+        ((1, 1), (1, 1, 65), DeviceError),
+    ],
+)
+def test_a_launch_that_the_driver_would_refuse_is_refused(function, grid, block, error):
+    function.prepare("ifP").prepared_async_call((1, 1), (32, 32, 1), None, 0, 0, 0)
+    with pytest.raises(error):
+        function.prepared_async_call(grid, block, None, 0, 0, 0)
+
+
+@pytest.mark.spec("GPU-5a")
+def test_allocations_and_copies_that_the_driver_would_refuse_are_refused():
+    x, host = to_device(np.ones(4)), np.ones(5)
+    with pytest.raises(TypeError, match="not int64"):
+        x.device.allocate(np.int64(8))
+    with pytest.raises(DeviceError, match="0 bytes"):
+        x.device.allocate(0)
+    with pytest.raises(DeviceError, match="out of bounds"):
+        x.device.copy(x.address, host.ctypes.data, 40)
+    with x.device:
+        allocation = x.device.pool.allocate(8)
+        allocation.free()
+        with pytest.raises(DeviceError, match="freed already"):
+            allocation.free()
+
+
+@pytest.mark.spec("GPU-5a")
+def test_a_context_is_current_only_in_the_thread_that_pushed_it():
+    device, errors = get_device(), []
+
+    def synchronize():
+        with pytest.raises(DeviceError, match="no current context") as caught:
+            device.stream.synchronize()
+        errors.append(caught)
+
+    with device:
+        device.stream.synchronize()
+        thread = threading.Thread(target=synchronize)
+        thread.start()
+        thread.join()
+    synchronize()
+    assert len(errors) == 2
+
+
+def test_a_kernel_that_does_not_compile_is_reported_with_its_line(tmp_path):
+    path = tmp_path / '我的 "kernel".cu'
+    text = '// 注释\r\nextern "C" __global__ void k(int n, float* y) {\r\n  y[0] = oops;\r\n}'
+    path.write_bytes(text.encode("utf-8-sig"))
+    with pytest.raises(DeviceError, match=r'我的 "kernel".cu:3:.*oops'):
+        Kernel(path, "k")(1, to_device(np.ones(1, "f")))
+    with pytest.raises(DeviceError, match=r'no extern "C" __global__ void axpi.*"axpy"'):
+        Kernel("math.cu", "axpi")(1, to_device(np.ones(1, "f")))
+
+
+@pytest.mark.spec("GPU-7")
+def test_a_source_is_compiled_once_and_again_when_it_changes(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    command = ["g++", "-E", "-P", "-o", "output", "main.cpp"]
+
+    def build(header):
+        path = compiler.build({"main.cpp": '#include "a.h"', "a.h": header}, command)
+        return path.read_text().strip(), path.stat().st_ino
+
+    first = build("one")
+    assert first[0] == "one" and build("two")[0] == "two" and build("one") == first
+
+
+@pytest.mark.spec("GPU-7")
+def test_processes_may_fill_an_empty_cache_at_once(tmp_path):
+    program = (
+        "from minicaffe.cuda import math_functions as gpu, to_device\n"
+        "print(gpu.caffe_gpu_asum(2, to_device([3.0, -4.0])))"
+    )
+    environment = {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "a 缓存")}
+    processes = [
+        subprocess.Popen([sys.executable, "-c", program], env=environment, stdout=-1, stderr=-2)
+        for _ in range(3)
+    ]
+    assert [process.communicate()[0] for process in processes] == [b"7.0\n"] * 3
+    assert len(list(tmp_path.glob("*/minicaffe/kernels/*"))) == 2  # the emulator, and reduce.cu
+
+
+@pytest.mark.spec("GPU-7")
+def test_a_cache_that_cannot_be_written_is_one_clear_error(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
+    with pytest.raises(DeviceError, match="Set XDG_CACHE_HOME"):
+        compiler.build({}, ["g++"])
+
+
+@pytest.mark.spec("GPU-5a")
+def test_the_stand_in_for_cublas_stays_inside_allocations():
+    x = to_device(np.ones(6))
+    claims_more = DeviceArray(x.device, x._memory, x.address, (9,), x.dtype)
+    with pytest.raises(DeviceError, match="cuBLAS was handed 72 bytes out of bounds"):
+        gpu.caffe_gpu_gemm(False, False, 1, 3, 3, 1, x, claims_more, 0, to_device(np.ones(3)))
