@@ -1,0 +1,153 @@
+"""The backward pass of a Caffe net, layer by layer.
+
+The engine's gradient builder differentiates each layer's operators. What is left to do here is
+what Caffe adds: to skip the gradients that nobody wants, and to deliver the others to the one
+`diff` that each blob has, where they add up.
+"""
+
+from collections.abc import Sequence
+
+from minicaffe.arguments import make_argument, make_op
+from minicaffe.caffe.layer import LAYERS, Layer
+from minicaffe.caffe.translate import Translation, blame, renamed
+from minicaffe.errors import MinicaffeError
+from minicaffe.gradient import backward_pass
+from minicaffe.proto.caffe2_pb2 import OperatorDef
+from minicaffe.schema import SCHEMAS
+
+__all__ = ["backward_operators"]
+
+
+def backward_operators(translation: Translation) -> list[list[OperatorDef]]:
+    """Return each layer's backward operators, starting from the losses or else the outputs."""
+    losses_only = bool(translation.loss_weights)
+    return Backward(translation, translation.layers, losses_only, accumulate=False).operators
+
+
+class Backward:
+    """The backward pass through the first few of a net's layers, or all of them.
+
+    It starts from the diffs of the tops that none of those layers reads, or with `losses_only`
+    from the losses alone. With `accumulate` it adds to the parameters' diffs.
+    """
+
+    def __init__(
+        self, translation: Translation, layers: Sequence[Layer], losses_only: bool, accumulate: bool
+    ) -> None:
+        if not translation.keeps_values:
+            translation.work_in_place(keep_values=True)
+        self.translation, self.scope = translation, translation.scope
+        # All the values that a blob holds in turn have one diff, as they do in Caffe.
+        self.blob_of = {
+            value: name
+            for layer in layers
+            for value, name in zip(layer.tops, layer.proto.top, strict=False)
+        }
+        self.read = {bottom for layer in layers for bottom in layer.bottoms}
+        starts = [top for layer in layers for top in layer.tops if self._is_start(layer, top)]
+        if losses_only:
+            starts = [top for top in starts if top in translation.loss_weights]
+        added_to = [parameter.blob for parameter in translation.parameters] if accumulate else []
+        # The values whose diff holds a gradient so far.
+        self.reached = {*starts, *added_to}
+
+        wanted = self._wanted(layers)
+        self.operators: list[list[OperatorDef]] = []
+        for layer in reversed(layers):
+            try:
+                self.operators.append(self._weigh(layer) + self._step(layer, wanted[layer]))
+            except MinicaffeError as error:
+                raise blame(layer.proto, error) from error
+        self.operators.reverse()
+        # The blobs whose diffs must be there before the pass runs.
+        used = {name for ops in self.operators for op in ops for name in op.input}
+        given = [value for value in starts + added_to if self._diff(value) in used]
+        self.given = [self.blob_of.get(value, value) for value in given]
+
+    def _diff(self, value: str) -> str:
+        return self.scope.companion(self.blob_of.get(value, value), "diff")
+
+    def _is_start(self, layer: Layer, top: str) -> bool:
+        """A loss's weight waits in its diff, unless the pass itself would overwrite it there."""
+        in_place = self.blob_of.get(top) in layer.proto.bottom
+        return top not in self.read and not (in_place and top in self.translation.loss_weights)
+
+    def _wanted(self, layers: Sequence[Layer]) -> dict[Layer, list[str]]:
+        """List, for each layer, the bottoms and parameters that should get a gradient from it."""
+        force = self.translation.force_backward
+        above_parameters: set[str] = set()
+        wanted: dict[Layer, list[str]] = {}
+        for layer in layers:
+            default = [bottom in above_parameters for bottom in layer.bottoms]
+            flags = zip(layer.bottoms, layer.proto.propagate_down or default, strict=True)
+            learned = [p.blob for p in layer.parameters if force or p.lr_mult != 0]
+            wanted[layer] = [bottom for bottom, flag in flags if force or flag] + learned
+            if learned or any(default):
+                above_parameters.update(layer.tops)
+        return wanted
+
+    def _weigh(self, layer: Layer) -> list[OperatorDef]:
+        """Add the loss weight to the gradient of each weighted top that is not a start."""
+        operators: list[OperatorDef] = []
+        for top in layer.tops:
+            if top in self.translation.loss_weights and not self._is_start(layer, top):
+                weight, part = self.translation.loss_weights[top], self.scope.companion(top, "part")
+                operators.append(make_op("ConstantFill", [top], [part], value=weight))
+                operators = self._deliver(operators, part, top, exclusive=True)
+        return operators
+
+    def _step(self, layer: Layer, wanted: list[str]) -> list[OperatorDef]:
+        """Differentiate one layer, if a gradient reaches it and something below wants one."""
+        seeds = {top: self._diff(top) for top in layer.tops if top in self.reached}
+        if not (seeds and wanted and LAYERS.Get(layer.type).differentiable):
+            return []
+        unwanted = set(layer.bottoms).difference(wanted)
+        operators, gradients = backward_pass([_spare(op, unwanted) for op in layer.emitted], seeds)
+
+        # The builder's names are unique in this layer only.
+        written = {name for op in operators for name in op.output}
+        names = {name: self.scope.companion(name, "part") for name in written}
+        operators = [renamed(renamed(op, names), self.translation.merged) for op in operators]
+        results = {
+            value: names.get(gradients[value], gradients[value])
+            for value in wanted
+            if value in gradients
+        }
+        # A layer in place overwrites its top's diff, so that delivery must come last.
+        for value in sorted(results, key=lambda value: self._diff(value) in seeds.values()):
+            exclusive = list(results.values()).count(results[value]) == 1
+            operators = self._deliver(operators, results[value], value, exclusive)
+        return operators
+
+    def _deliver(
+        self, operators: list[OperatorDef], gradient: str, value: str, exclusive: bool
+    ) -> list[OperatorDef]:
+        """Get a gradient into a value's diff: by adding, by writing it there, or by copying."""
+        diff = self._diff(value)
+        if value in self.reached:
+            return [*operators, make_op("Sum", [diff, gradient], [diff])]
+        self.reached.add(value)
+        if gradient == diff:
+            return operators
+        if exclusive and _can_write_directly(operators, gradient, diff):
+            return [renamed(op, {gradient: diff}) for op in operators]
+        return [*operators, make_op("Copy", [gradient], [diff])]
+
+
+def _can_write_directly(operators: list[OperatorDef], gradient: str, diff: str) -> bool:
+    """Say whether the operator that first writes `gradient` may write `diff` instead."""
+    for position, op in enumerate(operators):
+        if gradient in op.output:
+            j = list(op.output).index(gradient)
+            pairs = {(i, j) for i, name in enumerate(op.input) if name == diff}
+            read_later = any(diff in later.input for later in operators[position + 1 :])
+            return pairs.issubset(SCHEMAS.Get(op.type).in_place) and not read_later
+    return False
+
+
+def _spare(op: OperatorDef, unwanted: set[str]) -> OperatorDef:
+    """Tell a convolution on the data not to compute the data's gradient, which is costly."""
+    if "no_gradient_to_input" in SCHEMAS.Get(op.type).args and op.input[0] in unwanted:
+        op = renamed(op, {})
+        op.arg.append(make_argument("no_gradient_to_input", True))
+    return op

@@ -1,0 +1,144 @@
+"""Blob, as pycaffe shows it: values and their gradients, as two arrays that can be written.
+
+On the CPU such an array is the tensor's own memory. On a GPU it is a copy on the host, which goes
+to the device before each run and is refreshed after it, for as long as the caller holds on to it.
+"""
+
+import math
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, cast
+
+import numpy as np
+
+from minicaffe import blob as engine
+from minicaffe.context import HOST, Context
+from minicaffe.tensor import Tensor, checked_dims
+from minicaffe.typemeta import Array
+
+__all__ = ["Blob"]
+
+Shape = tuple[int, ...]
+
+
+class Memory:
+    """One of the engine's blobs, and the host's view of it. `start` is its value until written."""
+
+    def __init__(self, blob: engine.Blob, context: Context[Any], start: float = 0) -> None:
+        self.blob, self.context, self.start = blob, context, start
+        self._copy: weakref.ref[Array] | None = None
+        self._pending: Array | None = None  # keeps a write alive until it reaches the device
+
+    @property
+    def tensor(self) -> Tensor[Any]:
+        """The tensor, which may have no memory yet."""
+        return self.blob.tensor_on(self.context)
+
+    def resize(self, shape: Shape) -> None:
+        """Change the shape, which ends the life of any view."""
+        if self.tensor.dims() != shape:
+            self.upload()
+            self._copy = None
+            self.tensor.Resize(shape)
+
+    def allocated(self) -> Tensor[Any]:
+        """Return the tensor, first giving it memory and its starting value if it has none."""
+        tensor = self.tensor
+        if tensor.layout is None:
+            with self.context.SwitchToDevice():
+                self.context.math.set(tensor.size(), self.start, tensor.mutable_data(np.float32))
+        return tensor
+
+    def view(self) -> Array:
+        """Return an array through which the tensor can be read and written."""
+        if self.context.device == HOST.device:
+            return cast(Array, self.allocated().data())
+        array = self._held_copy()
+        if array is None:
+            array = self.allocated().to_numpy()
+            self._copy = weakref.ref(array)
+            _COPIED.add(self)
+        self._pending = array
+        return array
+
+    def upload(self) -> None:
+        """Send what the caller may have written to the device."""
+        if self._pending is not None:
+            self.context.Copy(self._pending.size, self._pending, self.tensor.data())
+            self._pending = None
+
+    def download(self) -> None:
+        """Refresh the copy if the caller still has it, and otherwise forget it."""
+        self._pending = self._held_copy()
+        if self._pending is None:
+            _COPIED.discard(self)
+        else:
+            self.context.Copy(self._pending.size, self.tensor.data(), self._pending)
+
+    def _held_copy(self) -> Array | None:
+        array = self._copy() if self._copy else None
+        return array if array is not None and array.shape == self.tensor.dims() else None
+
+
+_COPIED: weakref.WeakSet[Memory] = weakref.WeakSet()
+
+
+@contextmanager
+def views_kept_current() -> Iterator[None]:
+    """Put this around whatever runs operators. On the CPU it has nothing to do."""
+    for memory in list(_COPIED):
+        memory.upload()
+    try:
+        yield
+    finally:
+        for memory in list(_COPIED):
+            memory.download()
+
+
+class Blob:
+    """An entry of `net.blobs` or `net.params`. Neither array is allocated until it is needed."""
+
+    def __init__(self, values: Memory, gradients: Memory) -> None:
+        self.values, self._gradients = values, gradients
+
+    @property
+    def gradients(self) -> Memory:
+        """The memory behind `diff`, which follows the shape of `data`."""
+        self._gradients.resize(self.shape)
+        return self._gradients
+
+    @property
+    def data(self) -> Array:
+        """The values, as a float32 view that is valid until the blob changes shape."""
+        return self.values.view()
+
+    @property
+    def diff(self) -> Array:
+        """The gradient of the loss with respect to each value, as a view like `data`."""
+        return self.gradients.view()
+
+    @property
+    def shape(self) -> Shape:
+        """The length of each axis."""
+        return self.values.tensor.dims()
+
+    @property
+    def count(self) -> int:
+        """The number of values."""
+        return math.prod(self.shape)
+
+    def reshape(self, *shape: int) -> None:
+        """Give the blob a new shape. The next `forward` resizes whatever depends on it."""
+        self.values.resize(checked_dims(shape))
+
+    def _legacy_axis(self, axis: int) -> int:
+        return self.shape[axis] if axis < len(self.shape) else 1
+
+    num = property(lambda self: self._legacy_axis(0), doc="The length of axis 0, or 1.")
+    channels = property(lambda self: self._legacy_axis(1), doc="The length of axis 1, or 1.")
+    height = property(lambda self: self._legacy_axis(2), doc="The length of axis 2, or 1.")
+    width = property(lambda self: self._legacy_axis(3), doc="The length of axis 3, or 1.")
+
+    def __repr__(self) -> str:
+        return f"Blob{self.shape}"

@@ -1,0 +1,257 @@
+"""Layer: one layer of a Caffe net, while it is being turned into operators.
+
+In Caffe a layer is a class that owns its weights and has a forward and a backward method. Here it
+is a function that reads the layer's settings, asks for parameters and emits operators. It needs no
+backward half, because every operator has a gradient already.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+import minicaffe.operators  # noqa: F401 (importing the operators registers them)
+from minicaffe.arguments import make_op
+from minicaffe.caffe.blob import Blob, Shape
+from minicaffe.caffe.fillers import fill
+from minicaffe.caffe.stored import decode_blob
+from minicaffe.errors import NetError, quote
+from minicaffe.net import infer_shapes
+from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef
+from minicaffe.proto.caffe_pb2 import TRAIN, FillerParameter, LayerParameter, ParamSpec
+from minicaffe.registry import Registry
+from minicaffe.schema import TensorInfo
+from minicaffe.tensor import checked_dims
+
+__all__ = ["Layer", "LayerError", "Parameter", "layer_type", "LAYERS"]
+
+Count = int | tuple[int, int | None]  # exactly so many, or (at least, at most)
+
+
+class LayerError(NetError):
+    """A layer's type, wiring or settings cannot be used."""
+
+
+@dataclass(eq=False)
+class Parameter:
+    """A blob that is saved with the weights. Layers that share one hold the same object."""
+
+    blob: str
+    shape: Shape
+    spec: ParamSpec
+
+    @property
+    def lr_mult(self) -> float:
+        """What the solver multiplies its learning rate by. 0 freezes the parameter."""
+        return self.spec.lr_mult
+
+    @property
+    def decay_mult(self) -> float:
+        """What the solver multiplies its weight decay by."""
+        return self.spec.decay_mult
+
+
+class Scope:
+    """What the layers of one net have in common: blob names, shapes and shared parameters."""
+
+    def __init__(self, reserved: Iterable[str]) -> None:
+        self.tensors: dict[str, TensorInfo] = {}
+        self.shared: dict[str, Parameter] = {}
+        self._taken = set(reserved)
+        self._tries: Counter[str] = Counter()
+        self._companions: dict[tuple[str, str], str] = {}
+
+    def new_name(self, wanted: str) -> str:
+        """Return a blob name that nothing else has, whatever names the file uses."""
+        name = wanted
+        while name in self._taken:
+            self._tries[wanted] += 1
+            name = f"{wanted}_{self._tries[wanted]}"
+        self._taken.add(name)
+        return name
+
+    def companion(self, blob: str, role: str) -> str:
+        """Name a blob that goes with another, such as its "diff". The answer never changes."""
+        if (blob, role) not in self._companions:
+            self._companions[blob, role] = self.new_name(f"{blob}_{role}")
+        return self._companions[blob, role]
+
+
+@dataclass(eq=False)
+class Layer:
+    """A layer's settings, its blobs, and the operators that it has emitted.
+
+    `bottoms` and `tops` name the engine's blobs. A top never has a bottom's name, even where the
+    file works in place, so a layer function need not think about overwriting.
+    """
+
+    proto: LayerParameter
+    bottoms: list[str]
+    tops: list[str]
+    scope: Scope = field(repr=False)
+    parameters: list[Parameter] = field(default_factory=list)
+    parameter_shapes: list[Shape] = field(default_factory=list)
+    init_operators: list[OperatorDef] = field(default_factory=list)
+    emitted: list[OperatorDef] = field(default_factory=list)
+    # What runs: `emitted`, after the translation has made them work in place where they can.
+    operators: list[OperatorDef] = field(default_factory=list)
+    # A layer function clears this if a second run on the same bottoms would not be harmless.
+    repeatable: bool = True
+    # The parameters' memory, once the layer is part of a `Net`.
+    blobs: list[Blob] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        """The layer's name in the file."""
+        return self.proto.name
+
+    @property
+    def type(self) -> str:
+        """The layer's type, such as "Convolution"."""
+        return self.proto.type
+
+    @property
+    def training(self) -> bool:
+        """Whether the layer's own phase, or else its net's, is TRAIN."""
+        return self.proto.phase == TRAIN
+
+    @property
+    def bottom_shapes(self) -> list[Shape]:
+        """The shape of each bottom, at the input size that the file gives."""
+        return [self.shape(blob) for blob in self.bottoms]
+
+    @property
+    def top_shapes(self) -> list[Shape]:
+        """The shape of each top, at the input size that the file gives."""
+        return [self.shape(blob) for blob in self.tops]
+
+    def shape(self, blob: str) -> Shape:
+        """Return a blob's shape. Use it to size parameters, and not in an operator's arguments."""
+        return self.scope.tensors[blob].dims
+
+    def axis(self, axis: int) -> int:
+        """Check an axis of the first bottom, and count it from the front if it is negative."""
+        shape = self.shape(self.bottoms[0])
+        if not -len(shape) <= axis < len(shape):
+            raise LayerError(f"Its bottom has the shape {shape}, and so no axis {axis}.")
+        return axis % len(shape)
+
+    def temporary(self, role: str) -> str:
+        """Name a new blob, for a value that is not a top."""
+        return self.scope.new_name(f"{self.name}_{role}")
+
+    def declare(self, blob: str, shape: Iterable[int]) -> None:
+        """State the shape of a float32 blob that cannot be inferred."""
+        self.scope.tensors[blob] = TensorInfo(checked_dims(shape), name=blob)
+
+    def emit(
+        self, op_type: str, inputs: Sequence[str], outputs: Sequence[str], **arguments: object
+    ) -> str:
+        """Append an operator, infer its outputs' shapes, and return its first output."""
+        op = make_op(op_type, inputs, outputs, **arguments)
+        known = {name: self.scope.tensors[name] for name in inputs}
+        inferred = infer_shapes(NetDef(name=self.name, op=[op]), known)
+        if not all(name in inferred for name in outputs):
+            raise LayerError(f"The operator {op_type} needs a shape function to serve in a layer.")
+        self.scope.tensors.update(inferred)
+        self.emitted.append(op)
+        return outputs[0]
+
+    def emit_init(
+        self, op_type: str, inputs: Sequence[str], outputs: Sequence[str], **arguments: object
+    ) -> None:
+        """Append an operator that runs once, when the net is made."""
+        self.init_operators.append(make_op(op_type, inputs, outputs, **arguments))
+
+    def emit_source(
+        self, op_type: str, inputs: Sequence[str], shapes: Sequence[Shape], **arguments: object
+    ) -> None:
+        """Append an operator that brings in data: its outputs are the tops, of these shapes."""
+        for top, shape in zip(self.tops, shapes, strict=True):
+            self.declare(top, shape)
+        self.emitted.append(make_op(op_type, inputs, self.tops, **arguments))
+
+    def parameter(
+        self, shape: Sequence[int], filler: FillerParameter, role: str = "w", learned: bool = True
+    ) -> str:
+        """Give the layer its next parameter, and return the blob's name."""
+        index, shape = len(self.parameters), checked_dims(shape)
+        spec = ParamSpec() if learned else ParamSpec(lr_mult=0)
+        if index < len(self.proto.param):
+            spec.CopyFrom(self.proto.param[index])
+        if not learned and spec.lr_mult != 0:
+            raise LayerError("Its parameters cannot be learned: each param needs lr_mult: 0.")
+
+        if spec.name in self.scope.shared:
+            parameter = self.scope.shared[spec.name]
+            _join(parameter, spec, shape)
+        else:
+            parameter = Parameter(self.temporary(role), shape, spec)
+            self.declare(parameter.blob, shape)
+            self.init_operators.append(self._first_values(parameter, index, filler))
+            if spec.name:
+                self.scope.shared[spec.name] = parameter
+        self.parameters.append(parameter)
+        self.parameter_shapes.append(shape)
+        if parameter.shape == shape:
+            return parameter.blob
+        outputs = [self.temporary(role), self.temporary("old_shape")]
+        return self.emit("Reshape", [parameter.blob], outputs, shape=shape)
+
+    def _first_values(self, new: Parameter, index: int, filler: FillerParameter) -> OperatorDef:
+        """Values that are written into the layer itself come before its filler."""
+        if index >= len(self.proto.blobs):
+            return fill(new.blob, new.shape, filler)
+        given = decode_blob(self.proto.blobs[index].SerializeToString())
+        if not given.fits(new.shape):
+            raise LayerError(f"Its blob {index} has shape {given.values.shape}, not {new.shape}.")
+        return make_op("GivenTensorFill", [], [new.blob], shape=new.shape, values=given.values)
+
+
+def _join(parameter: Parameter, spec: ParamSpec, shape: Shape) -> None:
+    """Let one more layer share a parameter, if the two agree about it."""
+    same_size = math.prod(shape) == math.prod(parameter.shape)
+    if shape != parameter.shape and not (same_size and spec.share_mode == ParamSpec.PERMISSIVE):
+        raise LayerError(
+            f"It needs the shape {shape}, but the shared param {quote(spec.name)} "
+            f"has {parameter.shape}."
+        )
+    for name in ("lr_mult", "decay_mult"):
+        both_say = spec.HasField(name) and parameter.spec.HasField(name)
+        if both_say and getattr(spec, name) != getattr(parameter.spec, name):
+            raise LayerError(f"The shared param {quote(spec.name)} has two different {name}.")
+    parameter.spec.MergeFrom(spec)
+
+
+LayerFunction = Callable[[Layer], None]
+
+
+@dataclass(frozen=True)
+class LayerType:
+    """An entry of the registry. A loss weighs its first top by 1 unless the file says otherwise."""
+
+    function: LayerFunction
+    bottoms: Count
+    tops: Count
+    loss: bool
+    differentiable: bool
+
+
+LAYERS: Registry[LayerType] = Registry("layer type")
+
+
+def layer_type(
+    name: str,
+    *,
+    bottoms: Count = 1,
+    tops: Count = 1,
+    loss: bool = False,
+    differentiable: bool = True,
+) -> Callable[[LayerFunction], LayerFunction]:
+    """Make a decorator that registers a function as the translation of a type of layer."""
+
+    def register(function: LayerFunction) -> LayerFunction:
+        LAYERS.Register(name, LayerType(function, bottoms, tops, loss, differentiable))
+        return function
+
+    return register

@@ -1,0 +1,5 @@
+"""Caffe's layers, each a function that emits operators. Importing this package registers them."""
+
+from minicaffe.caffe.layers import inputs, losses, neurons, normalization, shaping, windows
+
+__all__ = ["inputs", "losses", "neurons", "normalization", "shaping", "windows"]

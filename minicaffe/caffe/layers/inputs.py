@@ -1,0 +1,95 @@
+"""Layers whose tops come from the caller, or from a filler."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from minicaffe.blob import BlobStore
+from minicaffe.caffe.fillers import fill
+from minicaffe.caffe.layer import Layer, LayerError, layer_type
+from minicaffe.errors import NetError
+from minicaffe.operators.batches import Example, Reader
+from minicaffe.proto.caffe_pb2 import FillerParameter
+from minicaffe.typemeta import Array
+
+__all__: list[str] = []
+
+T = TypeVar("T")
+
+
+def one_for_each_top(layer: Layer, name: str, values: Sequence[T]) -> list[T]:
+    """A setting may be given once for all the tops, or once for each."""
+    if len(values) not in (1, len(layer.tops)):
+        raise LayerError(f"It needs one {name}, or one for each top, but has {len(values)}.")
+    return list(values) * (len(layer.tops) // len(values))
+
+
+@layer_type("Input", bottoms=0, tops=(1, None))
+def input_(layer: Layer) -> None:
+    """Blobs that the caller writes."""
+    given = [tuple(shape.dim) for shape in layer.proto.input_param.shape] or [(0,)]
+    shapes = one_for_each_top(layer, "shape", given)
+    for name, top, shape in zip(layer.proto.top, layer.tops, shapes, strict=True):
+        layer.declare(name, shape)
+        if (
+            top != name
+        ):  # A later layer works in place on it, and the caller's values would be lost.
+            layer.emit("Copy", [name], [top])
+
+
+@layer_type("DummyData", bottoms=0, tops=(1, None))
+def dummy_data(layer: Layer) -> None:
+    """Random tops are drawn anew in each pass. Constant ones are filled only once."""
+    settings = layer.proto.dummy_data_param
+    old_axes = {axis: getattr(settings, axis) for axis in ("num", "channels", "height", "width")}
+    if not any(old_axes.values()):
+        shapes = one_for_each_top(layer, "shape", [tuple(shape.dim) for shape in settings.shape])
+    elif not settings.shape:
+        columns = [one_for_each_top(layer, axis, sizes) for axis, sizes in old_axes.items()]
+        shapes = list(zip(*columns, strict=True))
+    else:
+        raise LayerError("Give shape, or num, channels, height and width, but not both.")
+    fillers = one_for_each_top(layer, "data_filler", settings.data_filler or [FillerParameter()])
+    for name, top, shape, filler in zip(layer.proto.top, layer.tops, shapes, fillers, strict=True):
+        layer.declare(top, shape)
+        once = filler.type == "constant" and top == name
+        (layer.init_operators if once else layer.emitted).append(fill(top, shape, filler))
+
+
+@layer_type("MemoryData", bottoms=0, tops=2)
+def memory_data(layer: Layer) -> None:
+    """Batches from the arrays that `Net.set_input_arrays` is given."""
+    settings = layer.proto.memory_data_param
+    shape = (settings.batch_size, settings.channels, settings.height, settings.width)
+    if 0 in shape:
+        raise LayerError("It needs a batch_size, channels, height and width.")
+    reader = layer.temporary("reader")
+    layer.emit_source("NextBatch", [reader], [shape, shape[:1]], batch_size=settings.batch_size)
+
+
+def wait_for_arrays(layer: Layer, store: BlobStore) -> None:
+    """Give a new MemoryData layer a reader that says what it is waiting for."""
+
+    def refuse() -> Example:
+        raise NetError("It has no data yet. Call net.set_input_arrays(data, labels) first.")
+
+    store.CreateBlob(layer.emitted[0].input[0]).Reset(Reader("", lambda: iter(refuse, None)))
+
+
+def read_from_arrays(layer: Layer, store: BlobStore, data: Array, labels: Array) -> None:
+    """Point a MemoryData layer at the first example of two arrays."""
+    batch_size, *example_shape = layer.top_shapes[0]
+    if np.shape(data)[1:] != tuple(example_shape) or np.size(labels) != len(data):
+        raise NetError(
+            f"The net takes examples of shape {tuple(example_shape)} with one label each, but the "
+            f"arrays have the shapes {np.shape(data)} and {np.shape(labels)}."
+        )
+    if len(data) == 0 or len(data) % batch_size:
+        raise NetError(f"{len(data)} examples are not a multiple of the batch_size, {batch_size}.")
+
+    def examples() -> Iterator[Example]:
+        while True:
+            yield from zip(data, np.reshape(labels, (-1, 1, 1, 1)), strict=True)
+
+    store.GetBlob(layer.emitted[0].input[0]).Reset(Reader("set_input_arrays", examples))

@@ -1,0 +1,63 @@
+"""Activations: layers whose top has the shape of their bottom."""
+
+from minicaffe.caffe.layer import Layer, LayerError, layer_type
+from minicaffe.proto.caffe_pb2 import FillerParameter
+
+__all__: list[str] = []
+
+
+@layer_type("ReLU")
+def relu(layer: Layer) -> None:
+    """max(x, 0), and a slope below 0 if there is one."""
+    if slope := layer.proto.relu_param.negative_slope:
+        layer.emit("LeakyRelu", layer.bottoms, layer.tops, alpha=slope)
+    else:
+        layer.emit("Relu", layer.bottoms, layer.tops)
+
+
+@layer_type("PReLU")
+def prelu(layer: Layer) -> None:
+    """A ReLU that learns its slope below 0: one for each channel, or one for all."""
+    settings = layer.proto.prelu_param
+    channels = layer.bottom_shapes[0][layer.axis(1)]
+    filler = settings.filler if settings.HasField("filler") else FillerParameter(value=0.25)
+    slopes = layer.parameter([] if settings.channel_shared else [channels], filler, "slope")
+    layer.emit("PRelu", [*layer.bottoms, slopes], layer.tops)
+
+
+@layer_type("Sigmoid")
+def sigmoid(layer: Layer) -> None:
+    """1 / (1 + exp(-x))."""
+    layer.emit("Sigmoid", layer.bottoms, layer.tops)
+
+
+@layer_type("TanH")
+def tanh(layer: Layer) -> None:
+    """The hyperbolic tangent."""
+    layer.emit("Tanh", layer.bottoms, layer.tops)
+
+
+@layer_type("Power")
+def power(layer: Layer) -> None:
+    """(shift + scale·x) to a power."""
+    settings = layer.proto.power_param
+    arguments = {"power": settings.power, "scale": settings.scale, "shift": settings.shift}
+    layer.emit("Power", layer.bottoms, layer.tops, **arguments)
+
+
+@layer_type("Softmax")
+def softmax(layer: Layer) -> None:
+    """Probabilities along one axis, at each position of the others."""
+    axis = layer.axis(layer.proto.softmax_param.axis)
+    layer.emit("Softmax", layer.bottoms, layer.tops, axis=axis, convention="caffe")
+
+
+@layer_type("Dropout")
+def dropout(layer: Layer) -> None:
+    """In training, drop values at random and scale up the rest. In testing, do nothing."""
+    ratio = layer.proto.dropout_param.dropout_ratio
+    if not 0 <= ratio < 1:
+        raise LayerError(f"Its dropout_ratio must be at least 0 and below 1, not {ratio:g}.")
+    mask = [layer.temporary("mask")] if layer.training else []
+    layer.emit("Dropout", layer.bottoms, layer.tops + mask, ratio=ratio, is_test=not layer.training)
+    layer.repeatable = not layer.training

@@ -1,0 +1,187 @@
+"""Runner: a translated net with memory, which runs any stretch of its layers in either direction.
+
+`caffe.Net` and the solvers are both faces of this.
+"""
+
+import time
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from minicaffe.arguments import make_op
+from minicaffe.blob import BlobStore
+from minicaffe.caffe.backward import Backward
+from minicaffe.caffe.blob import Blob, Memory
+from minicaffe.caffe.layer import Layer
+from minicaffe.caffe.layers.inputs import wait_for_arrays
+from minicaffe.caffe.translate import Translation, blame
+from minicaffe.context import create_context
+from minicaffe.errors import MinicaffeError, NetError
+from minicaffe.net import NetBase, create_net, infer_shapes
+from minicaffe.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
+from minicaffe.schema import TensorInfo
+from minicaffe.typemeta import Array
+
+__all__: list[str] = []
+
+
+class Runner:
+    """The blobs and operators of one net, on one device. A span is a range of its layers."""
+
+    def __init__(self, translation: Translation, device: DeviceOption) -> None:
+        self.translation, self.layers = translation, translation.layers
+        self.device, self.context = device, create_context(device)
+        self.store = BlobStore()
+        self.everything = range(len(self.layers))
+        # The blobs that the file names, and the parameters.
+        self.blobs: dict[str, Blob] = {}
+        for name in translation.blobs + [parameter.blob for parameter in translation.parameters]:
+            values = Memory(self.store.CreateBlob(name), self.context)
+            values.resize(translation.scope.tensors[name].dims)
+            diff = self.store.CreateBlob(translation.scope.companion(name, "diff"))
+            weight = translation.loss_weights.get(name, 0)
+            self.blobs[name] = Blob(values, Memory(diff, self.context, weight))
+        for layer in self.layers:
+            if layer.type == "MemoryData":
+                wait_for_arrays(layer, self.store)
+        _Pass(self, [layer.init_operators for layer in self.layers]).run(self.everything)
+        self._forward = _Pass(self, [layer.operators for layer in self.layers])
+        self._backward: dict[tuple[int, bool, bool], tuple[_Pass, Backward]] = {}
+        self._last_span: range | None = None
+
+    def create(self, operators: Iterable[OperatorDef]) -> NetBase:
+        """Make one of the engine's nets, on our blobs and our device."""
+        definition = NetDef(name=self.translation.name, op=operators, device_option=self.device)
+        return create_net(definition, self.store)
+
+    def forward(self, span: range) -> None:
+        """Run some layers. At either end, a blob that is half-way along a chain is exchanged."""
+        for name in self.translation.inputs:
+            self.blobs[name].values.allocated()
+        if span.start > 0:
+            for bottom in (name for index in span for name in self.layers[index].proto.bottom):
+                self.blobs[bottom].values.allocated()
+            self._copy((name, value) for value, name in self._unfinished(span.start))
+        self._forward.run(span)
+        if span.stop < len(self.layers):
+            self._copy(self._unfinished(span.stop))
+        self._last_span = span
+
+    def _unfinished(self, count: int) -> list[tuple[str, str]]:
+        """Pair the values that the first layers leave in other blobs with the file's names."""
+        latest = {
+            name: self.translation.merged.get(value, value)
+            for layer in self.layers[:count]
+            for name, value in zip(layer.proto.top, layer.tops, strict=False)
+        }
+        return [(value, name) for name, value in latest.items() if value != name]
+
+    def _copy(self, pairs: Iterable[tuple[str, str]]) -> None:
+        for source, target in pairs:
+            values = Memory(self.store.GetBlob(source), self.context).allocated()
+            self.store.GetBlob(target).tensor_on(self.context).CopyFrom(values)
+
+    def backward(self, span: range, losses_only: bool = False, accumulate: bool = True) -> None:
+        """Run some layers backwards. The arguments are those of `Backward`."""
+        if self._last_span is None:
+            raise NetError("There is nothing to differentiate yet: call forward before backward.")
+        if not self.translation.keeps_values:
+            self._redo_keeping_values(self._last_span)
+        backward, plan = self.backward_pass(span.stop, losses_only, accumulate)
+        for name in plan.given:
+            self.blobs[name].gradients.allocated()
+        backward.run(reversed(span))
+
+    def backward_pass(
+        self, count: int, losses_only: bool, accumulate: bool
+    ) -> tuple["_Pass", Backward]:
+        """Return the backward pass through the first layers, building it at first use."""
+        key = (count, losses_only, accumulate)
+        if key not in self._backward:
+            plan = Backward(self.translation, self.layers[:count], losses_only, accumulate)
+            self._backward[key] = _Pass(self, plan.operators, backwards=True), plan
+        return self._backward[key]
+
+    def _redo_keeping_values(self, span: range) -> None:
+        """The forward pass overwrote values that gradients need. Compute them again."""
+        self.translation.work_in_place(keep_values=True)
+        self._forward = _Pass(self, [layer.operators for layer in self.layers])
+        self._copy((name, value) for value, name in self._unfinished(span.start))
+        self._forward.run(index for index in span if self.layers[index].bottoms)
+
+    def reshape(self) -> None:
+        """Give every blob the shape that follows from those of the inputs. Nothing is run."""
+        known = dict(self.translation.scope.tensors)
+        known.update({name: TensorInfo(blob.shape) for name, blob in self.blobs.items()})
+        for layer in self.layers:
+            if layer.bottoms:
+                known.update(_infer(layer, known))
+            else:
+                known.update(zip(layer.tops, [known[top] for top in layer.proto.top], strict=True))
+        for name in self.translation.blobs:
+            self.blobs[name].values.resize(known[name].dims)
+
+    def score(self, iterations: int) -> dict[str, Array]:
+        """Return the mean of each output over some batches. It waits for the device only once."""
+        if iterations < 1:
+            raise NetError(f"A score needs at least 1 iteration, not {iterations}.")
+        companion = self.translation.scope.companion
+        means = {name: companion(name, "mean") for name in self.translation.outputs}
+        pairs = means.items()
+        start = self.create(make_op("Copy", [name], [mean]) for name, mean in pairs)
+        add = self.create(make_op("Sum", [mean, name], [mean]) for name, mean in pairs)
+        for iteration in range(iterations):
+            self.forward(self.everything)
+            (add if iteration else start).Run()
+        self.create(make_op("Scale", [m], [m], scale=1 / iterations) for m in means.values()).Run()
+        return {name: self.store.FetchBlob(mean) for name, mean in pairs}
+
+    def time_layers(self, iterations: int) -> list[tuple[str, float, float]]:
+        """Return each layer's name, and the mean seconds of its forward and its backward run."""
+        if iterations < 1:
+            raise NetError(f"A timing needs at least 1 iteration, not {iterations}.")
+        options = (bool(self.translation.loss_weights), False)
+        self.forward(self.everything)
+        self.backward(self.everything, *options)
+        backward, _ = self.backward_pass(len(self.layers), *options)
+        there, back = [0.0] * len(self.layers), [0.0] * len(self.layers)
+        self.context.FinishDeviceComputation()
+        for _ in range(iterations):
+            for index in self.everything:
+                there[index] += self._time(self._forward, index) / iterations
+            for index in reversed(self.everything):
+                back[index] += self._time(backward, index) / iterations
+        return list(zip([layer.name for layer in self.layers], there, back, strict=True))
+
+    def _time(self, direction: "_Pass", index: int) -> float:
+        start = time.perf_counter()
+        direction.run([index])
+        self.context.FinishDeviceComputation()
+        return time.perf_counter() - start
+
+
+class _Pass:
+    """One of the engine's nets, whose operators are grouped by the layer that they came from."""
+
+    def __init__(
+        self, runner: Runner, groups: Sequence[Sequence[OperatorDef]], backwards: bool = False
+    ) -> None:
+        self._layers = runner.layers
+        order = range(len(groups))[:: -1 if backwards else 1]
+        created = iter(runner.create(op for index in order for op in groups[index]).operators)
+        self._groups = {index: list(islice(created, len(groups[index]))) for index in order}
+
+    def run(self, indices: Iterable[int]) -> None:
+        for index in indices:
+            try:
+                for operator in self._groups[index]:
+                    operator.Run()
+            except MinicaffeError as error:
+                raise blame(self._layers[index].proto, error) from error
+
+
+def _infer(layer: Layer, known: dict[str, TensorInfo]) -> dict[str, TensorInfo]:
+    inputs = {name: known[name] for op in layer.emitted for name in op.input if name in known}
+    try:
+        return infer_shapes(NetDef(name=layer.name, op=layer.emitted), inputs)
+    except MinicaffeError as error:
+        raise blame(layer.proto, error) from error

@@ -1,0 +1,142 @@
+"""Moving weights: from a file into a net, from a net into a file, and from one net to another.
+
+Layers are matched by name alone, which is what makes fine-tuning work: a renamed layer keeps its
+filler's values. Everything is checked before anything is changed.
+"""
+
+import warnings
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol, TypeVar
+
+from minicaffe.caffe.layer import Layer
+from minicaffe.caffe.runner import Runner
+from minicaffe.caffe.stored import StoredBlob
+from minicaffe.caffe.weights import StoredLayer, read_weights, write_weights
+from minicaffe.errors import FileError, MinicaffeWarning, NetError, quote
+from minicaffe.files import FilePath
+from minicaffe.proto.caffe_pb2 import NetParameter
+from minicaffe.typemeta import Array
+
+__all__: list[str] = []
+
+MOST_NAMES_IN_A_WARNING = 20
+
+
+class _Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+Source = TypeVar("Source", bound=_Named)
+
+
+def _by_name(layers: Sequence[Layer], sources: Iterable[Source]) -> Iterator[tuple[Layer, Source]]:
+    """Pair layers that have parameters with sources. Layers of one name take turns."""
+    waiting: dict[str, deque[Source]] = defaultdict(deque)
+    for source in sources:
+        waiting[source.name].append(source)
+    for layer in layers:
+        if layer.parameters and waiting[layer.name]:
+            yield layer, waiting[layer.name].popleft()
+
+
+def load_weights(runners: Sequence[Runner], paths: Sequence[FilePath]) -> None:
+    """Copy the weights in some files into some nets, and name the layers that get none."""
+    values: dict[tuple[Runner, str], Array] = {}
+    for path in paths:
+        stored = read_weights(path)
+        for runner in runners:
+            for layer, source in _by_name(runner.layers, stored):
+                values.update({(runner, blob): array for blob, array in _fit(layer, source, path)})
+    for (runner, blob), array in values.items():
+        runner.context.Copy(array.size, array, runner.blobs[blob].values.tensor.data())
+
+    left_out = {
+        layer.name: None
+        for runner in runners
+        for layer in runner.layers
+        if any((runner, parameter.blob) not in values for parameter in layer.parameters)
+    }
+    if left_out:
+        files = " or ".join(map(quote, paths))
+        _warn(f"{files} has no weights for these layers, which keep theirs: ", list(left_out))
+    uncounted = {
+        layer.name: None
+        for runner in runners
+        for layer in runner.layers
+        if layer.type == "BatchNorm"
+        and _ignores_statistics([values.get((runner, p.blob)) for p in layer.parameters])
+    }
+    if uncounted:
+        problem = "These BatchNorm layers were saved with a count of 0, as NVIDIA's fork does, "
+        _warn(problem + "so their means and variances count as 0: ", list(uncounted))
+
+
+def _fit(layer: Layer, source: StoredLayer, path: FilePath) -> Iterator[tuple[str, Array]]:
+    """Check a layer's stored parameters, and give each with the name of its blob."""
+    blobs: list[StoredBlob | None] = list(source.blobs)
+    # In HDF5, Caffe leaves out a shared parameter wherever another layer has saved it.
+    blobs += [None] * (len(layer.parameters) - len(blobs))
+    absent = [p for p, blob in zip(layer.parameters, blobs, strict=False) if blob is None]
+    problem = None
+    if len(blobs) > len(layer.parameters) or not all(p.spec.name for p in absent):
+        problem = f"{len(source.blobs)} blob(s), but the net has {len(layer.parameters)}"
+    for parameter, shape, blob in zip(
+        layer.parameters, layer.parameter_shapes, blobs, strict=False
+    ):
+        if blob is not None and not blob.fits(shape):
+            problem = f"the shape {blob.values.shape}, but the net needs {shape}"
+        elif blob is not None:
+            yield parameter.blob, blob.values
+    if problem:
+        raise FileError(
+            f"{quote(path)} gives layer {quote(layer.name)} {problem}. "
+            "To train that layer afresh, rename it in the prototxt."
+        )
+
+
+def _ignores_statistics(arrays: Sequence[Array | None]) -> bool:
+    _, variance, count = arrays
+    return variance is not None and count is not None and bool(variance.any() and not count.any())
+
+
+def _warn(message: str, names: Sequence[str]) -> None:
+    shown = ", ".join(map(quote, names[:MOST_NAMES_IN_A_WARNING]))
+    hidden = len(names) - MOST_NAMES_IN_A_WARNING
+    more = f" and {hidden} more" if hidden > 0 else ""
+    warnings.warn(f"{message}{shown}{more}.", MinicaffeWarning, stacklevel=4)
+
+
+def save_weights(runner: Runner, path: FilePath, with_diffs: bool = False) -> None:
+    """Write a net's layers and parameters. A shared parameter is saved in each of its layers."""
+
+    def arrays(kind: str) -> list[list[Array]]:
+        return [
+            [
+                getattr(runner.blobs[parameter.blob], kind).reshape(shape)
+                for parameter, shape in zip(layer.parameters, layer.parameter_shapes, strict=True)
+            ]
+            for layer in runner.layers
+        ]
+
+    net = NetParameter(name=runner.translation.name, layer=[one.proto for one in runner.layers])
+    write_weights(path, net, arrays("data"), arrays("diff") if with_diffs else None)
+
+
+def share_weights(runner: Runner, other: Runner) -> None:
+    """Make one net use the very memory of another's parameters."""
+    pairs = list(_by_name(runner.layers, [layer for layer in other.layers if layer.parameters]))
+    for layer, source in pairs:
+        if layer.parameter_shapes != source.parameter_shapes:
+            raise NetError(
+                f"Layer {quote(layer.name)} cannot share weights: it has the shapes "
+                f"{layer.parameter_shapes} in one net and {source.parameter_shapes} in the other."
+            )
+    if runner.context.device != other.context.device:
+        raise NetError("Nets on different devices cannot share weights.")
+    for layer, source in pairs:
+        for ours, theirs in zip(layer.parameters, source.parameters, strict=True):
+            memory = other.blobs[theirs.blob].values
+            runner.store.GetBlob(ours.blob).Reset(memory.tensor)
+            runner.blobs[ours.blob].values = memory

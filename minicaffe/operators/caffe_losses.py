@@ -1,0 +1,176 @@
+"""Losses that only Caffe has, and the total that its solvers report."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from minicaffe.errors import OperatorError
+from minicaffe.gradient import ForwardOp, gradient_of
+from minicaffe.op import Arguments, Operator, Port, PortableOperator, TensorInfo, make_op, operator
+from minicaffe.operators.softmax import NORMALIZATIONS
+from minicaffe.proto.caffe2_pb2 import OperatorDef
+from minicaffe.typemeta import Array
+
+__all__: list[str] = []
+
+CROSS_ENTROPY_ARGUMENTS = {"normalization": "batch_size", "ignore_label": int}
+
+
+def cross_entropy_shape(args: Arguments, inputs: Sequence[TensorInfo]) -> list[TensorInfo]:
+    logits, targets = inputs
+    if args.get_str("normalization") not in NORMALIZATIONS:
+        raise OperatorError(f"normalization must be one of {', '.join(NORMALIZATIONS)}.")
+    if not logits.dims or logits.dims[:1] != targets.dims[:1] or logits.size != targets.size:
+        raise OperatorError(f"{logits} and {targets} must be batches of equally many values.")
+    return [logits.like(())]
+
+
+def shares(args: Arguments, targets: Array) -> Array:
+    """Return how much each element counts towards the loss: 0 if ignored, else 1 / divisor."""
+    counted = np.ones(targets.shape, targets.dtype)
+    if args.has("ignore_label"):
+        counted[np.trunc(targets) == args.get_int("ignore_label")] = 0
+    divisors = {"batch_size": len(targets), "valid": counted.sum(), "full": targets.size, "none": 1}
+    counted /= max(divisors[args.get_str("normalization")], 1)
+    return counted
+
+
+@operator(
+    "SigmoidCrossEntropy",
+    inputs=["X", "targets"],
+    outputs=["loss"],
+    args=CROSS_ENTROPY_ARGUMENTS,
+    shape=cross_entropy_shape,
+)
+class SigmoidCrossEntropy(Operator):
+    """loss = -Σ t·log(p) + (1 - t)·log(1 - p), where p = sigmoid(X), over a divisor.
+
+    `normalization` is "batch_size", "valid" (the targets other than `ignore_label`), "full" (all
+    targets) or "none". The targets get no gradient.
+    """
+
+    def run(self) -> None:
+        x = self.input(0)
+        targets = self.input(1).reshape(x.shape)
+        # The same sum, rearranged so that no exponential overflows.
+        losses = np.logaddexp(0, x) - x * targets
+        self.output(0)[...] = np.sum(losses * shares(self.args, targets))
+
+
+@gradient_of("SigmoidCrossEntropy")
+def sigmoid_cross_entropy_gradient(op: ForwardOp) -> list[OperatorDef]:
+    inputs = [op.input(0), op.input(1), op.output_grad(0)]
+    return [make_op("SigmoidCrossEntropyGradient", inputs, [op.input_grad(0)])]
+
+
+@operator(
+    "SigmoidCrossEntropyGradient",
+    inputs=["X", "targets", "dloss"],
+    outputs=["dX"],
+    args=CROSS_ENTROPY_ARGUMENTS,
+    shape=lambda args, inputs: inputs[:1],
+)
+class SigmoidCrossEntropyGradient(Operator):
+    """dX = (sigmoid(X) - targets)·dloss, over the same divisor."""
+
+    def run(self) -> None:
+        x, targets, dloss = self.inputs()
+        targets = targets.reshape(x.shape)
+        errors = 1 / (1 + np.exp(-x)) - targets
+        self.output(0)[...] = errors * shares(self.args, targets) * dloss
+
+
+CONTRASTIVE_ARGUMENTS = {"margin": 1.0, "legacy": False}
+# Caffe adds this to a distance before it divides by it, so that equal rows give no NaN.
+SMALL_DISTANCE = 1e-4
+
+
+def contrastive_shape(args: Arguments, inputs: Sequence[TensorInfo]) -> list[TensorInfo]:
+    a, b, alike = inputs
+    if not a.dims or a.dims[:1] != b.dims[:1] or a.size != b.size or alike.size != a.dims[0]:
+        raise OperatorError(f"{a} and {b} must have equal rows, and {alike} a flag for each row.")
+    return [a.like(())]
+
+
+def compare_rows(a: Array, b: Array, flags: Array) -> tuple[Array, Array, Array]:
+    """Return the rows of A - B, their squared lengths, and whether each pair is alike."""
+    differences = (a.ravel() - b.ravel()).reshape(len(a), -1)
+    return differences, np.square(differences).sum(axis=1), np.trunc(flags.ravel()) != 0
+
+
+@operator(
+    "ContrastiveLoss",
+    inputs=["A", "B", "alike"],
+    outputs=["loss"],
+    args=CONTRASTIVE_ARGUMENTS,
+    shape=contrastive_shape,
+)
+class ContrastiveLoss(Operator):
+    """Half the mean cost of the pairs of rows of A and B, which are a distance d apart.
+
+    A pair that is alike costs d². Any other costs max(margin - d, 0)², or with `legacy`
+    max(margin - d², 0).
+    """
+
+    def run(self) -> None:
+        _, squared, alike = compare_rows(*self.inputs())
+        margin = self.args.get_float("margin")
+        if self.args.get_bool("legacy"):
+            too_close = np.maximum(margin - squared, 0)
+        else:
+            too_close = np.square(np.maximum(margin - np.sqrt(squared), 0))
+        self.output(0)[...] = np.where(alike, squared, too_close).mean() / 2
+
+
+@gradient_of("ContrastiveLoss")
+def contrastive_loss_gradient(op: ForwardOp) -> list[OperatorDef]:
+    inputs = [op.input(0), op.input(1), op.input(2), op.output_grad(0)]
+    return [make_op("ContrastiveLossGradient", inputs, [op.input_grad(0), op.input_grad(1)])]
+
+
+@operator(
+    "ContrastiveLossGradient",
+    inputs=["A", "B", "alike", "dloss"],
+    outputs=["dA", "dB"],
+    args=CONTRASTIVE_ARGUMENTS,
+    shape=lambda args, inputs: inputs[:2],
+)
+class ContrastiveLossGradient(Operator):
+    """Each pair moves along the line between its rows: together if alike, else apart."""
+
+    def run(self) -> None:
+        a, b, flags, dloss = self.inputs()
+        differences, squared, alike = compare_rows(a, b, flags)
+        margin, distances = self.args.get_float("margin"), np.sqrt(squared)
+        if self.args.get_bool("legacy"):
+            push = (squared < margin).astype(a.dtype)
+        else:
+            push = np.maximum(margin - distances, 0) / (distances + SMALL_DISTANCE)
+        pulls = differences * np.where(alike, 1, -push)[:, np.newaxis] * (dloss / len(a))
+        self.output(0)[...] = pulls.reshape(a.shape)
+        self.output(1)[...] = -pulls.reshape(b.shape)
+
+
+def total_shape(args: Arguments, inputs: Sequence[TensorInfo]) -> list[TensorInfo]:
+    if len(args.get_floats("weights")) != len(inputs):
+        raise OperatorError("It needs one of `weights` for each input.")
+    return [inputs[0].like(()) if inputs else TensorInfo(())]
+
+
+@operator(
+    "TotalLoss",
+    inputs=[Port("loss", optional=True, repeated=True)],
+    outputs=["total"],
+    args={"weights": list[float]},
+    shape=total_shape,
+)
+class TotalLoss(PortableOperator):
+    """total = the sum of all elements of each input, times its weight. It is for reports only."""
+
+    def run(self) -> None:
+        total = self.output(0)
+        part = self.scratch("part", (1,), total.dtype)
+        self.math.set(1, 0, total)
+        for loss, weight in zip(self.inputs(), self.args.get_floats("weights"), strict=True):
+            self.math.sum_channels(1, 1, loss.size, loss, part)
+            self.math.axpy(1, weight, part, total)

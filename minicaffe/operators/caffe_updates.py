@@ -1,0 +1,137 @@
+"""The parts of Caffe's solvers that Caffe2's optimizers lack.
+
+All of them work in place, through the math functions alone. Not even the gradients' norm leaves
+the device, so a training step on a GPU never has to wait.
+"""
+
+from collections.abc import Sequence
+
+from minicaffe.context import Buffer
+from minicaffe.errors import OperatorError
+from minicaffe.op import Arguments, Port, PortableOperator, TensorInfo, operator, same_as_input
+
+__all__: list[str] = []
+
+
+@operator(
+    "WeightDecay",
+    inputs=["grad", "param"],
+    outputs=["grad"],
+    args={"decay": float, "norm": "L2"},
+    updates=[(0, 0)],
+    shape=same_as_input,
+)
+class WeightDecay(PortableOperator):
+    """grad += decay·param, or with `norm="L1"` decay·sign(param): the gradient of a penalty."""
+
+    def setup(self) -> None:
+        if self.args.get_str("norm") not in ("L1", "L2"):
+            raise OperatorError('norm must be "L1" or "L2".')
+
+    def run(self) -> None:
+        grad, penalty = self.inputs()
+        if self.args.get_str("norm") == "L1":
+            param, penalty = penalty, self.scratch("update", grad.shape, grad.dtype)
+            self.math.sign(grad.size, param, penalty)
+        self.math.axpy(grad.size, self.args.get_float("decay"), penalty, grad)
+
+
+def clip_shape(args: Arguments, inputs: Sequence[TensorInfo]) -> list[TensorInfo]:
+    if not args.get_float("threshold") >= 0:
+        raise OperatorError("threshold cannot be negative.")
+    return [TensorInfo((1,), inputs[0].meta)]
+
+
+@operator(
+    "ClipFactor",
+    inputs=[Port("grad", repeated=True)],
+    outputs=["factor"],
+    args={"threshold": float},
+    shape=clip_shape,
+)
+class ClipFactor(PortableOperator):
+    """factor = min(1, threshold / norm), where norm is the L2 norm of all the inputs together."""
+
+    def run(self) -> None:
+        math, factor = self.math, self.output(0)
+        norm = self.scratch("norm", (1,), factor.dtype)
+        math.set(1, 1e-30, norm)  # not 0, which might then be divided by 0
+        for grad in self.inputs():
+            math.gemv(False, 1, grad.size, 1, grad, grad, 1, norm)  # `dot` would wait
+        math.sqrt(1, norm, norm)
+        math.set(1, self.args.get_float("threshold"), factor)
+        math.maximum(1, norm, factor, norm)
+        math.div(1, factor, norm, factor)
+
+
+def update_shape(args: Arguments, inputs: Sequence[TensorInfo]) -> list[TensorInfo]:
+    *tensors, rate = inputs
+    if rate.size != 1:
+        raise OperatorError(f"The learning rate, {rate}, must be one number.")
+    return same_as_input(args, tensors)
+
+
+class MovingAverageUpdate(PortableOperator):
+    """An update that keeps moving averages of squares."""
+
+    def add_square(self, x: Buffer, mean_square: Buffer) -> None:
+        """mean_square = decay·mean_square + (1 - decay)·x²."""
+        square, decay = self.scratch("square", x.shape, x.dtype), self.args.get_float("decay")
+        self.math.sqr(x.size, x, square)
+        self.math.axpby(x.size, 1 - decay, square, decay, mean_square)
+
+
+@operator(
+    "RMSPropUpdate",
+    inputs=["param", "mean_square", "grad", "lr"],
+    outputs=["param", "mean_square"],
+    args={"decay": 0.99, "epsilon": 1e-8},
+    updates=[(0, 0), (1, 1)],
+    shape=update_shape,
+)
+class RMSPropUpdate(MovingAverageUpdate):
+    """param += lr·grad / (√mean_square + epsilon), once grad² is in the mean. lr is negative."""
+
+    def run(self) -> None:
+        param, mean_square, grad, lr = self.inputs()
+        math, count = self.math, param.size
+        step = self.scratch("update", param.shape, param.dtype)
+        self.add_square(grad, mean_square)
+        math.sqrt(count, mean_square, step)
+        math.add_scalar(count, self.args.get_float("epsilon"), step)
+        math.div(count, grad, step, step)
+        math.axpy(count, lr, step, param)
+
+
+@operator(
+    "AdaDeltaUpdate",
+    inputs=["param", "grad_square", "step_square", "grad", "lr"],
+    outputs=["param", "grad_square", "step_square"],
+    args={"decay": 0.95, "epsilon": 1e-8},
+    updates=[(0, 0), (1, 1), (2, 2)],
+    shape=update_shape,
+)
+class AdaDeltaUpdate(MovingAverageUpdate):
+    """param += lr·step, where step = grad·√((step_square + ε) / (grad_square + ε)).
+
+    The two are moving averages: of grad² up to this step, and of step² up to the last one. lr is
+    negative.
+    """
+
+    def run(self) -> None:
+        param, grad_square, step_square, grad, lr = self.inputs()
+        math, count = self.math, param.size
+        self.add_square(grad, grad_square)
+        step = self.plus_epsilon(step_square, "update")
+        math.div(count, step, self.plus_epsilon(grad_square, "square"), step)
+        math.sqrt(count, step, step)
+        math.mul(count, grad, step, step)
+        self.add_square(step, step_square)
+        math.axpy(count, lr, step, param)
+
+    def plus_epsilon(self, x: Buffer, name: str) -> Buffer:
+        """Return x + ε, in the working space of that name."""
+        result = self.scratch(name, x.shape, x.dtype)
+        self.math.copy(x.size, x, result)
+        self.math.add_scalar(x.size, self.args.get_float("epsilon"), result)
+        return result

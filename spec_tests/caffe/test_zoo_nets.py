@@ -1,0 +1,65 @@
+"""Published models get Caffe's shapes and outputs, and its snapshots of 2014 resume."""
+
+import json
+
+import numpy as np
+import pytest
+
+from minicaffe import caffe
+from minicaffe.caffe.prototxt import read_net, read_solver
+from minicaffe.caffe.translate import translate
+from minicaffe.caffe.weights import read_state
+from spec_tests.caffe.nets import assert_close, write_database
+
+pytestmark = pytest.mark.zoo
+
+
+def folders_with(zoo, name):
+    folders = sorted(path.parent for path in zoo.glob(f"*/{name}"))
+    assert folders, f"No model in {zoo} has a {name}."
+    return [(folder, json.loads((folder / "shapes.json").read_text())) for folder in folders]
+
+
+@pytest.mark.spec("CAFFE-6a")
+def test_each_net_has_caffes_shapes(zoo):
+    for folder, expected in folders_with(zoo, "shapes.json"):
+        net = translate(read_net(folder / expected["model"]))
+        shapes = net.shapes
+        assert {name: list(shapes[name]) for name in net.blobs} == expected["blobs"], folder
+        params = {one.name: list(map(list, one.parameter_shapes)) for one in net.layers}
+        assert {k: v for k, v in params.items() if v} == expected["params"], folder
+        assert (net.inputs, net.outputs) == (expected["inputs"], expected["outputs"]), folder
+
+
+@pytest.mark.spec("CAFFE-6a", "CAFFE-5")
+def test_each_net_with_weights_gives_caffes_outputs(zoo):
+    for folder, described in folders_with(zoo, "forward.npz"):
+        (weights,) = folder.glob("*.caffemodel")
+        net = caffe.Net(folder / described["model"], weights, caffe.TEST)
+        with np.load(folder / "forward.npz") as stored:
+            for name in net.inputs:
+                net.blobs[name].reshape(*stored[name].shape)
+            found = net.forward(**{name: stored[name] for name in net.inputs})
+            assert_close(found, {name: stored[name] for name in described["outputs"]})
+
+
+@pytest.mark.spec("SOLVER-2", "CAFFE-5")
+def test_lenets_snapshot_of_2014_resumes_with_its_momentum(zoo, tmp_path, monkeypatch, rng):
+    folder, examples = zoo / "lenet_2014_v1", tmp_path / "examples" / "mnist"
+    examples.mkdir(parents=True)
+    monkeypatch.chdir(tmp_path)
+    for name in ("train", "test"):
+        images = rng.integers(256, size=(64, 28, 28), dtype=np.uint8)
+        write_database(examples / f"mnist_{name}_lmdb", images, rng.integers(10, size=64))
+    settings = read_solver(folder / "lenet_solver.prototxt")
+    settings.net, settings.solver_mode = str(folder / "lenet_train_test.prototxt"), settings.CPU
+    settings.base_lr, settings.test_iter[0] = 0, 1  # Only the stored momentum moves the weights.
+    solver, state = caffe.get_solver(settings), folder / "lenet_iter_10000.solverstate"
+    solver.restore(state)
+    weights = [blob.data for blobs in solver.net.params.values() for blob in blobs]
+    before = [array.copy() for array in weights]
+    solver.step(1)
+    assert solver.iter == 10_001
+    for old, new, history in zip(before, weights, read_state(state).history, strict=True):
+        assert history.values.any()
+        np.testing.assert_allclose(new, old - 0.9 * history.values.reshape(old.shape), atol=1e-7)
