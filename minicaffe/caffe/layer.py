@@ -15,12 +15,12 @@ from minicaffe.arguments import make_op
 from minicaffe.caffe.blob import Blob, Shape
 from minicaffe.caffe.fillers import fill
 from minicaffe.caffe.stored import decode_blob
-from minicaffe.errors import NetError, quote
-from minicaffe.net import infer_shapes
-from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef
+from minicaffe.errors import MinicaffeError, NetError, quote
+from minicaffe.op import explain
+from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.proto.caffe_pb2 import TRAIN, FillerParameter, LayerParameter, ParamSpec
 from minicaffe.registry import Registry
-from minicaffe.schema import TensorInfo
+from minicaffe.schema import SCHEMAS, TensorInfo
 from minicaffe.tensor import checked_dims
 
 __all__ = ["Layer", "LayerError", "Parameter", "layer_type", "LAYERS"]
@@ -149,11 +149,7 @@ class Layer:
     ) -> str:
         """Append an operator, infer its outputs' shapes, and return its first output."""
         op = make_op(op_type, inputs, outputs, **arguments)
-        known = {name: self.scope.tensors[name] for name in inputs}
-        inferred = infer_shapes(NetDef(name=self.name, op=[op]), known)
-        if not all(name in inferred for name in outputs):
-            raise LayerError(f"The operator {op_type} needs a shape function to serve in a layer.")
-        self.scope.tensors.update(inferred)
+        infer(op, self.scope.tensors)
         self.emitted.append(op)
         return outputs[0]
 
@@ -206,6 +202,18 @@ class Layer:
         if not given.fits(new.shape):
             raise LayerError(f"Its blob {index} has shape {given.values.shape}, not {new.shape}.")
         return make_op("GivenTensorFill", [], [new.blob], shape=new.shape, values=given.values)
+
+
+def infer(op: OperatorDef, known: dict[str, TensorInfo]) -> None:
+    """Check an operator against its schema, and add its outputs to the tensors that are known."""
+    try:
+        schema = SCHEMAS.Get(op.type)
+        outputs = schema.infer(schema.verify(op), [known[name].named(name) for name in op.input])
+        if outputs is None:
+            raise LayerError("An operator needs a shape function to serve in a layer.")
+    except MinicaffeError as error:
+        raise explain(error, op) from error
+    known.update({info.name: info for info in outputs})
 
 
 def _join(parameter: Parameter, spec: ParamSpec, shape: Shape) -> None:

@@ -11,12 +11,12 @@ from minicaffe.arguments import make_op
 from minicaffe.blob import BlobStore
 from minicaffe.caffe.backward import Backward
 from minicaffe.caffe.blob import Blob, Memory
-from minicaffe.caffe.layer import Layer
+from minicaffe.caffe.layer import infer
 from minicaffe.caffe.layers.inputs import wait_for_arrays
 from minicaffe.caffe.translate import Translation, blame
 from minicaffe.context import create_context
 from minicaffe.errors import MinicaffeError, NetError
-from minicaffe.net import NetBase, create_net, infer_shapes
+from minicaffe.net import NetBase, create_net
 from minicaffe.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 from minicaffe.schema import TensorInfo
 from minicaffe.typemeta import Array
@@ -113,10 +113,14 @@ class Runner:
         known = dict(self.translation.scope.tensors)
         known.update({name: TensorInfo(blob.shape) for name, blob in self.blobs.items()})
         for layer in self.layers:
-            if layer.bottoms:
-                known.update(_infer(layer, known))
-            else:
+            if not layer.bottoms:
                 known.update(zip(layer.tops, [known[top] for top in layer.proto.top], strict=True))
+                continue
+            try:
+                for op in layer.emitted:
+                    infer(op, known)
+            except MinicaffeError as error:
+                raise blame(layer.proto, error) from error
         for name in self.translation.blobs:
             self.blobs[name].values.resize(known[name].dims)
 
@@ -177,11 +181,3 @@ class _Pass:
                     operator.Run()
             except MinicaffeError as error:
                 raise blame(self._layers[index].proto, error) from error
-
-
-def _infer(layer: Layer, known: dict[str, TensorInfo]) -> dict[str, TensorInfo]:
-    inputs = {name: known[name] for op in layer.emitted for name in op.input if name in known}
-    try:
-        return infer_shapes(NetDef(name=layer.name, op=layer.emitted), inputs)
-    except MinicaffeError as error:
-        raise blame(layer.proto, error) from error

@@ -40,7 +40,7 @@ def check_snapshot_folder(solver: SolverParameter) -> None:
 
 def make_nets(solver: SolverParameter, device: DeviceOption) -> tuple[Net, list[Net]]:
     """Make the training net, and the test nets that share its weights."""
-    given = [name for name in NET_FIELDS if solver.HasField(name)]
+    given = [field.name for field, _ in solver.ListFields() if field.name in NET_FIELDS]
     if len(given) != 1:
         raise NetError(f"A solver needs exactly one of these: {', '.join(NET_FIELDS)}.")
     model = getattr(solver, given[0])

@@ -79,21 +79,21 @@ def _fit(layer: Layer, source: StoredLayer, path: FilePath) -> Iterator[tuple[st
     # In HDF5, Caffe leaves out a shared parameter wherever another layer has saved it.
     blobs += [None] * (len(layer.parameters) - len(blobs))
     absent = [p for p, blob in zip(layer.parameters, blobs, strict=False) if blob is None]
-    problem = None
-    if len(blobs) > len(layer.parameters) or not all(p.spec.name for p in absent):
-        problem = f"{len(source.blobs)} blob(s), but the net has {len(layer.parameters)}"
-    for parameter, shape, blob in zip(
-        layer.parameters, layer.parameter_shapes, blobs, strict=False
-    ):
-        if blob is not None and not blob.fits(shape):
-            problem = f"the shape {blob.values.shape}, but the net needs {shape}"
-        elif blob is not None:
-            yield parameter.blob, blob.values
-    if problem:
-        raise FileError(
+
+    def misfit(problem: str) -> FileError:
+        return FileError(
             f"{quote(path)} gives layer {quote(layer.name)} {problem}. "
             "To train that layer afresh, rename it in the prototxt."
         )
+
+    if len(blobs) > len(layer.parameters) or not all(p.spec.name for p in absent):
+        raise misfit(f"{len(source.blobs)} blob(s), but the net has {len(layer.parameters)}")
+    for parameter, shape, blob in zip(layer.parameters, layer.parameter_shapes, blobs, strict=True):
+        if blob is None:
+            continue
+        if not blob.fits(shape):
+            raise misfit(f"the shape {blob.values.shape}, but the net needs {shape}")
+        yield parameter.blob, blob.values
 
 
 def _ignores_statistics(arrays: Sequence[Array | None]) -> bool:

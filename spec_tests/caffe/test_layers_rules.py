@@ -242,7 +242,7 @@ def filler(settings):
         (("Eltwise", "x v", "y", ""), "shape"),
         (("Eltwise", "x v", "y", "eltwise_param { operation: PROD }"), "shape"),
         (("Eltwise", "x x", "y", "eltwise_param { coeff: 2 }"), "coeff"),
-        (("Slice", "x", "y z", ""), "equal"),
+        (("Slice", "x", "y z", ""), "2 parts"),
         (("Slice", "x", "y z", "slice_param { slice_point: [1, 2] }"), "slice_point"),
         (("Crop", "x x", "y", "crop_param { offset: 1 }"), "offset"),
         (("Reshape", "x", "y", "reshape_param { shape { dim: 7 dim: -1 } }"), "shape"),

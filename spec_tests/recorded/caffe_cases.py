@@ -467,8 +467,8 @@ def draw_weights(rng, net, factor=1.0):
 def run_net(caffe, case, folder):
     """Run one case forward and backward, and return every array that it leaves behind."""
     rng = generator(case)
-    path = folder / "net.prototxt"
-    path.write_text(MAKERS[case.split("-")[0]][0](rng))
+    path, text = folder / "net.prototxt", MAKERS[case.split("-")[0]][0](rng)
+    path.write_text(text)
     net = caffe.Net(str(path), pick(rng, caffe.TRAIN, caffe.TEST))
     draw_weights(rng, net, 0.5)
     for name in sorted(net.inputs):
@@ -482,7 +482,9 @@ def run_net(caffe, case, folder):
         if name != "loss" and not case.startswith("net"):
             blobs[name].diff[...] = rng.normal(size=blobs[name].data.shape)
     net.backward()
-    found.update({f"{name}.diff": blob.diff.copy() for name, blob in blobs.items()})
+    # Caffe takes BatchNorm's statistics for weights, and sends them a gradient that nothing uses.
+    if "force_backward" in text or "BatchNorm" not in text:
+        found.update({f"{name}.diff": blob.diff.copy() for name, blob in blobs.items()})
     for name, parameters in net.params.items():
         for index, blob in enumerate(parameters):
             found[f"{name}[{index}].diff"] = blob.diff.copy()
