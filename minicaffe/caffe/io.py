@@ -1,4 +1,4 @@
-"""pycaffe's `caffe.io`: between arrays and Caffe's messages, and from a picture to a net's input."""
+"""pycaffe's `caffe.io`: between arrays and messages, and from a picture to a net's input."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any

@@ -62,7 +62,7 @@ def blaming(path: FilePath, verdict: str = "cannot be used") -> Iterator[None]:
     try:
         yield
     except FileError as error:
-        raise FileError(f"{quote(path)} {verdict}: {error}.") from error
+        raise FileError(f"{quote(path)} {verdict}: {str(error).rstrip('.')}.") from error
 
 
 def read_text(path: FilePath) -> str:

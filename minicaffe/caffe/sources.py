@@ -18,7 +18,7 @@ from minicaffe.caffe.io import datum_to_array
 from minicaffe.caffe.kinds import Kind, expect, identify, wrong_kind
 from minicaffe.caffe.prototxt import blaming, read_text
 from minicaffe.caffe.stored import Array, check_shape, open_hdf5
-from minicaffe.errors import FileError, printable, quote, suggest
+from minicaffe.errors import FileError, printable, quote
 from minicaffe.extras import require
 from minicaffe.files import FilePath, read_bytes
 from minicaffe.proto.caffe_pb2 import Datum
@@ -140,6 +140,7 @@ def read_image(path: FilePath, color: bool, height: int, width: int) -> Array:
     """Read a picture as Caffe does, and resize it unless the sizes are 0."""
     image = images.decode(read_bytes(path), color, quote(path))
     if height and width:
+        check_shape((image.shape[2], height, width))
         image = images.resize_like_opencv(image, height, width)
     return images.to_caffe_order(image)
 
@@ -177,7 +178,7 @@ def hdf5_shapes(path: FilePath, names: Sequence[str]) -> list[tuple[int, ...]]:
     with open_hdf5(path) as file, blaming(path):
         for name in names:
             if not hasattr(file.get(name), "dtype"):
-                raise FileError(f"it has no dataset {quote(name)}.{suggest(name, file)}".strip("."))
+                raise FileError(f"it has no dataset {quote(name)}, only {list(file)[:10]}")
             if file[name].dtype.kind not in "fiub" or not file[name].shape or not file[name].size:
                 raise FileError(f"its dataset {quote(name)} does not hold rows of numbers")
             check_shape(file[name].shape[1:])

@@ -1,0 +1,193 @@
+"""`minicaffe convert`: make an LMDB from idx files or from images, or the mean image of one."""
+
+import argparse
+import gzip
+import math
+import os
+import random
+import shutil
+import struct
+import uuid
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from minicaffe import images
+from minicaffe.caffe import sources
+from minicaffe.caffe.io import array_to_datum
+from minicaffe.caffe.kinds import Kind, identify
+from minicaffe.caffe.weights import write_mean
+from minicaffe.cli.options import positive
+from minicaffe.cli.progress import Progress
+from minicaffe.errors import FileError, printable, quote
+from minicaffe.extras import require
+from minicaffe.files import read_bytes
+from minicaffe.proto.caffe_pb2 import Datum
+
+__all__: list[str] = []
+
+RECORDS_PER_COMMIT = 250
+LARGEST_IDX_RECORD = 2**26
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the three conversions."""
+    kinds = parser.add_subparsers(title="conversions", metavar="KIND", required=True)
+
+    idx = kinds.add_parser("idx", help="idx files, the format of MNIST, to an LMDB")
+    idx.add_argument("images", help="the images; may be gzipped")
+    idx.add_argument("labels", help="their labels; may be gzipped")
+    idx.add_argument("lmdb", help="the folder to make")
+    idx.set_defaults(convert=convert_idx)
+
+    listed = kinds.add_parser("images", help="a list of images to an LMDB")
+    listed.add_argument("list", help="a text file with a path and a label on each line")
+    listed.add_argument("lmdb", help="the folder to make")
+    listed.add_argument("--root", default="", help="the folder that the paths start from")
+    listed.add_argument("--resize_height", type=positive, default=0, metavar="N")
+    listed.add_argument("--resize_width", type=positive, default=0, metavar="N")
+    listed.add_argument("--gray", action="store_true", help="keep one channel, not three")
+    listed.add_argument("--shuffle", action="store_true", help="mix the order, the same each time")
+    listed.add_argument("--encoded", action="store_true", help="store the files as they are")
+    listed.set_defaults(convert=convert_images)
+
+    mean = kinds.add_parser("mean", help="an LMDB to its mean image")
+    mean.add_argument("lmdb", help="the database to read")
+    mean.add_argument("output", help="the .binaryproto to write")
+    mean.set_defaults(convert=convert_mean)
+
+
+def run(args: argparse.Namespace) -> None:
+    """Do the conversion that was chosen."""
+    args.convert(args)
+
+
+def convert_idx(args: argparse.Namespace) -> None:
+    """Store each image of an idx file with its label."""
+    with open_idx(args.images) as pixels, open_idx(args.labels) as labels:
+        count, height, width = idx_header(pixels, args.images, "images", axes=3)
+        (label_count,) = idx_header(labels, args.labels, "labels", axes=1)
+        if count != label_count:
+            raise FileError(
+                f"{quote(args.images)} has {count:,} images, "
+                f"but {quote(args.labels)} has {label_count:,} labels."
+            )
+
+        def records() -> Iterator[tuple[str, Datum]]:
+            for index in range(count):
+                datum = Datum(channels=1, height=height, width=width)
+                datum.data = read_exactly(pixels, height * width, args.images)
+                datum.label = read_exactly(labels, 1, args.labels)[0]
+                yield f"{index:08d}", datum
+
+        write_lmdb(args.lmdb, records(), count)
+
+
+@contextmanager
+def open_idx(path: str) -> Iterator[IO[bytes] | gzip.GzipFile]:
+    """Open an idx file, gzipped as it is published or not."""
+    with gzip.open(path) if identify(path) is Kind.ARCHIVE else open(path, "rb") as file:
+        yield file
+
+
+def idx_header(file: IO[bytes] | gzip.GzipFile, path: str, what: str, axes: int) -> tuple[int, ...]:
+    """Read the sizes that follow an idx signature: two zeros, 8 for bytes, and how many axes."""
+    if read_exactly(file, 4, path) != bytes([0, 0, 8, axes]):
+        raise FileError(
+            f"{quote(path)} is not an idx file of {what}. Give the images first, then the labels."
+        )
+    shape = struct.unpack(f">{axes}I", read_exactly(file, 4 * axes, path))
+    if 0 in shape or math.prod(shape[1:]) > LARGEST_IDX_RECORD:
+        raise FileError(f"{quote(path)} is damaged: it claims the shape {shape}.")
+    return shape
+
+
+def read_exactly(file: IO[bytes] | gzip.GzipFile, size: int, path: str) -> bytes:
+    """Read so many bytes, or say that the file ends too soon."""
+    try:
+        data = file.read(size)
+    except (EOFError, OSError, zlib.error) as error:
+        raise FileError(f"{quote(path)} is cut short or damaged: {error}.") from error
+    if len(data) < size:
+        raise FileError(f"{quote(path)} is cut short.")
+    return data
+
+
+def convert_images(args: argparse.Namespace) -> None:
+    """Store each image of a list with its label."""
+    size = (args.resize_height, args.resize_width)
+    if any(size) and not all(size):
+        args.wrong_call("give both --resize_height and --resize_width, or neither")
+    if args.encoded and (any(size) or args.gray):
+        args.wrong_call("--encoded stores the files as they are: it cannot resize or make gray")
+    entries = sources.read_image_list(args.list)
+    if args.shuffle:
+        random.Random(0).shuffle(entries)
+
+    def records() -> Iterator[tuple[str, Datum]]:
+        for index, (name, label) in enumerate(entries):
+            path = sources.join(args.root, name)
+            if args.encoded:
+                datum = Datum(data=read_bytes(path), label=label, encoded=True)
+                images.decode(datum.data, None, quote(path))  # Better to fail now than in training.
+            else:
+                datum = array_to_datum(sources.read_image(path, not args.gray, *size), label)
+            yield f"{index:08d}_{name[-100:]}", datum
+
+    write_lmdb(args.lmdb, records(), len(entries))
+
+
+def write_lmdb(folder: str, records: Iterable[tuple[str, Datum]], count: int) -> None:
+    """Build an LMDB under another name, and give it its own only when it is whole."""
+    lmdb = require("lmdb", extra="data")
+    if os.path.lexists(folder):
+        raise FileError(f"{quote(folder)} exists already. Remove it, or choose another name.")
+    temporary = Path(folder).parent / f".{uuid.uuid4().hex}.partial"
+    encoded = ((key.encode(), datum.SerializeToString()) for key, datum in records)
+    room, done = 2**20, 0
+    try:
+        temporary.mkdir()
+        with lmdb.open(str(temporary), sync=False) as database, Progress("writing", count) as bar:
+            while group := list(islice(encoded, RECORDS_PER_COMMIT)):
+                # LMDB must be told how far its file may grow. A record may waste most of a page.
+                used = database.info()["last_pgno"] * database.stat()["psize"]
+                needed = used + sum(2 * len(value) + 2**14 for _, value in group) + 2**20
+                if needed > room:
+                    room = 2 * needed
+                    database.set_mapsize(room)
+                with database.begin(write=True) as transaction:
+                    for key, value in group:
+                        transaction.put(key, value)
+                done += len(group)
+                bar.update(done)
+            database.sync(True)
+        temporary.rename(folder)
+    except (lmdb.Error, OSError) as error:
+        cause = getattr(error, "strerror", None) or printable(error)
+        raise FileError(f"Cannot write {quote(folder)}: {cause}.") from error
+    finally:
+        shutil.rmtree(temporary, ignore_errors=True)
+    print(f"Wrote {count:,} records to {quote(folder)}.")
+
+
+def convert_mean(args: argparse.Namespace) -> None:
+    """Average the images of an LMDB."""
+    examples = sources.lmdb_pass(args.lmdb)
+    total, count = next(examples)[0].astype(np.float64), 1
+    for image, _ in examples:
+        if image.shape != total.shape:
+            raise FileError(
+                f"{quote(args.lmdb)} has images of shapes {total.shape} and {image.shape}, so "
+                "there is no mean image. Convert them again with a --resize_height and width."
+            )
+        total += image
+        count += 1
+    mean = total / count
+    write_mean(args.output, mean)
+    channels = ", ".join(f"{value:.4f}" for value in mean.mean(axis=(1, 2)))
+    print(f"Wrote the mean of {count:,} images to {quote(args.output)}. By channel: {channels}.")

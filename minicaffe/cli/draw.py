@@ -1,0 +1,80 @@
+"""`minicaffe draw`: a net as a graph."""
+
+import argparse
+from pathlib import Path
+
+from minicaffe import net_drawer
+from minicaffe.caffe.backward import backward_operators
+from minicaffe.caffe.kinds import Kind, expect
+from minicaffe.caffe.prototxt import read_net
+from minicaffe.caffe.sketch import sketches
+from minicaffe.caffe.translate import choose_layers
+from minicaffe.cli import options
+from minicaffe.cli.summaries import read_caffe2_net
+from minicaffe.errors import quote
+from minicaffe.files import atomic_write
+from minicaffe.gradient import backward_pass
+from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef
+
+__all__: list[str] = []
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the two files and the flags."""
+    parser.add_argument("file", help="a Caffe or Caffe2 net")
+    parser.add_argument("output", help="a name that ends in .dot, .svg or .png")
+    parser.add_argument("--operators", action="store_true", help="draw operators, not layers")
+    parser.add_argument("--backward", action="store_true", help="draw the backward pass's too")
+    parser.add_argument("--minimal", action="store_true", help="leave out the blobs")
+    parser.add_argument("--rankdir", choices=["TB", "BT", "LR", "RL"], default="TB")
+    options.add_state(parser, "by default TRAIN, if the file has more than one net")
+
+
+def run(args: argparse.Namespace) -> None:
+    """Write the picture."""
+    file_format = Path(args.output).suffix.lower().removeprefix(".")
+    if file_format not in ("dot", "svg", "png"):
+        args.wrong_call(f"the output {quote(args.output)} must end in .dot, .svg or .png")
+    kind = expect(args.file, Kind.NET, Kind.TEXT, Kind.CAFFE2_TEXT, Kind.CAFFE2_BINARY)
+    with options.naming(args.file):
+        net = caffe_graph(args) if kind in (Kind.NET, Kind.TEXT) else caffe2_graph(args)
+    dot = net_drawer.to_dot(net, minimal=args.minimal, rankdir=args.rankdir)
+    picture = dot.encode() if file_format == "dot" else net_drawer.render(dot, file_format)
+    with atomic_write(args.output) as temporary:
+        temporary.write_bytes(picture)
+    print(f"Wrote {quote(args.output)}.")
+
+
+def caffe_graph(args: argparse.Namespace) -> NetDef:
+    """Return a Caffe net's operators; or its layers, written as if they were operators."""
+    net = read_net(args.file)
+    state = (options.phase_to_look_at(net, args.phase), args.level, args.stage)
+    if not (args.operators or args.backward):
+        layers = choose_layers(net, *state)
+        nodes = [
+            OperatorDef(type=x.type, name=x.name, input=x.bottom, output=x.top) for x in layers
+        ]
+        return NetDef(name=net.name, op=nodes)
+
+    # A net without a loss has no gradients to speak of unless it is made to.
+    net.force_backward |= args.backward and not sketches(net, *state)[0].loss_weights
+    translation = sketches(net, *state)[0]
+    backward = backward_operators(translation) if args.backward else []
+    return with_backward(translation.forward_net(), [op for ops in backward[::-1] for op in ops])
+
+
+def caffe2_graph(args: argparse.Namespace) -> NetDef:
+    """Return a Caffe2 net. If it needs a backward pass, that starts from its last output."""
+    net = read_caffe2_net(args.file)
+    outputs = [name for op in net.op for name in op.output]
+    if not (args.backward and outputs) or any(op.is_gradient_op for op in net.op):
+        return net
+    return with_backward(net, backward_pass(net.op, {outputs[-1]: f"{outputs[-1]}_grad"})[0])
+
+
+def with_backward(net: NetDef, operators: list[OperatorDef]) -> NetDef:
+    """Append operators to a net, marked so that they are drawn apart."""
+    for op in operators:
+        net.op.append(op)
+        net.op[-1].is_gradient_op = True
+    return net

@@ -1,0 +1,118 @@
+"""Flags and output that several commands share."""
+
+import argparse
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from rich.cells import cell_len
+
+from minicaffe.caffe import mode
+from minicaffe.errors import NetError, printable, quote
+from minicaffe.proto import caffe_pb2
+from minicaffe.typemeta import Array
+
+__all__: list[str] = []
+
+
+def positive(text: str) -> int:
+    """Parse a count, for argparse."""
+    if not (text.isdecimal() and 0 < int(text) < 2**31):
+        raise argparse.ArgumentTypeError(f"{quote(text)} is not a whole number above 0")
+    return int(text)
+
+
+def gpu_number(text: str) -> int:
+    """Parse the number of a GPU, for argparse."""
+    if not (text.isdecimal() and int(text) < 2**31):
+        raise argparse.ArgumentTypeError(f"minicaffe runs on one GPU, such as 0, not {quote(text)}")
+    return int(text)
+
+
+def comma_separated(text: str) -> list[str]:
+    """Parse a list, for argparse."""
+    return [item for item in text.split(",") if item]
+
+
+def add_gpu(parser: argparse.ArgumentParser) -> None:
+    """Add --gpu."""
+    parser.add_argument("--gpu", type=gpu_number, metavar="N", help="run on this GPU")
+
+
+def add_state(parser: argparse.ArgumentParser, phase_help: str = "") -> None:
+    """Add the flags that choose among a file's layers; --phase too, if it has a help text."""
+    if phase_help:
+        parser.add_argument("--phase", type=str.upper, choices=["TRAIN", "TEST"], help=phase_help)
+    parser.add_argument("--level", type=int, default=0, metavar="N", help="the net's level")
+    parser.add_argument(
+        "--stage", type=comma_separated, default=[], metavar="A,B", help="the net's stages"
+    )
+
+
+def add_model(parser: argparse.ArgumentParser, counted: str, phase_help: str = "") -> None:
+    """Add the flags of a command that runs one net a number of times."""
+    parser.add_argument("--model", required=True, metavar="FILE", help="the net's .prototxt")
+    parser.add_argument(
+        "--iterations", type=positive, default=50, metavar="N", help=f"{counted}; by default 50"
+    )
+    add_gpu(parser)
+    add_state(parser, phase_help)
+
+
+@contextmanager
+def device(gpu: int | None) -> Iterator[None]:
+    """Make nets on the GPU that --gpu names, if it names one. An absent GPU is an error."""
+    if gpu is None:
+        yield
+        return
+    mode.set_device(gpu)
+    try:
+        mode.set_mode_gpu()
+        yield
+    finally:
+        mode.set_device(0)
+        mode.set_mode_cpu()
+
+
+def phase_to_look_at(net: caffe_pb2.NetParameter, asked: str | None) -> caffe_pb2.Phase.ValueType:
+    """Return the phase that was asked for; or else TRAIN, unless the file has just one net."""
+    if asked:
+        return caffe_pb2.Phase.Value(asked)
+    has_rules = any(layer.include or layer.exclude for layer in net.layer)
+    return caffe_pb2.TRAIN if has_rules else caffe_pb2.TEST
+
+
+@contextmanager
+def naming(path: str) -> Iterator[None]:
+    """Put a file's name on an error about the net in it."""
+    try:
+        yield
+    except NetError as error:
+        if quote(path) in str(error):
+            raise
+        raise NetError(f"{quote(path)}: {error}") from error
+
+
+def scores(outputs: Mapping[str, Array]) -> str:
+    """Write a net's outputs on one line. Of a large one, write only the mean."""
+
+    def written(values: Array) -> str:
+        if values.size > 10:
+            return f"{values.mean():.6g} (the mean of {values.size:,} values)"
+        return " ".join(f"{value:.6g}" for value in values.flat)
+
+    return ", ".join(f"{printable(name)} {written(values)}" for name, values in outputs.items())
+
+
+def print_table(rows: Sequence[Sequence[str] | str], numbers: int = 0) -> None:
+    """Print aligned columns, the last `numbers` to the right. A row that is a string spans all."""
+    cells = [[printable(cell) for cell in row] for row in rows if not isinstance(row, str)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for row in rows:
+        if isinstance(row, str):
+            print(printable(row))
+            continue
+        padded = []
+        for index, cell in enumerate(map(printable, row)):
+            gap = " " * (widths[index] - cell_len(cell))
+            padded.append(gap + cell if index >= len(row) - numbers else cell + gap)
+        print("  ".join(padded).rstrip())

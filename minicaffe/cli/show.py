@@ -1,0 +1,116 @@
+"""`minicaffe show`: what is in a file. For a net: its shapes and its cost, without running it."""
+
+import argparse
+import math
+from collections.abc import Iterable, Sequence
+
+from minicaffe.caffe.kinds import Kind, wrong_kind
+from minicaffe.caffe.blob import Shape
+from minicaffe.caffe.layer import Layer
+from minicaffe.caffe.prototxt import read_net
+from minicaffe.caffe.sketch import Sketch, sketches
+from minicaffe.caffe.weights import precise_kind
+from minicaffe.cli import options, summaries
+from minicaffe.errors import printable, quote
+from minicaffe.op import describe
+from minicaffe.proto.caffe_pb2 import Phase
+
+__all__: list[str] = []
+
+SUMMARIES = {
+    Kind.SOLVER: summaries.show_solver,
+    Kind.WEIGHTS: summaries.show_weights,
+    Kind.STATE: summaries.show_state,
+    Kind.MEAN: summaries.show_mean,
+    Kind.FOLDER: summaries.show_lmdb,
+    Kind.CAFFE2_TEXT: summaries.show_caffe2_net,
+    Kind.CAFFE2_BINARY: summaries.show_caffe2_net,
+    Kind.MINIDB: summaries.show_minidb,
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the file and the flags."""
+    parser.add_argument("file", help="a net, weights, a solver, a state, a mean or an LMDB")
+    parser.add_argument("--operators", action="store_true", help="list what each layer becomes")
+    options.add_state(parser, "by default TRAIN, if the file has more than one net")
+
+
+def run(args: argparse.Namespace) -> None:
+    """Print a summary of the file."""
+    kind = precise_kind(args.file)
+    if kind in (Kind.NET, Kind.TEXT):
+        show_net(args)
+    elif kind in SUMMARIES:
+        SUMMARIES[kind](args.file)
+    else:
+        raise wrong_kind(args.file, kind, "a file of Caffe's or Caffe2's")
+
+
+def show_net(args: argparse.Namespace) -> None:
+    """Print a row for each layer, and the totals."""
+    net = read_net(args.file)
+    phase = options.phase_to_look_at(net, args.phase)
+    with options.naming(args.file):
+        versions = sketches(net, phase, args.level, args.stage)
+    print(f"Net {quote(net.name or args.file)}, {Phase.Name(phase)} phase\n")
+
+    rows: list[Sequence[str] | str] = [["layer", "type", "output", "parameters", "multiply-adds"]]
+    for layers in zip(*(version.layers for version in versions), strict=True):
+        rows.append(layer_row(layers, versions))
+        if args.operators:
+            rows += [f"    {describe(op)}" for op in layers[0].operators]
+    options.print_table(rows, numbers=2)
+
+    # A parameter that several layers share is in each one's row, but only once in the total.
+    sizes = [[math.prod(p.shape) for p in version.parameters] for version in versions]
+    costs = [[multiply_adds(layer) for layer in version.layers] for version in versions]
+    print(f"\n{total(sizes)} parameters; {total(costs)} multiply-adds in one forward pass.")
+    for layer, excuse in versions[0].assumed.excuses.items():
+        print(f"Sizes that only the data of {quote(layer.name)} could tell are shown as ?.")
+        print(f"  {printable(excuse)}")
+
+
+def layer_row(layers: Sequence[Layer], versions: Sequence[Sketch]) -> list[str]:
+    """Describe a layer, given what it came to under each guess at the data."""
+    tops = zip(*(v.seen[layer] for v, layer in zip(versions, layers, strict=True)), strict=True)
+    return [
+        layers[0].name,
+        layers[0].type,
+        ", ".join(map(agreed_shape, tops)),
+        agreed(sum(map(math.prod, layer.parameter_shapes)) or "" for layer in layers),
+        agreed(multiply_adds(layer) or "" for layer in layers),
+    ]
+
+
+def agreed(values: Iterable[int | str], style: str = ",") -> str:
+    """Write the one value that all the guesses gave, or "?"."""
+    first, *others = set(values)
+    return "?" if others else first if isinstance(first, str) else format(first, style)
+
+
+def agreed_shape(shapes: Sequence[Shape]) -> str:
+    """Write a shape. It ends in "..." if even the number of its axes is unknown."""
+    if len(set(map(len, shapes))) > 1:
+        return agreed((shape[0] if shape else "" for shape in shapes), "") + " x ..."
+    return " x ".join(agreed(sizes, "") for sizes in zip(*shapes, strict=True)) or "scalar"
+
+
+def total(versions: Sequence[Sequence[int]]) -> str:
+    """Add up the terms on which all the guesses agree."""
+    terms = [set(term) for term in zip(*versions, strict=True)]
+    known = sum(min(term) for term in terms if len(term) == 1)
+    return f"{known:,}" + (" + ?" if any(len(term) > 1 for term in terms) else "")
+
+
+def multiply_adds(layer: Layer) -> int:
+    """Count the multiplications in a layer's matrix products, which are nearly all of its work."""
+    count = 0
+    for op in layer.emitted:
+        if op.type in ("Conv", "ConvTranspose", "FC", "FCTransposed"):
+            # Each weight is used once at each position of the output; in a deconvolution, input.
+            weights = layer.shape(op.input[1])
+            values = layer.shape(op.input[0] if op.type == "ConvTranspose" else op.output[0])
+            channels = weights[1] if op.type == "FCTransposed" else weights[0]
+            count += math.prod(weights) * math.prod(values) // max(channels, 1)
+    return count

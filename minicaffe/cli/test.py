@@ -1,0 +1,39 @@
+"""`minicaffe test`: the mean of a net's outputs over some batches."""
+
+import argparse
+
+from minicaffe.caffe.net import Net
+from minicaffe.cli import options
+from minicaffe.cli.progress import Progress
+from minicaffe.errors import FileError, quote
+from minicaffe.proto.caffe_pb2 import TEST
+from minicaffe.typemeta import Array
+
+__all__: list[str] = []
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare Caffe's flags."""
+    options.add_model(parser, "batches to score")
+    parser.add_argument("--weights", required=True, metavar="FILE", help="the .caffemodel")
+
+
+def run(args: argparse.Namespace) -> None:
+    """Print the mean of each output of the TEST net."""
+    with options.device(args.gpu):
+        net = Net(args.model, TEST, args.level, args.stage, args.weights)
+    if net.inputs:
+        raise FileError(
+            f"{quote(args.model)} has no data to be scored on: its input {quote(net.inputs[0])} "
+            "is for a program to fill. Give the definition that has data layers."
+        )
+
+    totals: dict[str, Array] = {}
+    with Progress("testing", args.iterations) as bar:
+        for batch in range(args.iterations):
+            for name, values in net.forward().items():
+                totals[name] = totals.get(name, 0) + values.astype(float)
+            bar.update(batch + 1)
+    print(f"Mean of {args.iterations:,} batches:")
+    for name in net.outputs:
+        print(" ", options.scores({name: totals[name] / args.iterations}))
