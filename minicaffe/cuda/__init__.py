@@ -10,7 +10,7 @@ array does. From the bottom up:
     context.py, operators/ what the engine sees
 """
 
-from minicaffe.cuda import math_functions
+from minicaffe.cuda import math_functions, operators  # noqa: F401
 from minicaffe.cuda.array import DeviceArray, to_device
 from minicaffe.cuda.context import CUDAContext
 from minicaffe.cuda.kernel import Kernel

@@ -1,0 +1,91 @@
+// Local response normalisation and batch normalisation, on arrays of (outer, channels, inner).
+#include "common.cuh"
+
+// The places of the first and last of element i's neighbours, in the `size` channels around it.
+struct Neighbours {
+  int first, last;
+};
+
+__device__ __forceinline__ Neighbours neighbours(int i, int channels, int inner, int size) {
+  int c = i / inner % channels;
+  return {i - min(size / 2, c) * inner, i + min(size / 2, channels - 1 - c) * inner};
+}
+
+extern "C" __global__ void lrn_scale(int n, int channels, int inner, int size, Dtype alpha,
+                                     Dtype bias, const Dtype* x, Dtype* scale) {
+  GRID_STRIDE_LOOP(i, n) {
+    Dtype sum = 0;
+    Neighbours around = neighbours(i, channels, inner, size);
+    for (int j = around.first; j <= around.last; j += inner) sum += x[j] * x[j];
+    scale[i] = bias + alpha / size * sum;
+  }
+}
+
+extern "C" __global__ void lrn(int n, Dtype beta, const Dtype* x, const Dtype* scale, Dtype* y) {
+  GRID_STRIDE_LOOP(i, n) y[i] = x[i] * pow(scale[i], -beta);
+}
+
+extern "C" __global__ void lrn_gradient(int n, int channels, int inner, int size, Dtype alpha,
+                                        Dtype beta, const Dtype* x, const Dtype* y,
+                                        const Dtype* dy, const Dtype* scale, Dtype* dx) {
+  GRID_STRIDE_LOOP(i, n) {
+    Dtype sum = 0;
+    Neighbours around = neighbours(i, channels, inner, size);
+    for (int j = around.first; j <= around.last; j += inner) sum += dy[j] * y[j] / scale[j];
+    dx[i] = dy[i] * pow(scale[i], -beta) - 2 * alpha * beta / size * x[i] * sum;
+  }
+}
+
+// One block a channel. It reads the channel twice, because the mean of the squares less the square
+// of the mean would lose a small variance to rounding.
+extern "C" __global__ void batch_statistics(int channels, int outer, int inner, const Dtype* x,
+                                            Dtype* means, Dtype* variances) {
+  int c = blockIdx.x, count = outer * inner;
+  Dtype sum = 0;
+  BLOCK_STRIDE_LOOP(i, count) sum += x[in_channel(c, i, channels, inner)];
+  Dtype mean = block_sum(sum) / max(count, 1);
+
+  Dtype squares = 0;
+  BLOCK_STRIDE_LOOP(i, count) {
+    Dtype distance = x[in_channel(c, i, channels, inner)] - mean;
+    squares += distance * distance;
+  }
+  Dtype variance = block_sum(squares) / max(count, 1);
+  if (threadIdx.x == 0) {
+    means[c] = mean;
+    variances[c] = variance;
+  }
+}
+
+// Turn one of Caffe's running sums into the statistic. With a count of 0, that is 0.
+extern "C" __global__ void stored_statistic(int n, const Dtype* sum, const Dtype* count, Dtype* y) {
+  GRID_STRIDE_LOOP(c, n) y[c] = *count == 0 ? 0 : sum[c] / *count;
+}
+
+extern "C" __global__ void inverse_deviation(int n, Dtype epsilon, const Dtype* variance,
+                                             Dtype* inv_std) {
+  GRID_STRIDE_LOOP(c, n) inv_std[c] = 1 / sqrt(variance[c] + epsilon);
+}
+
+// y = (x - mean)·inv_std·scale + bias. Any of mean, scale and bias may be null.
+extern "C" __global__ void normalize(int n, int channels, int inner, const Dtype* x,
+                                     const Dtype* mean, const Dtype* inv_std, const Dtype* scale,
+                                     const Dtype* bias, Dtype* y) {
+  GRID_STRIDE_LOOP(i, n) {
+    int c = i / inner % channels;
+    Dtype normalized = (x[i] - (mean ? mean[c] : 0)) * inv_std[c];
+    y[i] = normalized * (scale ? scale[c] : 1) + (bias ? bias[c] : 0);
+  }
+}
+
+// Take out of dy what normalising undoes. `shift` and `stretch` are each channel's sums of dy and
+// of dy·normalized.
+extern "C" __global__ void through_statistics(int n, int channels, int inner,
+                                              const Dtype* normalized, const Dtype* dy,
+                                              const Dtype* shift, const Dtype* stretch,
+                                              Dtype* rest) {
+  GRID_STRIDE_LOOP(i, n) {
+    int c = i / inner % channels;
+    rest[i] = dy[i] - (shift[c] + normalized[i] * stretch[c]) / (n / channels);
+  }
+}

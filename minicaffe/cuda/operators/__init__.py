@@ -1,0 +1,17 @@
+"""The operators that have kernels of their own. Importing this package registers them.
+
+Each shares its schema, and so its checks and shapes, with the numpy operator of the same name in
+`minicaffe.operators`, which says what it computes. What is left here is to launch the kernels. FC,
+Conv, the updates and the other `PortableOperator`s need nothing here at all.
+"""
+
+from minicaffe.cuda.operators import (  # noqa: F401
+    activation,
+    arithmetic,
+    copying,
+    normalization,
+    pooling,
+    softmax,
+)
+
+__all__: list[str] = []
