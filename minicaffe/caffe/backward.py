@@ -104,9 +104,11 @@ class Backward:
         unwanted = set(layer.bottoms).difference(wanted)
         operators, gradients = backward_pass([_spare(op, unwanted) for op in layer.emitted], seeds)
 
-        # The builder's names are unique in this layer only.
-        written = {name for op in operators for name in op.output}
+        # What these operators write is soon delivered or spent, so all layers use the same blobs.
+        written = dict.fromkeys(name for op in operators for name in op.output)
         names = {name: self.scope.companion(name, "part") for name in written}
+        parts = [name for name in written if name in gradients.values()]
+        names.update({name: self.scope.companion("part", str(i)) for i, name in enumerate(parts)})
         operators = [renamed(renamed(op, names), self.translation.merged) for op in operators]
         results = {
             value: names.get(gradients[value], gradients[value])

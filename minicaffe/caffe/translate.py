@@ -105,8 +105,8 @@ class Translation:
 
     def _add(self, original: LayerParameter, phase: Phase.ValueType) -> None:
         if original.type not in LAYERS:
-            nearest = suggest(original.type, LAYERS)
-            raise LayerError(f"minicaffe has no layer of this type.{nearest}")
+            advice = suggest(original.type, LAYERS) or " One can be added with @caffe.layer_type."
+            raise LayerError(f"minicaffe has no layer of this type.{advice}")
         kind = LAYERS.Get(original.type)
         proto = LayerParameter(phase=phase)
         proto.MergeFrom(original)
@@ -153,25 +153,25 @@ class Translation:
     def work_in_place(self, keep_values: bool) -> None:
         """Set each layer's `operators`. `keep_values` spares what a backward pass would read."""
         self.keeps_values = keep_values
-        reads = Counter(name for one in self.layers for op in one.emitted for name in op.input)
-        kept = {*self.blobs, *(name for op in self.init_net().op for name in op.output)}
-        kept.update(name for name, count in reads.items() if count > 1)
-        for layer in self.layers:
-            if not layer.bottoms:
-                kept.update(layer.tops)  # so that the pass can be redone from the same data
-            elif keep_values:
-                kept.update(_needed_by_gradient(layer))
+        operators = [op for layer in self.layers for op in layer.emitted]
+        reads = Counter(name for op in operators for name in op.input)
+        # Parameters and the tops of data layers have no writer here, so they are never overwritten.
+        inner = [op for layer in self.layers if layer.bottoms for op in layer.emitted]
+        writers = {name: op for op in inner for name in op.output if name not in op.input}
+
+        def can_merge(op: OperatorDef, old: str, new: str) -> bool:
+            is_spent = old in writers and old not in self._current and reads[old] == 1
+            fits = is_spent and self.scope.tensors[old] == self.scope.tensors[new]
+            return fits and not (keep_values and _gradient_needs(old, new, [writers[old], op]))
 
         # Going backwards, each input takes the name that its output has been given already.
         self.merged = {}
-        for op in (op for layer in reversed(self.layers) for op in reversed(layer.emitted)):
-            free = dict(enumerate(op.output))
+        for op in reversed(inner):
+            inputs, outputs = dict(enumerate(op.input)), dict(enumerate(op.output))
             for i, j in sorted(SCHEMAS.Get(op.type).in_place):
-                if i >= len(op.input) or j not in free or op.input[i] in kept:
-                    continue
-                if self.scope.tensors[op.input[i]] == self.scope.tensors[free[j]]:
-                    output = free.pop(j)
-                    self.merged[op.input[i]] = self.merged.get(output, output)
+                if i in inputs and j in outputs and can_merge(op, inputs[i], outputs[j]):
+                    new = outputs.pop(j)
+                    self.merged[inputs.pop(i)] = self.merged.get(new, new)
         for layer in self.layers:
             layer.operators = [renamed(op, self.merged) for op in layer.emitted]
 
@@ -185,13 +185,13 @@ def renamed(op: OperatorDef, names: Mapping[str, str]) -> OperatorDef:
     return copy
 
 
-def _needed_by_gradient(layer: Layer) -> set[str]:
-    seeds = {top: layer.scope.companion(top, "diff") for top in layer.tops}
+def _gradient_needs(old: str, new: str, writer_and_reader: list[OperatorDef]) -> bool:
+    """Ask the gradient builder whether it would object if `new` overwrote `old`."""
     try:
-        readers, _ = backward_pass(layer.emitted, seeds)
-    except GradientError:  # Say so only if a gradient is asked for. Until then, keep everything.
-        return {name for op in layer.emitted for name in [*op.input, *op.output]}
-    return {name for op in readers for name in op.input}
+        backward_pass([renamed(op, {old: new}) for op in writer_and_reader], {new: None})
+    except GradientError:
+        return True
+    return False
 
 
 def _check_count(side: str, allowed: Count, count: int) -> None:

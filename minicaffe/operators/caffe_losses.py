@@ -80,9 +80,7 @@ class SigmoidCrossEntropyGradient(Operator):
         self.output(0)[...] = errors * shares(self.args, targets) * dloss
 
 
-CONTRASTIVE_ARGUMENTS = {"margin": 1.0, "legacy": False}
-# Caffe adds this to a distance before it divides by it, so that equal rows give no NaN.
-SMALL_DISTANCE = 1e-4
+CONTRASTIVE_ARGUMENTS = {"margin": 1.0, "legacy": False, "epsilon": 1e-12}
 
 
 def contrastive_shape(args: Arguments, inputs: Sequence[TensorInfo]) -> list[TensorInfo]:
@@ -109,7 +107,7 @@ class ContrastiveLoss(Operator):
     """Half the mean cost of the pairs of rows of A and B, which are a distance d apart.
 
     A pair that is alike costs d². Any other costs max(margin - d, 0)², or with `legacy`
-    max(margin - d², 0).
+    max(margin - d², 0). The gradient divides by d + `epsilon`, so that equal rows give no NaN.
     """
 
     def run(self) -> None:
@@ -145,7 +143,7 @@ class ContrastiveLossGradient(Operator):
         if self.args.get_bool("legacy"):
             push = (squared < margin).astype(a.dtype)
         else:
-            push = np.maximum(margin - distances, 0) / (distances + SMALL_DISTANCE)
+            push = np.maximum(margin - distances, 0) / (distances + self.args.get_float("epsilon"))
         pulls = differences * np.where(alike, 1, -push)[:, np.newaxis] * (dloss / len(a))
         self.output(0)[...] = pulls.reshape(a.shape)
         self.output(1)[...] = -pulls.reshape(b.shape)

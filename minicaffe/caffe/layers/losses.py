@@ -66,7 +66,7 @@ def contrastive_loss(layer: Layer) -> None:
     """Pull the pairs that are alike together, and push the others a margin apart."""
     settings = layer.proto.contrastive_loss_param
     arguments = {"margin": settings.margin, "legacy": settings.legacy_version}
-    layer.emit("ContrastiveLoss", layer.bottoms, layer.tops, **arguments)
+    layer.emit("ContrastiveLoss", layer.bottoms, layer.tops, epsilon=1e-4, **arguments)
 
 
 @layer_type("Accuracy", bottoms=2, tops=(1, 2), differentiable=False)
