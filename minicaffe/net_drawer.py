@@ -34,7 +34,8 @@ BACKWARD = {**FORWARD, "fillcolor": '"#fcdcb8"'}
 FRAME = {"label": "backward", "fontname": "Helvetica", "style": "dashed", "color": '"#b35900"'}
 EDGE = {"color": '"#57606a"', "arrowsize": "0.7"}
 # An edge by which the backward pass reads a value that the forward pass made.
-EDGE_ACROSS = {**EDGE, "color": '"#b35900"', "style": "dashed"}
+EDGE_ACROSS = {**EDGE, "color": '"#b35900"', "style": "dashed", "weight": "0"}
+LAYOUT = {"nodesep": "0.2", "ranksep": "0.3", "newrank": "true"}
 
 
 @dataclass
@@ -64,7 +65,7 @@ class Graph:
         def listed(attributes: dict[str, str]) -> str:
             return "[" + ", ".join(f"{key}={value}" for key, value in attributes.items()) + "]"
 
-        lines = [f"rankdir={as_text(self.rankdir)}", "nodesep=0.2", "ranksep=0.3"]
+        lines = [f"rankdir={as_text(self.rankdir)}", f"graph {listed(LAYOUT)}"]
         lines += [f"n{number} {listed(node)}" for number, node in enumerate(self.nodes)]
         if self.backward:
             members = " ".join(f"n{number}" for number in sorted(self.backward))
@@ -75,7 +76,7 @@ class Graph:
     def pydot(self) -> Any:
         """Return the graph as a `pydot.Dot`."""
         pydot = require("pydot", extra="plot")
-        graph = pydot.Dot(as_text(self.name), rankdir=self.rankdir, nodesep=0.2, ranksep=0.3)
+        graph = pydot.Dot(as_text(self.name), rankdir=self.rankdir, **LAYOUT)
         for number, node in enumerate(self.nodes):
             graph.add_node(pydot.Node(f"n{number}", **node))
         if self.backward:

@@ -8,6 +8,7 @@ only, to learn the shapes of its tops.
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
@@ -45,18 +46,22 @@ guess: ContextVar[Guess | None] = ContextVar("guess", default=None)
 def data(layer: Layer) -> None:
     """Batches of images and labels from an LMDB."""
     settings, transform = layer.proto.data_param, layer.proto.transform_param
-    if settings.backend != DataParameter.LMDB:
-        raise LayerError(
-            "Its backend is LEVELDB, which is also the default. If the source is an LMDB, write "
-            f"backend: LMDB. If not: {sources.LEVELDB_REFUSAL}."
-        )
     if transform.force_color and transform.force_gray:
         raise LayerError("It may have force_color or force_gray, but not both.")
     color = True if transform.force_color else False if transform.force_gray else None
 
-    channels = len(transform.mean_value) if len(transform.mean_value) > 1 else 0
-    examples = sources.lmdb_pass(settings.source, color)
-    shape = look(layer, lambda: next(examples)[0].shape, known=(channels, 0, 0))
+    def first_shape() -> Shape:
+        if settings.backend != DataParameter.LMDB:
+            raise FileError(
+                f"Its backend, written or by default, is LEVELDB. {sources.NO_LEVELDB}."
+            )
+        return next(sources.lmdb_pass(settings.source, color))[0].shape
+
+    # Should the data be absent, its mean may still tell its shape.
+    known: Shape = (len(transform.mean_value) if len(transform.mean_value) > 1 else 0, 0, 0)
+    with suppress(FileError):
+        known = read_mean(transform.mean_file).shape
+    shape = look(layer, first_shape, known)
     emit_images(layer, settings, shape, "OpenLMDB", color=color)
 
 

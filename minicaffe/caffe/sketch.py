@@ -6,8 +6,8 @@ at the data each time. A size on which all the guesses that fit agree does not d
 
 from collections.abc import Sequence
 
-from minicaffe.caffe.data_layers import Guess, guess
 from minicaffe.caffe.blob import Shape
+from minicaffe.caffe.data_layers import Guess, guess
 from minicaffe.caffe.layer import Layer, LayerError
 from minicaffe.caffe.translate import Translation, choose_layers
 from minicaffe.proto.caffe_pb2 import LayerParameter, NetParameter, Phase

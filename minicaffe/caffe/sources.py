@@ -28,9 +28,9 @@ __all__: list[str] = []
 Example = tuple[Array, int]  # an image as (channels, height, width), and its label
 
 CHUNK_BYTES = 4 * 2**20
-LEVELDB_REFUSAL = (
-    "minicaffe does not read LevelDB. Make an LMDB with `minicaffe convert`, "
-    "and write backend: LMDB in data_param"
+NO_LEVELDB = (
+    "minicaffe reads only LMDB: write backend: LMDB in data_param, "
+    "and make one with `minicaffe convert` if need be"
 )
 
 # A process may have an LMDB open only once at a time.
@@ -80,7 +80,7 @@ def find_lmdb(folder: FilePath) -> Path:
     if kind is not Kind.FOLDER:
         raise wrong_kind(folder, kind, "an LMDB, which is a folder that holds data.mdb")
     if Path(folder, "CURRENT").exists():
-        raise FileError(f"{quote(folder)} is a LevelDB. {LEVELDB_REFUSAL}.")
+        raise FileError(f"{quote(folder)} is a LevelDB. {NO_LEVELDB}.")
     data_file = Path(folder, "data.mdb")
     if not data_file.is_file():
         raise FileError(f"{quote(folder)} is not an LMDB: it has no data.mdb.")

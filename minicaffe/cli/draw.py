@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--backward", action="store_true", help="draw the backward pass's too")
     parser.add_argument("--minimal", action="store_true", help="leave out the blobs")
     parser.add_argument("--rankdir", choices=["TB", "BT", "LR", "RL"], default="TB")
-    options.add_state(parser, "by default TRAIN, if the file has more than one net")
+    options.add_state(parser, "by default TRAIN, if the net reads data files, and else TEST")
 
 
 def run(args: argparse.Namespace) -> None:

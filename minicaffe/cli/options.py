@@ -74,11 +74,11 @@ def device(gpu: int | None) -> Iterator[None]:
 
 
 def phase_to_look_at(net: caffe_pb2.NetParameter, asked: str | None) -> caffe_pb2.Phase.ValueType:
-    """Return the phase that was asked for; or else TRAIN, unless the file has just one net."""
+    """Return the phase that was asked for. By default, a net that reads data is for training."""
     if asked:
         return caffe_pb2.Phase.Value(asked)
-    has_rules = any(layer.include or layer.exclude for layer in net.layer)
-    return caffe_pb2.TRAIN if has_rules else caffe_pb2.TEST
+    reads_files = any(layer.type in ("Data", "ImageData", "HDF5Data") for layer in net.layer)
+    return caffe_pb2.TRAIN if reads_files else caffe_pb2.TEST
 
 
 @contextmanager

@@ -23,7 +23,8 @@ class Progress:
             progress.TextColumn("{task.fields[status]}", markup=False),
             progress.TimeRemainingColumn(),
             progress.TextColumn("left"),
-            console=Console(soft_wrap=True),
+            # The terminal echoes Ctrl-C as "^C", which must not push the bar onto a second line.
+            console=Console(soft_wrap=True, width=max(Console().width - 3, 20)),
             refresh_per_second=4,
             transient=True,
         )

@@ -4,8 +4,8 @@ import argparse
 import math
 from collections.abc import Iterable, Sequence
 
-from minicaffe.caffe.kinds import Kind, wrong_kind
 from minicaffe.caffe.blob import Shape
+from minicaffe.caffe.kinds import Kind, wrong_kind
 from minicaffe.caffe.layer import Layer
 from minicaffe.caffe.prototxt import read_net
 from minicaffe.caffe.sketch import Sketch, sketches
@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the file and the flags."""
     parser.add_argument("file", help="a net, weights, a solver, a state, a mean or an LMDB")
     parser.add_argument("--operators", action="store_true", help="list what each layer becomes")
-    options.add_state(parser, "by default TRAIN, if the file has more than one net")
+    options.add_state(parser, "by default TRAIN, if the net reads data files, and else TEST")
 
 
 def run(args: argparse.Namespace) -> None:

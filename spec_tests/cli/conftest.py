@@ -1,4 +1,4 @@
-"""A folder with a small net, its solver and real Caffe's files; and a way to run a command there."""
+"""A folder with a small net, its solver and real Caffe's files; and a way to run a command."""
 
 import shutil
 from typing import NamedTuple

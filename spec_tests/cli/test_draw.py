@@ -22,13 +22,13 @@ def nodes_and_edges(dot):
 def residual_net():
     net = core.Net("residual")
     hidden = net.Sigmoid("x", "h")
-    net.Sum([hidden.Tanh([], "t").Relu([], "t"), hidden], "y")
+    net.Sum([hidden.Scale([], "t").Relu([], "t"), hidden], "y")
     return net
 
 
 def test_each_write_to_a_blob_is_a_node():
     nodes, edges = nodes_and_edges(net_drawer.to_dot(residual_net()))
-    assert nodes == ["x", "Sigmoid", "h", "Tanh", "t", "Relu", "t", "Sum", "y"]
+    assert nodes == ["x", "Sigmoid", "h", "Scale", "t", "Relu", "t", "Sum", "y"]
     assert sorted(edges) == sorted([*zip(nodes, nodes[1:], strict=False), ("h", "Sum")])
 
 
@@ -39,7 +39,7 @@ def test_pydot_graphs_from_a_net_its_proto_or_its_operators():
         assert (len(graph.get_nodes()), len(graph.get_edges())) == (9, 9)
         assert graph.get_rankdir() == "TB" and "mine" in graph.get_name()
 
-    chain = [("Sigmoid", "Tanh"), ("Tanh", "Relu"), ("Relu", "Sum")]
+    chain = [("Sigmoid", "Scale"), ("Scale", "Relu"), ("Relu", "Sum")]
     for prune, expected in [(False, [*chain, ("Sigmoid", "Sum")]), (True, chain)]:
         graph = net_drawer.GetPydotGraphMinimal(net, minimal_dependency=prune)
         assert sorted(nodes_and_edges(graph.to_string())[1]) == sorted(expected)

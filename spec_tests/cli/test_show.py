@@ -37,6 +37,8 @@ def test_a_net_with_its_data(run):
 
 def test_what_only_absent_data_could_tell_is_unknown(run, edit, folder):
     shutil.rmtree("raw_lmdb")
+    assert table(run("show small.prototxt").out)["data"] == ["Data", "5 x 3 x 7 x 9, 5"]
+
     (folder / "mean.binaryproto").unlink()
     printed = run("show small.prototxt").out
     assert table(printed)["conv"] == ["Convolution", "5 x 4 x ? x ?", "?", "?"]
@@ -46,7 +48,7 @@ def test_what_only_absent_data_could_tell_is_unknown(run, edit, folder):
     edit("small.prototxt", "scale: 0.01", "crop_size: 6")
     printed = run("show small.prototxt").out
     assert table(printed)["data"] == ["Data", "5 x ? x 6 x 6, 5"]
-    assert "390 + ? parameters" in printed
+    assert "394 + ? parameters" in printed  # those of "fc", and the biases of "conv"
 
     edit("small.prototxt", 'mean_file: "mean.binaryproto"', "mean_value: [1, 2, 3]")
     assert "502 parameters" in run("show small.prototxt").out
@@ -74,7 +76,8 @@ def test_a_mistake_is_reported_also_without_the_data(run, edit):
 
 
 def test_groups_deconvolution_and_sharing_are_counted_and_nothing_is_allocated(run, folder):
-    big = 'param { name: "w" } inner_product_param { num_output: 9000000 bias_term: false transpose: true }'
+    big = """param { name: "w" }
+            inner_product_param { num_output: 9000000 bias_term: false transpose: true }"""
     (folder / "big.prototxt").write_text(f"""input: "x" input_dim: [2, 6, 3, 5]
     layer {{ name: "up" type: "Deconvolution" bottom: "x" top: "up"
             convolution_param {{ num_output: 2 kernel_size: 2 stride: 2 group: 2 }} }}
@@ -135,7 +138,7 @@ def test_every_published_file_is_shown_or_refused_for_a_known_reason(run, zoo):
     assert paths
     for path in paths:
         result = run("show", path, status=None)
-        known = "LevelDB|WindowData|never imports code|fork of Caffe, whose"
+        known = "WindowData|never imports code|fork of Caffe, whose"
         assert result.status == 0 or re.search(known, result.err), result.err
 
 
