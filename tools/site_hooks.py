@@ -1,0 +1,60 @@
+"""What MkDocs calls while it builds the site. The work is done in `sitegen`."""
+
+import os
+import re
+from fnmatch import fnmatch
+
+from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.structure.files import File, Files
+from mkdocs.structure.pages import Page
+from sitegen import listings, maths, reference
+from sitegen.expand import Expansion
+from sitegen.runner import Runner
+
+runner = Runner()
+
+
+def is_wanted(page: str) -> bool:
+    """Say whether to build a page in full. SITE_PAGES="book/net.md,how-to/*" makes a draft."""
+    return any(fnmatch(page, pattern) for pattern in os.getenv("SITE_PAGES", "*").split(","))
+
+
+def on_files(files: Files, config: MkDocsConfig) -> Files:
+    """Expand every page, start its programs, and add the generated pages."""
+    runner.reset()
+    for page, write in reference.generated_pages().items():
+        files.append(File.generated(config, page, content=write() if is_wanted(page) else ""))
+    listed: set[str] = set()
+    for file in files.documentation_pages():
+        if is_wanted(file.src_uri):
+            expansion = Expansion(file.src_uri)
+            file.content_string = expansion.expand(file.content_string)
+            listed |= expansion.listed
+            for program in expansion.programs:
+                runner.start(program)
+    for path in sorted(listed):
+        files.append(File.generated(config, listings.page_of(path), content=listings.page(path)))
+    return files
+
+
+def on_page_content(html: str, page: Page, **_: object) -> str:
+    """Turn TeX into MathML, and put in the whole files that pages link to."""
+    html = listings.fill_in(maths.to_mathml(html))
+    if page.present_anchor_ids is not None:  # so that links to a listing's lines are checked too
+        page.present_anchor_ids.update(re.findall(r'id="(L-\d+)"', html))
+    return html
+
+
+def on_post_page(output: str, **_: object) -> str:
+    """Put in what the programs made. They ran while MkDocs was reading the pages."""
+    return runner.fill_in(output)
+
+
+def on_post_build(**_: object) -> None:
+    """Let the workers go."""
+    runner.reset()
+
+
+def on_build_error(**_: object) -> None:
+    """Drop the programs that have not started."""
+    runner.reset()

@@ -1,0 +1,192 @@
+"""Expanding a page: its `{% directives %}`, its blocks of code to run, and its `[[links]]`."""
+
+import html
+import re
+import shlex
+import textwrap
+from collections.abc import Callable
+from pathlib import PurePosixPath
+
+from sitegen import listings, requirements, symbols
+from sitegen.paths import PageError, link, read
+from sitegen.program import Kind, Program, Step
+
+PIECE = re.compile(
+    r"^(?P<indent> *)(?:(?P<fence>```+)(?P<head>[^\n]*)\n(?P<code>.*?)^(?P=indent)(?P=fence)$"
+    r"|\{% (?P<directive>[^\n]*) %\}$)"
+    r"|`[^`\n]+`"  # code within a sentence stays as it is
+    r"|\[\[(?P<link>[A-Z]+-\d+[a-z]?|\w+/[\w/.]+(?: [\w.]+)?)\]\]",
+    re.MULTILINE | re.DOTALL,
+)
+SWITCHES = {"continue", "fails", "fragment", "hidden", "outline", "picture", "quiet", "run"}
+SETTINGS = {"file", "from", "needs", "title", "to"}
+
+
+class Words:
+    """What follows a directive or a fence: plain words, switches, and settings such as to="x"."""
+
+    def __init__(self, text: str) -> None:
+        self.plain: list[str] = []
+        self.options: dict[str, str] = {}
+        for word in shlex.split(text):
+            key, _, value = word.partition("=")
+            if word in SWITCHES or (value and key in SETTINGS):
+                self.options[key] = value or key
+            else:
+                self.plain.append(word)
+
+    def __getitem__(self, option: str) -> str:
+        return self.options.get(option, "")
+
+
+class Expansion:
+    """One page being expanded. It gathers the programs to run and the files to list."""
+
+    def __init__(self, page: str) -> None:
+        self.page = page
+        self.programs: list[Program] = []
+        self.listed: set[str] = set()
+
+    def expand(self, markdown: str) -> str:
+        """Return the page as ordinary Markdown."""
+        if self.page.startswith("spec/"):
+            markdown = re.sub(
+                rf"{requirements.HEADING.pattern}(?s:.*?)(?=^## |\Z)",
+                lambda section: f"{section[0]}\n{{% tests {section[1]} %}}\n\n",
+                markdown,
+                flags=re.MULTILINE,
+            )
+        return PIECE.sub(self._piece, markdown)
+
+    def _piece(self, match: re.Match[str]) -> str:
+        try:
+            if match["link"]:
+                return self._link(*match["link"].split())
+            if match["directive"]:
+                expanded = self._directive(*match["directive"].split(" ", 1))
+            elif match["fence"] and re.match(r"python|console run|\w+ file=", match["head"]):
+                expanded = self._block(Words(match["head"]), textwrap.dedent(match["code"]))
+            else:
+                return match[0]
+        except PageError as error:
+            raise PageError(f"{self.page}: {match[0].splitlines()[0]}: {error.message}") from None
+        return textwrap.indent(expanded, match["indent"])
+
+    def _directive(self, name: str, rest: str = "") -> str:
+        directives: dict[str, Callable[[Words], str]] = {
+            "source": self._source,
+            "program": self._program,
+            "file": self._file,
+            "requirements": self._requirements,
+            "tests": self._tests,
+            "exercises": self._exercises,
+            "widget": self._widget,
+        }
+        if name not in directives:
+            raise PageError(f"the directives are {', '.join(directives)}")
+        return directives[name](Words(rest))
+
+    def _listing(self, path: str, line: int = 1) -> str:
+        """Return the address of a line in the listing of a file."""
+        self.listed.add(path)
+        return link(self.page, listings.page_of(path)) + (f"#L-{line}" if line > 1 else "")
+
+    def _link(self, target: str, name: str = "") -> str:
+        if "/" in target:
+            return (
+                f"[`{name or target}`]({self._listing(target, symbols.quote(target, name).line)})"
+            )
+        return f"[{target}]({link(self.page, requirements.select(target)[0].page)}#{target})"
+
+    def _source(self, words: Words) -> str:
+        path, *names = words.plain
+        pieces = [
+            symbols.quote(path, name, words["from"], words["to"], bool(words["outline"]))
+            for name in names or [""]
+        ]
+        code = fenced(listings.language_of(path), "\n\n".join(piece.text for piece in pieces))
+        caption = f"[{path}]({self._listing(path, pieces[0].line)})".replace("_", r"\_")
+        caption += "".join(f" · `{name}`" for name in names)
+        return f'<div class="source" markdown>\n\n{caption}\n\n{code}\n\n</div>\n'
+
+    def _program(self, words: Words) -> str:
+        path, *words.plain = words.plain
+        words.plain.insert(0, "python")
+        words.options.setdefault("title", path)
+        return self._block(words, read(path))
+
+    def _file(self, words: Words) -> str:
+        path = words.plain[0]
+        words.plain = [listings.language_of(path)]
+        words.options.setdefault("file", PurePosixPath(path).name)
+        return self._block(words, read(path))
+
+    def _block(self, words: Words, code: str) -> str:
+        """Make a step of a block of code, and return the block with room for its result."""
+        (language, *caption), code = words.plain, code.rstrip()
+        shown = "" if words["hidden"] else fenced(language, code, words["title"] or words["file"])
+        if words["fragment"]:
+            return shown
+        if caption and not words["picture"]:
+            raise PageError(f"{caption[0]} is not one of {', '.join(sorted(SWITCHES | SETTINGS))}")
+        kind: Kind = "file" if words["file"] else "console" if words["run"] else "python"
+        result = self._add(Step("picture" if caption else kind, code, words["file"]), words)
+        if words["picture"]:
+            return figure(result, " ".join(caption))
+        if words["quiet"]:  # the step must still be waited for, in case it fails
+            result = f"<template>{result}</template>"
+        return f'{shown}\n\n<div class="ran">{result}</div>\n'
+
+    def _add(self, step: Step, words: Words) -> str:
+        """Add a step to the page's latest program or to a new one, and return its placeholder."""
+        if not words["continue"]:
+            self.programs.append(Program(self.page, len(self.programs)))
+        elif not self.programs:
+            raise PageError("there is no program to continue")
+        program = self.programs[-1]
+        program.steps.append(Step(step.kind, step.text, step.name, bool(words["fails"])))
+        program.needs.update(filter(None, words["needs"].split(",")))
+        return program.placeholder()
+
+    def _requirements(self, words: Words) -> str:
+        chosen = [one for wanted in words.plain for one in requirements.select(wanted)]
+        return "".join(f"- {self._link(one.id)}: {one.title}\n" for one in chosen)
+
+    def _tests(self, words: Words) -> str:
+        id = words.plain[0]
+        tests = requirements.tests()[id]
+        lines = [f'??? tests "Tests: {len(tests)}, run by `pytest --spec {id}`"\n']
+        for test in tests:
+            sentence = test.name.removeprefix("test_").replace("_", " ")
+            lines.append(f"    - [{sentence}]({self._listing(test.path, test.line)})")
+        return "\n".join(lines)
+
+    def _exercises(self, words: Words) -> str:
+        return f"Check them with `python -m exercises check {words.plain[0]}`.\n"
+
+    def _widget(self, words: Words) -> str:
+        """Record a trace, for docs/assets/widgets.js to show."""
+        name = words.plain[0]
+        if name not in ("stepper", "im2col"):
+            raise PageError("the widgets are stepper and im2col")
+        program = Program(self.page, len(self.programs))
+        program.steps.append(Step("data", f"from sitegen import traces\ntraces.{name}()"))
+        self.programs.append(program)
+        data = f'<script type="application/json">{program.placeholder()}</script>'
+        return f'<div class="widget" data-widget="{name}" data-search-exclude>{data}</div>\n'
+
+
+def fenced(language: str, code: str, title: str = "") -> str:
+    """Return a block of code in Markdown."""
+    return f"````{language}" + (f' title="{title}"' if title else "") + f"\n{code}\n````"
+
+
+def figure(picture: str, caption: str) -> str:
+    """Return a picture over its caption, which is Markdown."""
+    if not caption:
+        raise PageError("a picture needs a caption")
+    label = html.escape(caption.replace("`", ""))
+    return (
+        f'<div class="picture" role="img" tabindex="0" aria-label="{label}">{picture}</div>\n\n'
+        f"{caption}\n{{ .caption }}\n"
+    )

@@ -1,0 +1,94 @@
+"""Running the site's programs side by side, each in a new process, and remembering the results."""
+
+import functools
+import hashlib
+import json
+import multiprocessing
+import os
+import re
+import shutil
+from concurrent.futures import Future, ProcessPoolExecutor
+from pathlib import Path
+
+from minicaffe.files import atomic_write
+from sitegen.paths import ROOT, PageError
+from sitegen.program import Program, StepError, run
+
+PLACEHOLDER = re.compile(r"<!--result (\S+) (\d+) (\d+)-->")
+PRELOADED = ["sitegen.runner", "matplotlib.pyplot", "minicaffe.caffe", "mkdocs.__main__"]
+
+
+def digest_of(*folders: str) -> str:
+    """Return a hash of all the code and data in some folders."""
+    digest = hashlib.sha256()
+    for path in sorted(path for folder in folders for path in (ROOT / folder).rglob("*.*")):
+        if path.is_file() and path.suffix not in (".pyc", ".md", ".css", ".js"):
+            digest.update(path.name.encode() + path.read_bytes())
+    return digest.hexdigest()
+
+
+@functools.cache
+def library_digest() -> str:
+    """Hash what is imported once, so that under `mkdocs serve` old code gets no new hash."""
+    return digest_of("minicaffe", "tools/sitegen")
+
+
+def run_or_recall(program: Program, cache_file: Path) -> list[str]:
+    """Return a program's results, running it only if no earlier build has."""
+    if not cache_file.exists():
+        results = run(program)
+        cache_file.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(cache_file) as temporary:
+            Path(temporary).write_text(json.dumps(results))
+    return list(json.loads(cache_file.read_text()))
+
+
+def new_pool() -> ProcessPoolExecutor:
+    """Make workers that run one program each. Forking saves each the second that imports take."""
+    can_fork = "forkserver" in multiprocessing.get_all_start_methods()
+    context = multiprocessing.get_context("forkserver" if can_fork else "spawn")
+    if can_fork:
+        # The server that forks finds `sitegen` as any new interpreter would.
+        folders = [str(ROOT / "tools"), *filter(None, [os.getenv("PYTHONPATH")])]
+        os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(folders))
+        context.set_forkserver_preload(PRELOADED)
+    return ProcessPoolExecutor(min(os.cpu_count() or 1, 4), context, max_tasks_per_child=1)
+
+
+class Runner:
+    """The programs of one build."""
+
+    def __init__(self) -> None:
+        self._pool: ProcessPoolExecutor | None = None
+        self._results: dict[tuple[str, int], Future[list[str]]] = {}
+        self._inputs = ""
+
+    def reset(self) -> None:
+        """Forget the last build."""
+        if self._pool is not None:
+            self._pool.shutdown(cancel_futures=True)
+        self._pool, self._results = None, {}
+        self._inputs = f"{library_digest()} {digest_of('docs')} {shutil.which('dot')}"
+
+    def start(self, program: Program) -> None:
+        """Have a program run in the background."""
+        key = hashlib.sha256(f"{self._inputs} {program.missing()} {program.steps}".encode())
+        cache_file = Path(os.getenv("SITE_CACHE", ROOT / "build/site-cache"), key.hexdigest())
+        result: Future[list[str]] = Future()
+        if cache_file.exists():
+            result.set_result(run_or_recall(program, cache_file))
+        else:
+            self._pool = self._pool or new_pool()
+            result = self._pool.submit(run_or_recall, program, cache_file.resolve())
+        self._results[program.page, program.number] = result
+
+    def fill_in(self, html: str) -> str:
+        """Put the steps' results into a page, waiting for them if need be."""
+
+        def result(match: re.Match[str]) -> str:
+            try:
+                return self._results[match[1], int(match[2])].result()[int(match[3])]
+            except StepError as error:
+                raise PageError(f"{match[1]}: a program failed.\n\n{error}") from None
+
+        return PLACEHOLDER.sub(result, html)
