@@ -11,6 +11,7 @@ from minicaffe.core import BlobReference, ScopedBlobReference
 from minicaffe.errors import NetError, quote
 from minicaffe.model_helper import Initializer, ModelHelper
 from minicaffe.names import BlobName, text
+from minicaffe.schema import SCHEMAS
 
 __all__ = [
     "fc",
@@ -39,14 +40,16 @@ _ONES: Initializer = ("ConstantFill", {"value": 1.0})
 def _add(
     model: ModelHelper, op_type: str, inputs: Any, outputs: Any, **arguments: Any
 ) -> BlobReference:
-    """Add an operator with the model's default arguments, and return its first output."""
-    result = getattr(model.net, op_type)(inputs, outputs, **{**model.arg_scope, **arguments})
+    """Add an operator with those of the model's defaults that it takes. Return its first output."""
+    known = [*SCHEMAS.Get(op_type).args, "order", "device_option"]
+    defaults = {name: value for name, value in model.arg_scope.items() if name in known}
+    result = getattr(model.net, op_type)(inputs, outputs, **{**defaults, **arguments})
     first: BlobReference = result[0] if isinstance(result, tuple) else result
     return first
 
 
 def _hidden(blob_out: BlobName, suffix: str) -> BlobName:
-    """BlobName an output that only the backward pass has a use for."""
+    """Name an output that only the backward pass has a use for."""
     name = f"_{text(blob_out)}{suffix}"
     return BlobReference(name) if isinstance(blob_out, BlobReference) else name
 
@@ -168,10 +171,12 @@ def spatial_bn(
     dim_in: int,
     init_scale: float = 1.0,
     init_bias: float = 0.0,
-    is_test: bool = False,
+    is_test: bool | None = None,
     **arguments: Any,
 ) -> BlobReference:
-    """Batch normalisation of `dim_in` channels."""
+    """Batch normalisation of `dim_in` channels. `is_test` defaults to the model's, or to False."""
+    if is_test is None:
+        is_test = model.arg_scope.get("is_test", False)
     out, shape = ScopedBlobReference(blob_out), [dim_in]
     scale = model.create_param(out + "_s", shape, ("ConstantFill", {"value": float(init_scale)}))
     bias_init = ("ConstantFill", {"value": float(init_bias)})

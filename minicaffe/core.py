@@ -47,7 +47,7 @@ DataType = TensorProto
 def DeviceOption(
     device_type: int, device_id: int = 0, random_seed: int | None = None
 ) -> caffe2_pb2.DeviceOption:
-    """BlobName a device, `caffe2_pb2.CPU` or `caffe2_pb2.CUDA`, and perhaps a seed."""
+    """Name a device, `caffe2_pb2.CPU` or `caffe2_pb2.CUDA`, and perhaps a seed."""
     return caffe2_pb2.DeviceOption(
         device_type=device_type, device_id=device_id, random_seed=random_seed
     )

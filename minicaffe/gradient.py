@@ -125,15 +125,21 @@ def _no_gradient(op: ForwardOp) -> list[OperatorDef]:
 def GetGradientForOp(
     op: OperatorDef, output_gradients: Sequence[GradientWrapper | str | None]
 ) -> GradientOpsMeta:
-    """Return one operator's backward step, given the name of each output's gradient."""
+    """Return one operator's backward step, given the name of each output's gradient.
+
+    A name for a side output, such as a mask, is only an offer, and may go unused.
+    """
     if len(output_gradients) != len(op.output):
         raise GradientError(f"{describe(op)} needs {len(op.output)} output gradient(s).")
     names = [g.dense if isinstance(g, GradientWrapper) else str(g or "") for g in output_gradients]
-    return _backward_step(op, names, _Names(set()).new)
+    return _backward_step(op, names, _Names(set()).new, use_all=False)
 
 
 def _backward_step(
-    op: OperatorDef, output_grads: Sequence[str], new_name: Callable[[str], str]
+    op: OperatorDef,
+    output_grads: Sequence[str],
+    new_name: Callable[[str], str],
+    use_all: bool = True,
 ) -> GradientOpsMeta:
     """Call an operator's gradient maker, check what it asked for, and finish its operators."""
     try:
@@ -144,7 +150,7 @@ def _backward_step(
                 "after it, or register one with @gradient_of."
             )
         ops = GRADIENT_MAKERS.Get(op.type)(forward)
-        _check_step(forward, output_grads)
+        _check_step(forward, output_grads, use_all)
     except MinicaffeError as error:
         raise explain(error, op) from error
     for gradient_op in ops:
@@ -164,14 +170,16 @@ def _backward_step(
     return GradientOpsMeta(ops, [GradientWrapper(name) for name in names])
 
 
-def _check_step(forward: ForwardOp, output_grads: Sequence[str]) -> None:
+def _check_step(forward: ForwardOp, output_grads: Sequence[str], use_all: bool) -> None:
+    enough = not use_all and any(output_grads[index] for index in forward._grads_used)
     for index, name in enumerate(forward.definition.output):
         if name in forward._inputs_needed:
             raise GradientError(
                 f"Its gradient needs the input {quote(name)}, which it overwrites. "
                 "Give the output its own name."
             )
-        if output_grads[index] and forward._input_grads and index not in forward._grads_used:
+        dropped = output_grads[index] and index not in forward._grads_used
+        if dropped and forward._input_grads and not enough:
             raise GradientError(
                 f"A loss depends on the output {quote(name)}, through which this operator passes "
                 "no gradient. Compute that value with another operator, or use StopGradient."

@@ -36,7 +36,7 @@ class ModelHelper:
         # The net's own name, made unique, so that RunNet(model.name) cannot run another's.
         self.name = self.net.Name()
         self.init_params = init_params
-        self.arg_scope = {"order": "NCHW", **(arg_scope or {})}
+        self.arg_scope: dict[str, Any] = {"order": "NCHW", **(arg_scope or {})}
         self.params: list[BlobReference] = []
         self.weights: list[BlobReference] = []
         self.biases: list[BlobReference] = []
@@ -100,7 +100,7 @@ class ModelHelper:
     ) -> dict[Any, BlobReference]:
         """Append the backward pass to `net`, as `Net.AddGradientOperators` does."""
         if self.grad_map is not None:
-            raise NetError("This model has its backward pass already. List all losses in one call.")
+            raise NetError("AddGradientOperators was called already. List all losses in one call.")
         self.grad_map = self.net.AddGradientOperators(ys, skip)
         return self.grad_map
 

@@ -101,8 +101,10 @@ class DAGNet(NetBase):
             while ready or running:
                 # Few are handed out at a time, since each wait looks at all that are.
                 while ready and len(running) < 64:
-                    index = ready.pop()
-                    running[self._threads.submit(self.operators[index].Run)] = index
+                    # Noted before it starts, or a Ctrl-C in between would lose track of it.
+                    future: Future[bool] = Future()
+                    running[future] = index = ready.pop()
+                    self._threads.submit(self._run_operator, index, future)
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     future.result()  # raises what the operator raised
                     for child in self._children[running.pop(future)]:
@@ -113,6 +115,14 @@ class DAGNet(NetBase):
             # After an error or Ctrl-C, no thread may go on writing blobs behind our back.
             wait([future for future in running if not future.cancel()])
         return True
+
+    def _run_operator(self, index: int, future: Future[bool]) -> None:
+        """On a thread: run an operator, unless it was called off, and report how that went."""
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(self.operators[index].Run())
+            except BaseException as error:
+                future.set_exception(error)
 
 
 def create_net(definition: NetDef, store: BlobStore) -> NetBase:

@@ -166,11 +166,10 @@ def build_adam(
 
 
 def add_weight_decay(model: ModelHelper, weight_decay: float) -> None:
-    """Add weight_decay·w to the gradient of each matrix or filter. Call it before `build_`."""
+    """Add weight_decay·w to the gradient of each weight, but no bias. Call it before `build_`."""
     optimizer = Optimizer(model, "WeightDecay")
-    weights = {weight for weight in model.weights if len(model._shapes.get(weight, [0, 0])) > 1}
     for param, gradient in optimizer._each_parameter():
-        if param in weights:
+        if param in model.weights:
             _decay(optimizer, param, gradient, weight_decay)
 
 

@@ -37,9 +37,10 @@ class Predictor:
             read_first.update(dict.fromkeys(name for name in op.input if name not in written))
             written.update(op.output)
         # Some exporters put a placeholder for the image in the init net, and list it first.
-        unfilled = [name for name in read_first if not self._store.HasBlob(name)]
-        self._positional = unfilled + [name for name in read_first if name not in unfilled]
-        for name in unfilled:
+        read = {name for op in predict.op for name in op.input}
+        needed = [name for name in read_first if name in read and not self._store.HasBlob(name)]
+        self._positional = needed + [name for name in read_first if name not in needed]
+        for name in read_first:
             self._store.CreateBlob(name)
         self._outputs = list(predict.external_output or predict.op[-1].output[:1])
         self._net = create_net(predict, self._store)

@@ -1,6 +1,7 @@
 """Arrays to and from `TensorProto`, and blobs to and from the records of a checkpoint."""
 
 import math
+import re
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -105,7 +106,8 @@ def records_to_values(
     values: dict[str, tuple[Any, DeviceOption]] = {}
     segments: dict[str, list[TensorProto]] = defaultdict(list)
     for key, data in records:
-        name, record = key.decode(errors="replace").partition("#%")[0], parse(BlobProto, data)
+        name = re.sub(r"#%\d+\Z", "", key.decode(errors="replace"))  # less a segment's number
+        record = parse(BlobProto, data)
         if record.HasField("tensor"):
             segments[name].append(record.tensor)
         elif record.type in (_BYTES, _MUTEX):

@@ -139,6 +139,7 @@ def ResetWorkspace(root_folder: str | None = None) -> bool:
     """Replace the current workspace with an empty one, in the same root folder or a new one."""
     if root_folder is not None:
         Path(root_folder).mkdir(parents=True, exist_ok=True)
+    current().nets.clear()  # they point back at it, which would keep its memory until a collection
     _workspaces[_current] = Workspace(str(root_folder or RootFolder()))
     return True
 

@@ -45,7 +45,10 @@ def broadcast_shape(args: Arguments, inputs: Infos) -> Infos:
         raise OperatorError(f"With broadcast=1, {b} must fit into {a}.")
     for info in inputs:
         if info.name == args.definition.output[0] and info.dims != dims:
-            raise OperatorError(f"{info} cannot hold, in place, a result of shape {dims}.")
+            raise OperatorError(
+                f"{info} cannot hold, in place, a result of shape {dims}. "
+                "Give the output its own name."
+            )
     return [a.like(dims)]
 
 

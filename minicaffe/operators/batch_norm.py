@@ -211,7 +211,7 @@ def batch_norm_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
         check_channels(inputs[:1], inputs[1:2])
         expect_size(inputs[2], 1)
     else:
-        check_channels(inputs[:2], inputs[2:])
+        check_channels([inputs[1], inputs[0]], inputs[2:])
     return inputs[:1]
 
 

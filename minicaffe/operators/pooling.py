@@ -25,13 +25,11 @@ def pool_geometry(args: Arguments, x: TensorInfo) -> tuple[Window, Pair]:
     """Return the window, and the height and width of the output."""
     expect_images(x)
     size = (x.dims[2], x.dims[3])
-    window = read_window(args, default_kernel=size if args.get_bool("global_pooling") else (0, 0))
+    window = read_window(args, kernel=size if args.get_bool("global_pooling") else None)
     if window.dilation != (1, 1):
         raise OperatorError("Pooling has no dilation.")
-    if args.get_bool("global_pooling"):
-        if any(window.pads) or window.stride != (1, 1):
-            raise OperatorError("global_pooling takes no pad and no stride.")
-        window = Window(kernel=size)
+    if args.get_bool("global_pooling") and (any(window.pads) or window.stride != (1, 1)):
+        raise OperatorError("global_pooling takes no pad and no stride.")
     if any(pad >= window.kernel[side % 2] for side, pad in enumerate(window.pads)):
         raise OperatorError(f"The pads {window.pads} must be below the kernel {window.kernel}.")
     return fit_window(args, window, size, pooling=True)
@@ -77,23 +75,39 @@ class Pooling(Operator):
         # One window over the whole image would make the loop over cells a loop over pixels.
         self.is_global = self.window.kernel == self.size and not any(self.window.pads)
 
+    def run(self) -> None:
+        self.compute(*self.sources(), self.output(0))
+
+    def sources(self) -> list[Array]:
+        """Return the inputs whose values are needed."""
+        return self.inputs()
+
+    def compute(self, *arrays: Array) -> None:
+        """Fill the last array from the others. All are (N, C, height, width)."""
+        raise NotImplementedError
+
     def cells(self) -> Iterator[tuple[Slices, Slices]]:
         """For each cell of the kernel, yield the outputs that it feeds and the pixels it reads."""
         rows, columns = range(self.output_size[0]), range(self.output_size[1])
         for _, _, outputs, pixels in self.window.taps(*self.size, rows, columns):
             yield outputs, pixels
 
-    def areas(self) -> Array:
+
+class Averaging(Pooling):
+    """What AveragePool and its gradient share: each window's divisor."""
+
+    def reshape(self) -> None:
+        super().reshape()
         areas = window_areas(self.args, self.window, self.size, self.output_size)
-        return areas.astype(self.input(0).dtype)
+        self.areas = areas.astype(self.input(0).dtype)
 
 
 @operator("MaxPool", inputs=["X"], outputs=["Y"], args=ARGS, fixed=NCHW, shape=pool_shape)
 class MaxPool(Pooling):
     """The largest value under each window. Padding is never chosen."""
 
-    def run(self) -> None:
-        x, y = self.input(0), self.output(0)
+    def compute(self, *arrays: Array) -> None:
+        x, y = arrays
         if self.is_global:
             x.max(axis=(2, 3), keepdims=True, out=y)
             return
@@ -125,10 +139,10 @@ class MaxPoolGradient(Pooling):
     If several pixels tie, Caffe2 gives it in full to each, and Caffe to the first in row order.
     """
 
-    def run(self) -> None:
-        (x, y, dy), dx = self.inputs(), self.output(0)
+    def compute(self, *arrays: Array) -> None:
+        x, y, dy, dx = arrays
         first_only = follows_caffe(self.args)
-        unclaimed = np.ones(y.shape, bool)
+        unclaimed = np.ones_like(y, bool)
         dx.fill(0)
         for outputs, pixels in self.cells():
             wins = x[:, :, *pixels] == y[:, :, *outputs]
@@ -141,18 +155,18 @@ class MaxPoolGradient(Pooling):
 @operator(
     "AveragePool", inputs=["X"], outputs=["Y"], args=AVERAGE_ARGS, fixed=NCHW, shape=pool_shape
 )
-class AveragePool(Pooling):
+class AveragePool(Averaging):
     """The mean of each window. Padding is not counted, except under Caffe's convention."""
 
-    def run(self) -> None:
-        x, y = self.input(0), self.output(0)
+    def compute(self, *arrays: Array) -> None:
+        x, y = arrays
         if self.is_global:
             x.mean(axis=(2, 3), keepdims=True, out=y)
             return
         y.fill(0)
         for outputs, pixels in self.cells():
             y[:, :, *outputs] += x[:, :, *pixels]
-        y /= self.areas()
+        y /= self.areas
 
 
 @operator(
@@ -163,11 +177,15 @@ class AveragePool(Pooling):
     fixed=NCHW,
     shape=pool_gradient_shape,
 )
-class AveragePoolGradient(Pooling):
+class AveragePoolGradient(Averaging):
     """Each window's gradient is shared equally among its pixels."""
 
-    def run(self) -> None:
-        share, dx = self.input(2) / self.areas(), self.output(0)
+    def sources(self) -> list[Array]:
+        return [self.input(2)]
+
+    def compute(self, *arrays: Array) -> None:
+        dy, dx = arrays
+        share = np.divide(dy, self.areas, out=np.empty_like(dy))
         if self.is_global:
             dx[...] = share
             return

@@ -49,9 +49,11 @@ def read_setting(
     return values
 
 
-def read_window(args: Arguments, default_kernel: tuple[int, ...] = (0, 0)) -> Window:
-    """Read the kernel, stride, dilation and pads."""
-    kernel_h, kernel_w = read_setting(args, "kernel", default_kernel, least=1)
+def read_window(
+    args: Arguments, default_kernel: tuple[int, ...] = (0, 0), kernel: Pair | None = None
+) -> Window:
+    """Read the stride, dilation and pads, and the kernel unless the caller has settled it."""
+    kernel_h, kernel_w = kernel or read_setting(args, "kernel", default_kernel, least=1)
     stride_h, stride_w = read_setting(args, "stride", (1, 1), least=1)
     dilation_h, dilation_w = read_setting(args, "dilation", (1, 1), least=1)
     top, left, bottom, right = read_setting(args, "pad", (0, 0, 0, 0), least=0, sides="tlbr")
