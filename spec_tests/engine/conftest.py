@@ -4,6 +4,10 @@ import pytest
 
 from minicaffe import typemeta
 from minicaffe.context import create_context
+from minicaffe.gradient import GRADIENT_MAKERS
+from minicaffe.net import NET_TYPES
+from minicaffe.op import FAST_OPERATORS, OPERATORS
+from minicaffe.schema import SCHEMAS
 
 
 @pytest.fixture
@@ -17,3 +21,13 @@ def own_types(monkeypatch):
     """Let a test register element types, and forget them afterwards."""
     monkeypatch.setattr(typemeta, "_ALL", list(typemeta._ALL))
     monkeypatch.setattr(typemeta, "_BY_TYPE", dict(typemeta._BY_TYPE))
+
+
+@pytest.fixture
+def own_operators():
+    """Let a test register operators whose names start with "My", and forget them afterwards."""
+    yield
+    for registry in (SCHEMAS, GRADIENT_MAKERS, NET_TYPES, FAST_OPERATORS, *OPERATORS.values()):
+        for key in registry.Keys():
+            if key.startswith("My"):
+                del registry._entries[key]

@@ -19,6 +19,7 @@ class Implementation:
         return f"caffe2.python.{module}"
 
     def __getattr__(self, module):
-        if module.startswith("_"):
-            raise AttributeError(module)
-        return importlib.import_module(self.module_name(module))
+        try:
+            return importlib.import_module(self.module_name(module))
+        except ModuleNotFoundError as error:
+            raise AttributeError(str(error)) from error

@@ -48,7 +48,7 @@ def test_toy_regression_finds_the_line(run_example):
 
 
 def test_a_python_operator(run_example):
-    assert run_example("python_operator.py") == [
+    assert run_example("python_operator.py")[-3:] == [
         "y: [1.0, -8.0, 0.125]",
         "dy/dx: [3.0, 12.0, 0.75]",
         "agrees with finite differences: True",

@@ -44,10 +44,8 @@ def test_save_writes_the_records_that_the_original_wrote(impl, tmp_path):
     def contents(path):
         blobs = [impl.caffe2_pb2.BlobProto.FromString(value) for _, value in read_records(path)]
         for blob in blobs:
-            for optional in ("name", "segment", "device_detail"):
-                blob.tensor.ClearField(optional)
-            blob.DiscardUnknownFields()
-        return {blob.name: (blob.type, blob.tensor) for blob in blobs}
+            blob.tensor.ClearField("data_format")  # the original spells out this default
+        return {key: blob for (key, _), blob in zip(read_records(path), blobs)}
 
     blobs = scenarios.saved_blobs()
     feed(impl, **blobs)

@@ -1,0 +1,286 @@
+"""Building graphs and models, where minicaffe goes beyond the original or differs from it."""
+
+import numpy as np
+import pytest
+
+from minicaffe import brew, core, gradient_checker, optimizer, utils, workspace
+from minicaffe.errors import GradientError, MinicaffeWarning, NetError
+from minicaffe.model_helper import ModelHelper
+from minicaffe.proto import caffe2_pb2
+from spec_tests.harness.running import (
+    arguments,
+    assert_close,
+    feed,
+    floats,
+    normal,
+    refused,
+    wiring,
+)
+from spec_tests.shared import formulas
+
+
+@pytest.fixture
+def net():
+    return core.Net("net")
+
+
+@pytest.fixture
+def model():
+    return ModelHelper(name="model")
+
+
+def run_model(model):
+    workspace.RunNetOnce(model.param_init_net)
+    workspace.RunNetOnce(model.net)
+
+
+@pytest.mark.spec("OP-1")
+def test_a_seed_control_inputs_and_ready_made_arguments_go_to_their_fields():
+    ready = [utils.MakeArgument("k", 2)]
+    op = core.CreateOperator("Any", "x", "y", control_input="c", random_seed=0, arg=ready)
+    assert (op.control_input, arguments(op)) == (["c"], {"k": 2})
+    assert op.device_option == caffe2_pb2.DeviceOption(random_seed=0)
+    assert core.DeviceOption(1, 2, 3) == caffe2_pb2.DeviceOption(
+        device_type=1, device_id=2, random_seed=3
+    )
+
+
+@pytest.mark.spec("OP-4")
+def test_an_unknown_argument_warns_once_however_often_the_net_runs(impl, net):
+    feed(impl, x=floats(3))
+    net.AddGradientOperators([net.LeakyRelu("x", "y", alhpa=0.5)])
+    with pytest.warns(MinicaffeWarning, match='"alhpa".*"alpha"') as caught:
+        workspace.CreateNet(net)
+        workspace.RunNet(net, 3)
+    assert len(caught) == 1
+
+
+@pytest.mark.spec("OP-4")
+def test_an_int_will_do_for_a_float(run):
+    assert run("Scale", [floats(3)], scale=2) == 6
+
+
+@pytest.mark.spec("NET-1")
+def test_a_clone_is_a_separate_net_under_another_name(net):
+    net.Relu("x", "y")
+    clone = net.Clone("a clone")
+    clone.Tanh("y", "z")
+    assert (str(clone), len(clone.Proto().op), len(net.Proto().op)) == ("a clone", 2, 1)
+    assert clone.Proto().external_input == ["x"]
+
+
+@pytest.mark.spec("NET-1")
+def test_appending_a_net_brings_its_inputs_and_outputs(net):
+    other = core.Net("other")
+    other.AddExternalOutput(other.Relu("x", "y"))
+    assert net.AppendNet(other) is net
+    assert (net.Proto().external_input, net.Proto().external_output) == (["x"], ["y"])
+    assert net.AddExternalInput("x", "z") == ("x", "z")
+    assert net.Proto().external_input == ["x", "z"]
+
+
+@pytest.mark.spec("NET-1", "NET-2")
+def test_what_is_not_an_operator_is_an_attribute_error_everywhere(net, model):
+    assert (core.IsOperator("Relu"), core.IsOperator("Reluu")) == (True, False)
+    for owner in (net, model, net.Relu("x", "y")):
+        with refused(type(owner).__name__, "Reluu", '"Relu"', error=AttributeError):
+            owner.Reluu()
+    with refused('"AddGradientOperators"', error=AttributeError):
+        net.AddGradientOperator(["y"])
+    with refused('"x"', "no net", error=NetError):
+        core.BlobReference("x").Relu([], "y")
+
+
+@pytest.mark.spec("NET-2")
+def test_made_up_names_never_repeat_also_inside_a_scope(net):
+    with core.NameScope("s"):
+        names = [*net.Split("x", 2), net.Split("x"), net.Split("x"), *net.Split("x", 2)]
+    suffixes = [":0", ":1", "_2", "_3", "_4:0", "_4:1"]
+    assert names == [f"s/{net.Name()}/Split{suffix}" for suffix in suffixes]
+
+
+@pytest.mark.spec("NET-2")
+def test_a_scope_can_be_reset_or_empty_and_ends_even_with_an_error():
+    with pytest.raises(KeyError), core.NameScope("a"), core.DeviceScope(core.DeviceOption(1)):
+        with core.NameScope("b", reset=True), core.NameScope(""):
+            assert core.ScopedBlobReference("x") == "b/x"
+        raise KeyError
+    assert core.CreateOperator("Relu", "x", []) == caffe2_pb2.OperatorDef(
+        input=["x"], name="", type="Relu"
+    )
+
+
+@pytest.mark.spec("GRAD-2")
+def test_a_bare_loss_is_refused_with_the_list_to_write(net):
+    with refused("list", "['y']", error=TypeError):
+        net.AddGradientOperators("y")
+
+
+@pytest.mark.spec("CTX-2")
+def test_run_all_on_gpu_marks_both_nets_and_keeps_their_seeds(model):
+    model.Proto().device_option.random_seed = 5
+    model.RunAllOnGPU(2)
+    assert model.Proto().device_option == core.DeviceOption(caffe2_pb2.CUDA, 2, 5)
+    assert model.InitProto().device_option == core.DeviceOption(caffe2_pb2.CUDA, 2)
+
+
+@pytest.mark.spec("MODEL-4")
+def test_two_models_of_one_name_each_run_their_own_net():
+    for value in (1.0, 2.0):
+        model = ModelHelper(name="twin")
+        model.ConstantFill([], "x", value=value)
+        workspace.CreateNet(model.net)
+        workspace.RunNet(model.name)
+        assert workspace.FetchBlob("x") == value
+
+
+@pytest.mark.spec("MODEL-4")
+@pytest.mark.parametrize("name", ["build_sgd", "build_adagrad", "build_adam", "add_weight_decay"])
+def test_an_optimizer_that_finds_no_parameters_says_so(model, name):
+    weights = model.param_init_net.XavierFill([], "w", shape=[2, 2])
+    model.AddGradientOperators([model.MatMul(["x", weights], "y")])
+    with refused("no parameters", "brew", "AddParameter", error=NetError):
+        getattr(optimizer, name)(model, 0.1)
+
+
+@pytest.mark.spec("MODEL-2")
+def test_one_name_cannot_have_two_shapes(model):
+    brew.fc(model, "x", "y", 5, 3)
+    with refused('"y_w"', "[3, 5]", "[3, 4]", "another name", error=NetError):
+        brew.fc(model, "x", "y", 4, 3)
+
+
+@pytest.mark.spec("MODEL-2")
+def test_parameters_are_listed_by_role(model):
+    brew.spatial_bn(model, brew.fc(model, "x", "f", 5, 3), "n", 3, init_scale=2, init_bias=-1)
+    assert (model.weights, model.biases) == (["f_w", "n_s"], ["f_b", "n_b"])
+    assert model.GetAllParams() == [*model.GetParams(), "n_rm", "n_riv"]
+    workspace.RunNetOnce(model.param_init_net)
+    assert_close(workspace.FetchBlobs(["n_s", "n_b"]), [[2] * 3, [-1] * 3])
+
+
+@pytest.mark.spec("MODEL-2")
+def test_more_layers(impl, model, rng):
+    h = brew.conv(model, "x", "c", 2, 3, kernel=(1, 2), bias_init=("ConstantFill", {"value": 1.0}))
+    h = brew.conv_transpose(model, brew.tanh(model, h, "t"), "up", 3, 4, kernel=2, stride=2)
+    brew.sum(model, [h, h], "y")
+    feed(impl, x=normal(rng, 1, 2, 3, 5))
+    run_model(model)
+    x, w, up_w, y = workspace.FetchBlobs(["x", "c_w", "up_w", "y"])
+    assert (w.shape, up_w.shape) == ((3, 2, 1, 2), (3, 4, 2, 2))
+    assert_close(
+        y, 2 * formulas.conv_transpose(np.tanh(formulas.conv(x, w) + 1), up_w, stride=(2, 2))
+    )
+
+
+@pytest.mark.spec("MODEL-2")
+@pytest.mark.filterwarnings("error")
+def test_is_test_in_the_arg_scope_reaches_the_layers_that_take_it(impl, rng):
+    model = ModelHelper(arg_scope={"is_test": True, "use_cudnn": True})
+    brew.dropout(model, brew.spatial_bn(model, brew.fc(model, "x", "f", 5, 3), "n", 3), "y")
+    feed(impl, x=normal(rng, 2, 5))
+    run_model(model)
+    assert_close(*workspace.FetchBlobs(["y", "f"]))
+
+
+@pytest.mark.spec("MODEL-2")
+def test_dropout_must_be_told_whether_it_is_testing(model):
+    with refused('"y"', "is_test", error=NetError):
+        brew.dropout(model, "x", "y")
+
+
+@pytest.mark.spec("MODEL-2", "NET-2")
+def test_a_hidden_output_is_scoped_as_its_layer_s_output_is(model):
+    with core.NameScope("s"):
+        brew.lrn(model, "x", "y", size=1)
+        brew.lrn(model, "x", core.BlobReference("z"), size=1)
+    assert wiring(model.Proto().op) == ["LRN(s/x) -> s/y, s/_y_scale", "LRN(s/x) -> z, _z_scale"]
+
+
+def two_parameters_summed(model):
+    """Parameters of 1 and 2, whose gradients are one blob, holding 3."""
+    for name, value in [("a", 1.0), ("b", 2.0)]:
+        model.create_param(name, [1], ("ConstantFill", {"value": value}))
+    model.AddGradientOperators([model.Sum(["a", "b"], "sum").Scale([], "y", scale=3)])
+
+
+@pytest.mark.spec("MODEL-3")
+def test_parameters_that_share_a_gradient_each_get_all_of_it(model):
+    two_parameters_summed(model)
+    optimizer.add_weight_decay(model, 1)
+    optimizer.build_sgd(model, 0.5, momentum=0.5, nesterov=False)
+    run_model(model)
+    assert workspace.FetchBlobs(["a", "b"]) == [1 - 0.5 * (3 + 1), 2 - 0.5 * (3 + 2)]
+
+
+@pytest.mark.spec("MODEL-3")
+def test_adagrad_s_own_weight_decay(model):
+    two_parameters_summed(model)
+    optimizer.build_adagrad(model, 0.5, weight_decay=2)
+    run_model(model)
+    assert workspace.FetchBlobs(["a_squared_sum", "b_squared_sum"]) == [5**2, 7**2]
+
+
+@pytest.mark.spec("MODEL-3")
+def test_a_blob_of_your_own_can_be_a_parameter(impl, model):
+    feed(impl, w=floats(5))
+    model.AddParameter("w")
+    model.AddGradientOperators([model.Scale("w", "y", scale=3)])
+    optimizer.build_sgd(model, 1)
+    run_model(model)
+    assert workspace.FetchBlob("w") == 2
+
+
+@pytest.mark.spec("MODEL-3")
+def test_an_optimizer_lists_its_state(model):
+    two_parameters_summed(model)
+    state = optimizer.build_sgd(model, 0.5, momentum=0.5).get_auxiliary_parameters()
+    assert (state.local, state.shared) == (["a_momentum", "b_momentum"], ["optimizer_iteration"])
+
+
+@pytest.mark.spec("MODEL-3", "CTX-2")
+def test_updates_follow_their_parameters_to_the_gpu_and_the_counter_stays_on_the_host(model):
+    with core.DeviceScope(core.DeviceOption(caffe2_pb2.CUDA)):
+        two_parameters_summed(model)
+    optimizer.build_sgd(model, 0.5)
+    assert [op.type for op in model.Proto().op if not op.device_option.device_type] == [
+        "AtomicIter"
+    ]
+
+
+@pytest.mark.spec("MODEL-3", "OP-4")
+def test_an_optimizer_option_that_is_not_implemented_is_not_silently_dropped(model):
+    two_parameters_summed(model)
+    with refused("max_gradient_norm", error=NetError):
+        optimizer.build_sgd(model, 0.5, max_gradient_norm=1.0)
+    optimizer.build_sgd(model, 0.5, weight_decay=0.1)
+    with pytest.warns(MinicaffeWarning, match="weight_decay"):
+        run_model(model)
+
+
+@pytest.mark.spec("GRAD-5")
+def test_finite_differences_are_central_and_leave_x_alone():
+    x = np.array([[1.0, -2.0]])
+    estimate = gradient_checker.finite_differences(lambda x: x.prod() + (x**2).sum(), x, 0.5)
+    assert (estimate.tolist(), x.tolist()) == ([[0, -3]], [[1, -2]])
+
+
+@pytest.mark.spec("GRAD-5")
+def test_the_checker_takes_the_input_and_outputs_that_it_is_told_to(rng, device_option):
+    x, w, b = (rng.standard_normal(shape) for shape in [(2, 4), (3, 4), (3,)])
+    checker = gradient_checker.GradientChecker(1e-6, 1e-7, device_option)
+    passed, gradient, _ = checker.CheckSimple(
+        core.CreateOperator("FC", list("xwb"), "y"), [x, w, b], 2, [0]
+    )
+    assert passed is True
+    assert_close(gradient, formulas.fc(x, w, b).sum(axis=0))
+    _, gradient, _ = checker.CheckSimple(core.CreateOperator("Split", "x", ["a", "b"]), [x], 0, [1])
+    assert_close(gradient, x * [0, 0, 1, 1])
+    assert workspace.Blobs() == []
+
+
+@pytest.mark.spec("GRAD-5")
+def test_checking_an_input_that_gets_no_gradient_is_an_error(net):
+    net.StopGradient("x", "y")
+    with refused('"x"', "no gradient", error=GradientError):
+        gradient_checker.NetGradientChecker.Check(net, ["y"], {"x": np.ones(2)}, "x")
