@@ -5,6 +5,7 @@ them into a forward and a backward pass, `updates` does the same for a solver, a
 `solver` put pycaffe's interface in front.
 """
 
+from minicaffe import proto
 from minicaffe.caffe import data_layers, io, layers  # noqa: F401 (the layers register themselves)
 from minicaffe.caffe.blob import Blob
 from minicaffe.caffe.layer import LAYERS, Layer, LayerError, layer_type
@@ -29,6 +30,7 @@ __all__ = [
     "Net",
     "Blob",
     "io",
+    "proto",
     "set_mode_cpu",
     "set_mode_gpu",
     "set_device",

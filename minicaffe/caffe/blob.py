@@ -53,7 +53,7 @@ class Memory:
     def view(self) -> Array:
         """Return an array through which the tensor can be read and written."""
         if self.context.device == HOST.device:
-            return cast(Array, self.allocated().data())
+            return cast(Array, self.allocated().data()[...])
         array = self._held_copy()
         if array is None:
             array = self.allocated().to_numpy()

@@ -85,7 +85,8 @@ class Solver:
         total = make_op("TotalLoss", weights, [self._total], weights=weights.values())
         self._add_up_losses = runner.create([total])
         # The latest losses stay on the device until someone asks, so that a step need not wait.
-        self._losses: deque[Tensor[Any]] = deque()
+        window = self.param.average_loss * self.param.iter_size
+        self._losses: deque[Tensor[Any]] = deque(maxlen=window)
         self._start_at(0, 0)
         if self.param.weights:
             self.copy_from(",".join(self.param.weights))
@@ -153,7 +154,7 @@ class Solver:
             return
         if self._is_due(self.param.display):
             with views_kept_current():
-                self._forward()
+                self._forward(counts_as=self.param.iter_size)
                 self._find_rate()
             self._display(self.iter)
         if self._is_due(self.param.test_interval):
@@ -166,13 +167,13 @@ class Solver:
     def _is_due(self, interval: int) -> bool:
         return interval > 0 and self.iter % interval == 0
 
-    def _forward(self) -> None:
+    def _forward(self, counts_as: int = 1) -> None:
+        """Run the net on a batch, and note its loss as that of so many batches."""
         self._runner.forward(self._runner.everything)
         self._add_up_losses.Run()
-        is_full = len(self._losses) == self.param.average_loss * self.param.iter_size
-        latest = self._losses.popleft() if is_full else Tensor(context=self._runner.context)
-        latest.CopyFrom(self._runner.store.GetBlob(self._total).Get(Tensor))
-        self._losses.append(latest)
+        loss = Tensor(context=self._runner.context)
+        loss.CopyFrom(self._runner.store.GetBlob(self._total).Get(Tensor))
+        self._losses.extend([loss] * counts_as)
 
     def _display(self, iteration: int) -> None:
         outputs = {name: self.net.blobs[name].data.copy() for name in self.net.outputs}
@@ -207,6 +208,11 @@ class Solver:
     def restore(self, path: FilePath) -> None:
         """Carry on from a .solverstate, and from the weights that it names."""
         state = read_state(path)
+        if state.weights and not os.path.isfile(state.weights):
+            raise FileError(
+                f"{quote(path)} goes with the weights {quote(state.weights)}, which are neither "
+                "there nor beside it under that name."
+            )
         shapes = [shape for _, shape in self._updates.history]
         if len(state.history) != len(shapes):
             raise FileError(

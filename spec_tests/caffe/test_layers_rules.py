@@ -5,8 +5,9 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from minicaffe import caffe
+from minicaffe import caffe, core
 from minicaffe.errors import MinicaffeError
+from minicaffe.gradient_checker import GradientChecker
 from spec_tests.caffe.nets import dense, make_net
 from spec_tests.recorded.caffe_cases import forced, inputs, layer, repeated
 
@@ -117,6 +118,21 @@ def test_dummy_data_draws_random_tops_again_and_fills_constant_ones_once():
     found = net.forward()
     assert (found["noise"] != noise).all()
     assert found["twos"].tolist() == [7, 2, 2, 2, 2]
+
+
+@pytest.mark.spec("GRAD-5", "CAFFE-6")
+@pytest.mark.parametrize("legacy", [False, True])
+@pytest.mark.parametrize("index", [0, 1])
+def test_the_contrastive_gradient_agrees_with_finite_differences(legacy, index, rng):
+    op = core.CreateOperator("ContrastiveLoss", ["a", "b", "alike"], "y", margin=2.0, legacy=legacy)
+    a = rng.normal(size=(6, 3))
+    b = a + rng.normal(size=(6, 3)) * np.array(
+        [[0.3], [0.3], [5]] * 2
+    )  # inside and past the margin
+    alike = np.array([1.0, 1, 1, 0, 0, 0])
+    _, gradient, estimate = GradientChecker(1e-6, 1e-6).CheckSimple(op, [a, b, alike], index, [0])
+    assert gradient[:5].all() and not gradient[5].any()
+    np.testing.assert_allclose(gradient, estimate, rtol=1e-6, atol=1e-6)
 
 
 def filled(filler, shape=(60, 20, 4, 5)):

@@ -36,6 +36,7 @@ def test_a_net_describes_itself():
     assert [one.type for one in net.layers][1:3] == ["InnerProduct", "ReLU"]
     assert net.layer_dict["h"].blobs == net.params["h"]
     assert (net.bottom_names["extra"], net.top_names["extra"]) == (["h"], ["a"])
+    assert isinstance(net.layers[0].proto, caffe.proto.caffe_pb2.LayerParameter)
     x = net.blobs["x"]
     assert (x.num, x.channels, x.height, x.width, x.count) == (2, 3, 1, 1, 6)
 

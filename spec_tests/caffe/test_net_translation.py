@@ -8,6 +8,7 @@ import pytest
 
 from minicaffe import caffe, workspace
 from minicaffe.caffe.backward import backward_operators
+from minicaffe.caffe.layer import LAYERS
 from minicaffe.caffe.translate import translate
 from minicaffe.errors import MinicaffeError
 from spec_tests.caffe.nets import assert_close, dense, make_net, parse
@@ -23,14 +24,15 @@ BLOCK = (
 )
 
 
-@caffe.layer_type("Swish2")
 def swish(it):
     gate = it.emit("Sigmoid", it.bottoms, [it.temporary("gate")])
     it.emit("Mul", [*it.bottoms, gate], it.tops)
 
 
 @pytest.mark.spec("CAFFE-1")
-def test_a_layer_from_a_users_file_runs_and_has_a_gradient(rng):
+def test_a_layer_from_a_users_file_runs_and_has_a_gradient(rng, monkeypatch):
+    monkeypatch.setattr(LAYERS, "_entries", dict(LAYERS._entries))
+    caffe.layer_type("Swish2")(swish)
     net = make_net(forced(inputs(x=[2, 3]) + layer("Swish2", "x", "x")))
     x = rng.normal(size=(2, 3))
     s = 1 / (1 + np.exp(-x))

@@ -75,9 +75,12 @@ def test_training_on_the_gpu_follows_caffe(case, work):
 
 
 @pytest.mark.spec("SOLVER-1", "SOLVER-2")
-def test_tests_reports_and_snapshots_come_in_caffes_order():
+@pytest.mark.parametrize("iter_size", [1, 3])
+def test_tests_reports_and_snapshots_come_in_caffes_order(iter_size):
     settings = "max_iter: 4 display: 2 test_iter: 3 test_interval: 4 snapshot: 3 average_loss: 2"
-    assert diary_of(make_solver(SLOPE, settings + ' snapshot_prefix: "s"')) == [
+    assert diary_of(
+        make_solver(SLOPE, f'{settings} iter_size: {iter_size} snapshot_prefix: "s"')
+    ) == [
         ("test", 0, 0, 0),
         ("loss", 0, 0, 0.1),
         ("loss", 2, -0.3, 0.1),
@@ -263,6 +266,25 @@ def test_a_state_that_does_not_fit_changes_nothing(net, settings, name, cause):
     with pytest.raises(FileError, match=cause):
         solver.restore(f"s_iter_2.{name}")
     assert solver.iter == 0 and not solver.net.params["y"][0].data.any()
+
+
+@pytest.mark.spec("SOLVER-2")
+def test_a_state_whose_weights_are_gone_says_so(work):
+    solver = make_solver(SLOPE, 'snapshot_prefix: "s"')
+    state = solver.snapshot()
+    (work / "s_iter_0.caffemodel").unlink()
+    with pytest.raises(FileError, match=r"s_iter_0.solverstate.*s_iter_0.caffemodel.*beside"):
+        solver.restore(state)
+
+
+@pytest.mark.spec("SOLVER-2")
+def test_snapshot_diff_saves_the_last_update():
+    solver = make_solver(SLOPE, 'snapshot_prefix: "s" snapshot_diff: true')
+    solver.step(1)
+    solver.snapshot()
+    with open("s_iter_1.caffemodel", "rb") as file:
+        saved = caffe.proto.caffe_pb2.NetParameter.FromString(file.read())
+    assert list(saved.layer[1].blobs[0].diff) == pytest.approx([0.1])
 
 
 @pytest.mark.spec("SOLVER-2", "FILE-4")

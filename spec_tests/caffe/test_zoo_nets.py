@@ -1,6 +1,7 @@
 """Published models get Caffe's shapes and outputs, and its snapshots of 2014 resume."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from minicaffe import caffe
 from minicaffe.caffe.prototxt import read_net, read_solver
 from minicaffe.caffe.translate import translate
 from minicaffe.caffe.weights import read_state
+from minicaffe.proto.caffe_pb2 import SolverParameter
 from spec_tests.caffe.nets import assert_close, write_database
 
 pytestmark = pytest.mark.zoo
@@ -56,10 +58,27 @@ def test_lenets_snapshot_of_2014_resumes_with_its_momentum(zoo, tmp_path, monkey
     settings.base_lr, settings.test_iter[0] = 0, 1  # Only the stored momentum moves the weights.
     solver, state = caffe.get_solver(settings), folder / "lenet_iter_10000.solverstate"
     solver.restore(state)
+    assert_only_momentum_moves(solver, state, 10_000)
+
+
+@pytest.mark.spec("SOLVER-2", "CAFFE-5")
+def test_cifars_snapshot_of_2014_resumes_with_its_momentum(zoo, tmp_path):
+    folder = zoo / "cifar10_quick_2014_v1"
+    state = shutil.copy(folder / "cifar10_quick_iter_5000.solverstate", tmp_path)
+    # The weights were renamed after the state had recorded their name.
+    weights = tmp_path / "cifar10_quick_lr1_iter_5000.caffemodel"
+    shutil.copy(folder / "cifar10_quick_iter_5000.caffemodel", weights)
+    net = str(folder / "cifar10_quick.prototxt")
+    solver = caffe.get_solver(SolverParameter(net=net, lr_policy="fixed", momentum=0.9))
+    solver.restore(state)
+    assert_only_momentum_moves(solver, state, 5000)
+
+
+def assert_only_momentum_moves(solver, state, iteration):
     weights = [blob.data for blobs in solver.net.params.values() for blob in blobs]
     before = [array.copy() for array in weights]
     solver.step(1)
-    assert solver.iter == 10_001
+    assert solver.iter == iteration + 1
     for old, new, history in zip(before, weights, read_state(state).history, strict=True):
-        assert history.values.any()
+        assert old.any() and history.values.any()
         np.testing.assert_allclose(new, old - 0.9 * history.values.reshape(old.shape), atol=1e-7)
