@@ -8,6 +8,7 @@ import numpy as np
 import minicaffe
 from minicaffe import brew, core, optimizer, workspace
 from minicaffe.cli.progress import Progress
+from minicaffe.context import create_context
 from minicaffe.data import fashion_mnist
 from minicaffe.model_helper import ModelHelper
 from minicaffe.proto import caffe2_pb2
@@ -86,7 +87,9 @@ def run(args: argparse.Namespace) -> None:
         args.wrong_call(f"--save needs a file in a folder that exists, not {args.save!r}")
     minicaffe.seed(args.seed)
     device = caffe2_pb2.CPU if args.gpu is None else caffe2_pb2.CUDA
-    with core.DeviceScope(core.DeviceOption(device, args.gpu or 0)):
+    option = core.DeviceOption(device, args.gpu or 0)
+    create_context(option)  # if there is no such GPU, say so before anything else
+    with core.DeviceScope(option):
         model = training_model(args.iterations)
         train(model, args.iterations, args.seed)
         if args.save:
