@@ -62,14 +62,15 @@ class Net:
             raise NetError(
                 "Give the net's phase: Net(model, [weights,] caffe.TRAIN or caffe.TEST)."
             )
-        is_proto = isinstance(model, NetParameter)
         proto = upgrade_net(model) if isinstance(model, NetParameter) else read_net(model)
         try:
             phase = TRAIN if chosen_phase == TRAIN else TEST
             translation = translate(proto, phase, level or 0, stages or ())
             self.runner = Runner(translation, device or current_device())
         except LayerError as error:
-            raise error if is_proto else LayerError(f"{quote(model)}, {error}") from error.__cause__
+            if isinstance(model, NetParameter):
+                raise
+            raise LayerError(f"{quote(model)}, {error}") from error
 
         self.name, self.layers = translation.name, translation.layers
         self.inputs, self.outputs = translation.inputs, translation.outputs

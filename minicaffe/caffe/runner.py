@@ -15,7 +15,7 @@ from minicaffe.caffe.layer import infer
 from minicaffe.caffe.layers.inputs import wait_for_arrays
 from minicaffe.caffe.translate import Translation, blame
 from minicaffe.context import create_context
-from minicaffe.errors import MinicaffeError, NetError
+from minicaffe.errors import MinicaffeError, NetError, RegistryError
 from minicaffe.net import NetBase, create_net
 from minicaffe.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 from minicaffe.schema import TensorInfo
@@ -51,7 +51,11 @@ class Runner:
     def create(self, operators: Iterable[OperatorDef]) -> NetBase:
         """Make one of the engine's nets, on our blobs and our device."""
         definition = NetDef(name=self.translation.name, op=operators, device_option=self.device)
-        return create_net(definition, self.store)
+        try:
+            return create_net(definition, self.store)
+        except RegistryError as error:  # Every operator has a schema, so the device is to blame.
+            advice = "To use the CPU, call caffe.set_mode_cpu() or write solver_mode: CPU."
+            raise RegistryError(f"{error}\n  {advice}") from error
 
     def forward(self, span: range) -> None:
         """Run some layers. At either end, a blob that is half-way along a chain is exchanged."""
@@ -103,9 +107,17 @@ class Runner:
 
     def _redo_keeping_values(self, span: range) -> None:
         """The forward pass overwrote values that gradients need. Compute them again."""
+        merged_before = self.translation.merged
         self.translation.work_in_place(keep_values=True)
+        if self.translation.merged == merged_before:
+            return
         self._forward = _Pass(self, [layer.operators for layer in self.layers])
-        self._copy((name, value) for value, name in self._unfinished(span.start))
+        if span.start > 0:
+            self._last_span = None
+            raise NetError(
+                "This net's first backward must follow a forward from its first layer. "
+                "Run one now, or give the net force_backward: true."
+            )
         self._forward.run(index for index in span if self.layers[index].bottoms)
 
     def reshape(self) -> None:

@@ -1,13 +1,13 @@
 """Caffe's rarer fillers. They run once, so each is made on the host and copied to its device."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 
 import numpy as np
 
 from minicaffe.errors import OperatorError
 from minicaffe.gradient import stops_gradient
 from minicaffe.op import Arguments, PortableOperator, TensorInfo, operator
+from minicaffe.operators.shapes import Infos
 from minicaffe.typemeta import Array
 
 __all__: list[str] = []
@@ -15,7 +15,7 @@ __all__: list[str] = []
 SHAPE = {"shape": list[int]}
 
 
-def given_shape(args: Arguments, inputs: Sequence[TensorInfo]) -> list[TensorInfo]:
+def given_shape(args: Arguments, inputs: Infos) -> Infos:
     return [TensorInfo(args.get_ints("shape"))]
 
 

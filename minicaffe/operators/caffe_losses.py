@@ -1,12 +1,11 @@
 """Losses that only Caffe has, and the total that its solvers report."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from minicaffe.errors import OperatorError
 from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.op import Arguments, Operator, Port, PortableOperator, TensorInfo, make_op, operator
+from minicaffe.operators.shapes import Infos, expect_size
 from minicaffe.operators.softmax import NORMALIZATIONS
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.typemeta import Array
@@ -16,13 +15,15 @@ __all__: list[str] = []
 CROSS_ENTROPY_ARGUMENTS = {"normalization": "batch_size", "ignore_label": int}
 
 
-def cross_entropy_shape(args: Arguments, inputs: Sequence[TensorInfo]) -> list[TensorInfo]:
-    logits, targets = inputs
+def cross_entropy_shape(args: Arguments, inputs: Infos) -> Infos:
+    logits, targets, *dloss = inputs
     if args.get_str("normalization") not in NORMALIZATIONS:
         raise OperatorError(f"normalization must be one of {', '.join(NORMALIZATIONS)}.")
     if not logits.dims or logits.dims[:1] != targets.dims[:1] or logits.size != targets.size:
         raise OperatorError(f"{logits} and {targets} must be batches of equally many values.")
-    return [logits.like(())]
+    for info in dloss:
+        expect_size(info, 1)
+    return [logits] if dloss else [logits.like(())]
 
 
 def shares(args: Arguments, targets: Array) -> Array:
@@ -68,7 +69,7 @@ def sigmoid_cross_entropy_gradient(op: ForwardOp) -> list[OperatorDef]:
     inputs=["X", "targets", "dloss"],
     outputs=["dX"],
     args=CROSS_ENTROPY_ARGUMENTS,
-    shape=lambda args, inputs: inputs[:1],
+    shape=cross_entropy_shape,
 )
 class SigmoidCrossEntropyGradient(Operator):
     """dX = (sigmoid(X) - targets)·dloss, over the same divisor."""
@@ -83,11 +84,13 @@ class SigmoidCrossEntropyGradient(Operator):
 CONTRASTIVE_ARGUMENTS = {"margin": 1.0, "legacy": False, "epsilon": 1e-12}
 
 
-def contrastive_shape(args: Arguments, inputs: Sequence[TensorInfo]) -> list[TensorInfo]:
-    a, b, alike = inputs
+def contrastive_shape(args: Arguments, inputs: Infos) -> Infos:
+    a, b, alike, *dloss = inputs
     if not a.dims or a.dims[:1] != b.dims[:1] or a.size != b.size or alike.size != a.dims[0]:
         raise OperatorError(f"{a} and {b} must have equal rows, and {alike} a flag for each row.")
-    return [a.like(())]
+    for info in dloss:
+        expect_size(info, 1)
+    return [a, b] if dloss else [a.like(())]
 
 
 def compare_rows(a: Array, b: Array, flags: Array) -> tuple[Array, Array, Array]:
@@ -131,7 +134,7 @@ def contrastive_loss_gradient(op: ForwardOp) -> list[OperatorDef]:
     inputs=["A", "B", "alike", "dloss"],
     outputs=["dA", "dB"],
     args=CONTRASTIVE_ARGUMENTS,
-    shape=lambda args, inputs: inputs[:2],
+    shape=contrastive_shape,
 )
 class ContrastiveLossGradient(Operator):
     """Each pair moves along the line between its rows: together if alike, else apart."""
@@ -149,7 +152,7 @@ class ContrastiveLossGradient(Operator):
         self.output(1)[...] = -pulls.reshape(b.shape)
 
 
-def total_shape(args: Arguments, inputs: Sequence[TensorInfo]) -> list[TensorInfo]:
+def total_shape(args: Arguments, inputs: Infos) -> Infos:
     if len(args.get_floats("weights")) != len(inputs):
         raise OperatorError("It needs one of `weights` for each input.")
     return [inputs[0].like(()) if inputs else TensorInfo(())]

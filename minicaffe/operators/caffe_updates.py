@@ -4,11 +4,10 @@ All of them work in place, through the math functions alone. Not even the gradie
 the device, so a training step on a GPU never has to wait.
 """
 
-from collections.abc import Sequence
-
 from minicaffe.context import Buffer
 from minicaffe.errors import OperatorError
 from minicaffe.op import Arguments, Port, PortableOperator, TensorInfo, operator, same_as_input
+from minicaffe.operators.shapes import Infos
 
 __all__: list[str] = []
 
@@ -36,7 +35,7 @@ class WeightDecay(PortableOperator):
         self.math.axpy(grad.size, self.args.get_float("decay"), penalty, grad)
 
 
-def clip_shape(args: Arguments, inputs: Sequence[TensorInfo]) -> list[TensorInfo]:
+def clip_shape(args: Arguments, inputs: Infos) -> Infos:
     if not args.get_float("threshold") >= 0:
         raise OperatorError("threshold cannot be negative.")
     return [TensorInfo((1,), inputs[0].meta)]
@@ -64,7 +63,7 @@ class ClipFactor(PortableOperator):
         math.div(1, factor, norm, factor)
 
 
-def update_shape(args: Arguments, inputs: Sequence[TensorInfo]) -> list[TensorInfo]:
+def update_shape(args: Arguments, inputs: Infos) -> Infos:
     *tensors, rate = inputs
     if rate.size != 1:
         raise OperatorError(f"The learning rate, {rate}, must be one number.")

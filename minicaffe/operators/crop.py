@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 from minicaffe.errors import OperatorError
 from minicaffe.gradient import ForwardOp, gradient_of
-from minicaffe.op import Arguments, Operator, Port, TensorInfo, make_op, operator
+from minicaffe.op import Arguments, Operator, Port, make_op, operator
+from minicaffe.operators.shapes import Infos, expect_dims
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 
 __all__: list[str] = []
@@ -30,7 +31,7 @@ def window(args: Arguments, sizes: Sequence[int]) -> tuple[slice, ...]:
     return (*[slice(None)] * axis, *cuts)
 
 
-def crop_shape(args: Arguments, inputs: Sequence[TensorInfo]) -> list[TensorInfo]:
+def crop_shape(args: Arguments, inputs: Infos) -> Infos:
     x, like = inputs
     cuts, axis = window(args, like.dims), args.get_int("axis")
     if len(x.dims) != len(like.dims) or any(
@@ -61,12 +62,18 @@ def crop_gradient(op: ForwardOp) -> list[OperatorDef]:
     return [make_op("CropGradient", [op.input_for_shape(0), op.output_grad(0)], [op.input_grad(0)])]
 
 
+def crop_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
+    x, dy = inputs
+    expect_dims(dy, crop_shape(args, inputs)[0].dims)
+    return [x]
+
+
 @operator(
     "CropGradient",
     inputs=["X", "dY"],
     outputs=["dX"],
     args=ARGUMENTS,
-    shape=lambda args, inputs: inputs[:1],
+    shape=crop_gradient_shape,
 )
 class CropGradient(Operator):
     """dX is dY inside the window, and 0 outside it."""

@@ -20,3 +20,14 @@ def test_a_layer_agrees_with_caffe(case, tmp_path):
 @pytest.mark.parametrize("case", WHOLE_NETS)
 def test_a_net_agrees_with_caffe(case, tmp_path):
     assert_close(caffe_cases.run_net(caffe, case, tmp_path), ANSWERS[case])
+
+
+ON_THE_GPU = ("Conv", "Pooling", "Inner", "LRN", "BatchNorm", "Scale", "ReLU", "Softmax", "Concat")
+
+
+@pytest.mark.gpu
+@pytest.mark.spec("CAFFE-8", "GPU-3")
+@pytest.mark.parametrize("case", [case for case in ANSWERS if case.startswith(ON_THE_GPU)][::3])
+def test_a_layer_on_the_gpu_agrees_with_caffe(case, tmp_path):
+    caffe.set_mode_gpu()
+    assert_close(caffe_cases.run_net(caffe, case, tmp_path), ANSWERS[case])

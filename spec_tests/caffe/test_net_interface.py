@@ -239,3 +239,11 @@ def test_every_layer_is_timed():
     timings = make_net(TWO_LAYERS, caffe.TRAIN).time_layers(2)
     assert [name for name, *_ in timings] == ["input_x", "h", "relu_h", "y"]
     assert all(forward > 0 and backward > 0 for _, forward, backward in timings[1:])
+
+
+@pytest.mark.gpu
+@pytest.mark.spec("CAFFE-7", "REG-2")
+def test_a_layer_that_the_gpu_lacks_is_refused_with_the_way_out():
+    caffe.set_mode_gpu()
+    with pytest.raises(MinicaffeError, match=r'(?s)CUDA operator "Crop".*set_mode_cpu'):
+        make_net(inputs(x=[1, 1, 2, 2]) + layer("Crop", "x x", "y"))

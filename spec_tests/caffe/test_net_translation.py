@@ -157,6 +157,18 @@ def test_a_test_nets_first_backward_equals_that_of_a_net_built_for_it(rng):
 
 
 @pytest.mark.spec("CAFFE-3")
+def test_a_first_backward_that_cannot_redo_the_forward_pass_says_so():
+    net = make_net(BLOCK)
+    net.forward(start="scale_h")
+    with pytest.raises(MinicaffeError, match="force_backward"):
+        net.backward()
+    net.params["conv"][1].data[...] = 1
+    net.forward()
+    net.backward(h=np.ones((2, 2, 3, 4)))
+    assert net.params["scale_h"][1].diff.tolist() == [24, 24]
+
+
+@pytest.mark.spec("CAFFE-3")
 def test_an_in_place_top_keeps_its_loss_weight_from_pass_to_pass():
     triple = layer("Power", "y", "y", "power_param { scale: 3 } loss_weight: 2")
     net = make_net(forced(inputs(x=[2]) + layer("Power", "x", "y") + triple))
