@@ -91,8 +91,8 @@ class Convolution(PortableOperator):
         # Each group is a convolution of its own, of M filters with K weights each.
         self.M, self.K = w.dims[0] // self.group, w.dims[1] * w.dims[2] * w.dims[3]
 
-    def convolve(self, x: Buffer, w: Buffer, y: Buffer) -> None:
-        """Y = W·im2col(X), one piece and one group at a time."""
+    def convolve(self, x: Buffer, w: Buffer, y: Buffer, bias: Buffer | None = None) -> None:
+        """Y = W·im2col(X) + bias, one piece and one group at a time."""
         self.math.set(y.size, 0, y)
         for piece, col, out in self.each_piece(y):
             self.math.im2col(x, self.window, piece, col)
@@ -100,6 +100,8 @@ class Convolution(PortableOperator):
                 M, N, K = self.M, piece.size, self.K
                 self.math.gemm(False, False, M, N, K, 1, w[filters], col[patches], 0, out[filters])
             self.math.col2im(out, PIXEL, piece, y)
+        if bias is not None:
+            self.math.add_bias(*around(y.shape, 1), bias, y)
 
     def weight_gradient(self, x: Buffer, dy: Buffer, dw: Buffer) -> None:
         """dW = dY·im2col(X)ᵀ, summed over the pieces."""
@@ -134,10 +136,6 @@ class Convolution(PortableOperator):
         for g in range(self.group):
             yield slice(g * self.M, (g + 1) * self.M), slice(g * self.K, (g + 1) * self.K)
 
-    def add_bias(self, y: Buffer) -> None:
-        if len(self.input_blobs) > 2:
-            self.math.add_bias(*around(y.shape, 1), self.input(2), y)
-
     def bias_gradient(self, dy: Buffer) -> Buffer | None:
         """Write db, if there is one, and return the output that is left for dX, if any."""
         others = self.outputs()[1:]
@@ -151,8 +149,8 @@ class Conv(Convolution):
     """Slide each filter of W over the images X, and add b. W is (out, in / group, kh, kw)."""
 
     def run(self) -> None:
-        self.convolve(self.input(0), self.input(1), self.output(0))
-        self.add_bias(self.output(0))
+        x, w, *bias = self.inputs()
+        self.convolve(x, w, self.output(0), *bias)
 
 
 @gradient_of("Conv")
@@ -193,8 +191,10 @@ class ConvTranspose(Convolution):
     """Conv in reverse: each pixel of X stamps a filter on Y. W is (in, out / group, kh, kw)."""
 
     def run(self) -> None:
-        self.input_gradient(self.input(1), self.input(0), self.output(0))
-        self.add_bias(self.output(0))
+        (x, w, *bias), y = self.inputs(), self.output(0)
+        self.input_gradient(w, x, y)
+        if bias:
+            self.math.add_bias(*around(y.shape, 1), bias[0], y)
 
 
 @operator(

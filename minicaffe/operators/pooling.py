@@ -75,17 +75,6 @@ class Pooling(Operator):
         # One window over the whole image would make the loop over cells a loop over pixels.
         self.is_global = self.window.kernel == self.size and not any(self.window.pads)
 
-    def run(self) -> None:
-        self.compute(*self.sources(), self.output(0))
-
-    def sources(self) -> list[Array]:
-        """Return the inputs whose values are needed."""
-        return self.inputs()
-
-    def compute(self, *arrays: Array) -> None:
-        """Fill the last array from the others. All are (N, C, height, width)."""
-        raise NotImplementedError
-
     def cells(self) -> Iterator[tuple[Slices, Slices]]:
         """For each cell of the kernel, yield the outputs that it feeds and the pixels it reads."""
         rows, columns = range(self.output_size[0]), range(self.output_size[1])
@@ -106,8 +95,8 @@ class Averaging(Pooling):
 class MaxPool(Pooling):
     """The largest value under each window. Padding is never chosen."""
 
-    def compute(self, *arrays: Array) -> None:
-        x, y = arrays
+    def run(self) -> None:
+        x, y = self.input(0), self.output(0)
         if self.is_global:
             x.max(axis=(2, 3), keepdims=True, out=y)
             return
@@ -139,10 +128,10 @@ class MaxPoolGradient(Pooling):
     If several pixels tie, Caffe2 gives it in full to each, and Caffe to the first in row order.
     """
 
-    def compute(self, *arrays: Array) -> None:
-        x, y, dy, dx = arrays
+    def run(self) -> None:
+        (x, y, dy), dx = self.inputs(), self.output(0)
         first_only = follows_caffe(self.args)
-        unclaimed = np.ones_like(y, bool)
+        unclaimed = np.ones(y.shape, bool)
         dx.fill(0)
         for outputs, pixels in self.cells():
             wins = x[:, :, *pixels] == y[:, :, *outputs]
@@ -158,8 +147,8 @@ class MaxPoolGradient(Pooling):
 class AveragePool(Averaging):
     """The mean of each window. Padding is not counted, except under Caffe's convention."""
 
-    def compute(self, *arrays: Array) -> None:
-        x, y = arrays
+    def run(self) -> None:
+        x, y = self.input(0), self.output(0)
         if self.is_global:
             x.mean(axis=(2, 3), keepdims=True, out=y)
             return
@@ -180,12 +169,8 @@ class AveragePool(Averaging):
 class AveragePoolGradient(Averaging):
     """Each window's gradient is shared equally among its pixels."""
 
-    def sources(self) -> list[Array]:
-        return [self.input(2)]
-
-    def compute(self, *arrays: Array) -> None:
-        dy, dx = arrays
-        share = np.divide(dy, self.areas, out=np.empty_like(dy))
+    def run(self) -> None:
+        share, dx = self.input(2) / self.areas, self.output(0)
         if self.is_global:
             dx[...] = share
             return
