@@ -17,11 +17,11 @@ Array = NDArray[Any]
 FORMATS = ["PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM"]
 
 
-def decode(contents: bytes, color: bool | None, what: str) -> Array:
+def decode(contents: bytes, color: bool | None, what: str, upright: bool = True) -> Array:
     """Return a picture file's pixels as bytes shaped (height, width, channels), red first.
 
     `color` asks for three channels or one; None keeps those that the file has. `what` names the
-    picture in an error.
+    picture in an error. OpenCV turns a photograph `upright` by its EXIF tag when it converts one.
     """
     pillow = require("PIL.Image", extra="data")
     try:
@@ -31,7 +31,8 @@ def decode(contents: bytes, color: bool | None, what: str) -> Array:
             mode = "RGB" if mode == "P" else mode
         else:
             mode = "RGB" if color else "L"
-            image = require("PIL.ImageOps", extra="data").exif_transpose(image)
+            if upright and image.format == "JPEG":
+                image = require("PIL.ImageOps", extra="data").exif_transpose(image)
         if image.mode.startswith("I"):  # 16 bits a pixel, which `convert` would clip
             image = pillow.fromarray((np.asarray(image) >> 8).astype(np.uint8))
         return np.atleast_3d(np.asarray(image.convert(mode)))

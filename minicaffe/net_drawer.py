@@ -26,6 +26,7 @@ class HasProto(Protocol):
 Drawable = NetDef | HasProto | Iterable[OperatorDef]
 
 LONGEST_LABEL = 80
+MOST_EDGES_ACROSS = 40
 SECONDS_TO_DRAW = 120
 NODE = {"fontname": "Helvetica", "fontsize": "11", "height": "0.3", "color": '"#57606a"'}
 BLOB = {"shape": "ellipse", "style": "filled", "fillcolor": "white"}
@@ -54,6 +55,21 @@ class Graph:
         if backward:
             self.backward.add(len(self.nodes) - 1)
         return len(self.nodes) - 1
+
+    def shorten_edges(self) -> "Graph":
+        """In a large net, end each edge across at a dashed copy of its source, inside the frame.
+
+        Hundreds of edges from one end of a graph to the other take Graphviz minutes to lay out,
+        and nobody can follow them.
+        """
+        across = [i for i, edge in enumerate(self.edges) if self.edge_style(*edge) is EDGE_ACROSS]
+        if len(across) > MOST_EDGES_ACROSS:
+            for index in across:
+                source, target = self.edges[index]
+                self.edges[index] = (len(self.nodes), target)
+                self.backward.add(len(self.nodes))
+                self.nodes.append({**self.nodes[source], "style": "dashed"})
+        return self
 
     def edge_style(self, source: int, target: int) -> dict[str, str]:
         """Return the attributes of an edge."""
@@ -113,13 +129,13 @@ def full_graph(net: Drawable, name: str | None, rankdir: str) -> Graph:
         backward = op.is_gradient_op
         for blob in op.input:
             if blob not in latest:
-                latest[blob] = graph.add([str(blob)], BLOB)
+                latest[blob] = graph.add([str(blob)], BLOB, backward)
         node = graph.add([str(op.type), str(op.name)], BACKWARD if backward else FORWARD, backward)
         graph.edges += [(latest[blob], node) for blob in op.input]
         for blob in op.output:
             latest[blob] = graph.add([str(blob)], BLOB, backward)
             graph.edges.append((node, latest[blob]))
-    return graph
+    return graph.shorten_edges()
 
 
 def minimal_graph(net: Drawable, name: str | None, rankdir: str, prune: bool = False) -> Graph:
@@ -136,7 +152,7 @@ def minimal_graph(net: Drawable, name: str | None, rankdir: str, prune: bool = F
         ancestors.append(parents | implied)
         graph.edges += [(parent, node) for parent in sorted(parents - implied)]
         writer.update(dict.fromkeys(op.output, node))
-    return graph
+    return graph.shorten_edges()
 
 
 def render(dot: str, file_format: str) -> bytes:

@@ -21,7 +21,7 @@ from minicaffe.caffe.layer import Layer, LayerError, layer_type
 from minicaffe.caffe.upgrade import TRANSFORM_FIELDS
 from minicaffe.caffe.weights import read_mean
 from minicaffe.errors import FileError, MinicaffeWarning, MissingExtraError, quote
-from minicaffe.op import Operator, Port, operator
+from minicaffe.op import Port, PortableOperator, operator
 from minicaffe.operators.batches import Example, Reader
 from minicaffe.proto.caffe_pb2 import DataParameter, ImageDataParameter
 
@@ -189,7 +189,7 @@ def emit_batches(
     layer.emit_source("NextBatch", [reader], batches, batch_size=batch_size, **transform)
 
 
-class OpenReader(Operator):
+class OpenReader(PortableOperator):
     """What the operators that open data have in common."""
 
     @abstractmethod

@@ -80,7 +80,7 @@ def array_to_datum(arr: Array, label: int | None = None) -> Datum:
 
 def load_image(filename: FilePath, color: bool = True) -> Array:
     """Read a picture as float32 from 0 to 1, shaped (height, width, 3) in RGB, or (..., 1)."""
-    image = images.decode(read_bytes(filename), True, quote(filename)) / 255
+    image = images.decode(read_bytes(filename), True, quote(filename), upright=False) / 255
     if not color:
         image = image @ [[0.2125], [0.7154], [0.0721]]  # how bright each of R, G and B looks
     return image.astype(np.float32)

@@ -5,7 +5,7 @@ turns, and a net that is created anew carries on where the last one stopped.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from minicaffe.typemeta import Array
 
 __all__: list[str] = []
 
-Example = Sequence[Array | int]  # one value for each output; an image, if there is one, is first
+Example = Sequence[Any]  # an array or numpy scalar for each output; an image comes first
 
 
 class Reader:
@@ -29,10 +29,10 @@ class Reader:
         self._start = start
         self._examples = start()
 
-    def take(self, count: int) -> list[Example]:
-        """Return the next examples."""
+    def read(self) -> Example:
+        """Return the next example."""
         try:
-            return list(islice(self._examples, count))
+            return next(self._examples)
         except BaseException:
             self._examples = self._start()  # A generator that has raised is finished.
             raise
@@ -58,42 +58,59 @@ class NextBatch(PortableOperator):
     of each image, or from anywhere with `random_crop`. With `mirror`, half are flipped at random.
     """
 
+    def setup(self) -> None:
+        self.batch_size = self.args.get_int("batch_size")
+        self.crop_size = self.args.get_int("crop_size")
+        self.mirror = self.args.get_bool("mirror")
+        if self.batch_size < 1:
+            raise OperatorError("It needs a batch_size of 1 or more.")
+
     def run(self) -> None:
-        reader = self.input_blobs[0].Get(Reader)
-        examples = reader.take(self.args.get_int("batch_size"))
-        columns = [[example[i] for example in examples] for i in range(len(self.output_blobs))]
-        first = self.transform([np.asarray(image) for image in columns[0]], reader)
-        for index, batch in enumerate([first, *(stack(rest, reader) for rest in columns[1:])]):
+        batches = self.stack(self.input_blobs[0].Get(Reader))
+        if self.args.has("mean_values"):
+            means = np.array(self.args.get_floats("mean_values"), np.float32)
+            batches[0] -= means.reshape(-1, 1, 1)
+        batches[0] *= self.args.get_float("scale")
+        for index in range(len(self.output_blobs)):
+            batch = batches[index]
             self.context.Copy(batch.size, batch, self.output_like(index, batch))
 
-    def transform(self, images: list[Array], reader: Reader) -> Array:
-        """Return images, each (channels, height, width), as one batch."""
-        rng = self.context.rng
+    def stack(self, reader: Reader) -> list[Array]:
+        """Read a batch. Its first example decides its shapes, so they may change between runs."""
+        batches: list[Array] = []
+        for row in range(self.batch_size):
+            image, *others = reader.read()
+            values = (self.transform(image, reader), *others)
+            shapes = [value.shape for value in values]
+            if row == 0:
+                first = shapes
+                dims = [checked_dims((self.batch_size, *shape)) for shape in shapes]
+                batches = [np.empty(shape, np.float32) for shape in dims]
+            elif shapes != first:
+                raise OperatorError(
+                    f"{quote(reader.source)} has examples of shapes {first} and {shapes}, which "
+                    "cannot share a batch. Resize them, crop them, or use a batch_size of 1."
+                )
+            for index, value in enumerate(values):
+                batches[index][row] = value
+        return batches
+
+    def transform(self, image: Array, reader: Reader) -> Array:
+        """Centre, crop and flip one image. The mean is of whole images, so it goes first."""
         if reader.mean is not None:
-            # The mean is of whole images, so it goes before the crop.
-            check_mean(images, reader.mean, reader.source)
-            images = [image - reader.mean for image in images]
-        if size := self.args.get_int("crop_size"):
-            anywhere = rng if self.args.get_bool("random_crop") else None
-            images = [crop(image, size, anywhere) for image in images]
-        if self.args.get_bool("mirror"):
-            images = [image[..., ::-1] if rng.random() < 0.5 else image for image in images]
-
-        batch = stack(images, reader)
-        if self.args.has("mean_values"):
-            batch -= np.array(self.args.get_floats("mean_values"), np.float32).reshape(-1, 1, 1)
-        batch *= self.args.get_float("scale")
-        return batch
-
-
-def check_mean(images: Sequence[Array], mean: Array, source: str) -> None:
-    """Refuse a mean image that is not of the images' shape."""
-    for image in images:
-        if image.shape != mean.shape:
-            raise OperatorError(
-                f"The mean image is {mean.shape}, but an image in {quote(source)} is "
-                f"{image.shape}. Make the mean from this data, or use mean_value."
-            )
+            if image.shape != reader.mean.shape:
+                raise OperatorError(
+                    f"The mean image is {reader.mean.shape}, but an image in "
+                    f"{quote(reader.source)} is {image.shape}. Make the mean from this data, or "
+                    "use mean_value."
+                )
+            image = image - reader.mean
+        if self.crop_size:
+            anywhere = self.context.rng if self.args.get_bool("random_crop") else None
+            image = crop(image, self.crop_size, anywhere)
+        if self.mirror and self.context.rng.random() < 0.5:
+            image = image[..., ::-1]
+        return image
 
 
 def crop(image: Array, size: int, anywhere: np.random.Generator | None) -> Array:
@@ -103,16 +120,3 @@ def crop(image: Array, size: int, anywhere: np.random.Generator | None) -> Array
         raise OperatorError(f"A crop_size of {size} does not fit an image of shape {image.shape}.")
     top, left = (anywhere.integers(room + 1) if anywhere else room // 2 for room in spare)
     return image[..., top : top + size, left : left + size]
-
-
-def stack(values: Sequence[Array | int], reader: Reader) -> Array:
-    """Put values of one shape side by side, along a new first axis."""
-    checked_dims((len(values), *np.shape(values[0])))
-    try:
-        return np.array(values, np.float32)
-    except ValueError as error:
-        shapes = list(dict.fromkeys(np.shape(value) for value in values))
-        raise OperatorError(
-            f"{quote(reader.source)} has examples of shapes {shapes[0]} and {shapes[-1]}, which "
-            "cannot share a batch. Resize them, crop them, or use a batch_size of 1."
-        ) from error

@@ -222,3 +222,11 @@ def test_after_a_failure_the_data_starts_again(folder):
         net.forward()
     (folder / "away").rename("images/1.png")
     np.testing.assert_array_equal(net.forward()["data"], ANSWERS["images/0/data"])
+
+
+def test_a_net_does_not_hold_its_database_open():
+    net = make_net(RAW)
+    net.forward()
+    with lmdb.open("raw_lmdb") as database:
+        assert database.stat()["entries"] == 5
+    np.testing.assert_array_equal(net.forward()["data"], PIXELS)

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from minicaffe.caffe import io
 from minicaffe.errors import BlobError, FileError
@@ -21,12 +20,15 @@ def assert_recorded(array, name, tolerance=1e-6):
     [
         ("load", "0.png", True),
         ("load_gray", "0.png", False),
+        ("load_sideways", "sideways.jpg", True),
         ("load_alpha", "alpha.png", True),
         ("load_gray_as_color", "gray one.png", True),
     ],
 )
 def test_load_image(name, file, color):
-    assert_recorded(io.load_image(FILES / "images" / file, color), name)
+    assert_recorded(
+        io.load_image(FILES / "images" / file, color), name, 0.005 if "jpg" in file else 1e-6
+    )
 
 
 @pytest.mark.parametrize(("name", "order"), [("shrunk", 1), ("grown", 1), ("nearest", 0)])
@@ -67,15 +69,6 @@ def test_the_transformer_names_what_does_not_fit():
         transformer.set_channel_swap("data", (0, 0, 1))
     with pytest.raises(ValueError, match="interp_order"):
         io.resize_image(ANSWERS["load"], (2, 2), 3)
-
-
-def test_a_photograph_is_turned_upright(tmp_path, rng):
-    pixels = rng.integers(0, 256, (4, 6, 3), np.uint8)
-    exif = Image.Exif()
-    exif[0x0112] = 6  # "turn a quarter clockwise to view"
-    Image.fromarray(pixels).save(tmp_path / "sideways.png", exif=exif)
-    loaded = io.load_image(tmp_path / "sideways.png")
-    np.testing.assert_allclose(loaded, np.rot90(pixels, -1) / 255, atol=1e-6)
 
 
 @pytest.mark.spec("FILE-2", "FILE-3")

@@ -108,3 +108,15 @@ def test_graphviz_shows_each_name_as_it_is():
 def test_pictures_are_written(run, folder, name, mark):
     run(f"draw small.prototxt {name} --backward")
     assert mark in (folder / name).read_bytes()[:1000]
+
+
+@pytest.mark.parametrize(("depth", "copies"), [(10, False), (50, True)])
+def test_in_a_large_net_the_backward_pass_reads_copies(depth, copies):
+    net = core.Net("deep")
+    for index in range(depth):
+        last = net.Sigmoid(f"x{index}", f"x{index + 1}")
+    net.AddGradientOperators([last])
+    dot = net_drawer.to_dot(net)
+    nodes, edges = nodes_and_edges(dot)
+    assert ("x5", "SigmoidGradient") in edges
+    assert nodes.count("x5") == 1 + copies and ("x5" in backward_nodes(dot)) == copies

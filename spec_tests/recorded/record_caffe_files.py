@@ -46,6 +46,7 @@ LAYERS = {
         IMAGES.format("mixed.txt", "batch_size: 4") + "transform_param { crop_size: 5 }",
         0,
     ),
+    "photograph": (IMAGES.format("photograph.txt", "batch_size: 1"), 1),
     "hdf5": ('type: "HDF5Data" hdf5_data_param { source: "hdf5.txt" batch_size: 3 }', 0),
 }
 
@@ -97,6 +98,10 @@ def make_inputs(rng):
     Image.fromarray(noise(rng, 6, 8, 4)).save("images/alpha.png")
     Image.fromarray(noise(rng, 8, 7, 3)).quantize(8).save("images/palette.png")
     Image.fromarray(rng.randint(0, 65536, (9, 10)).astype(np.int32)).save("images/deep.png")
+    exif = Image.Exif()
+    exif[0x0112] = 6  # "turn a quarter clockwise to view"
+    Image.open("images/0.png").convert("L").save("images/sideways.jpg", exif=exif)
+    write("photograph.txt", "sideways.jpg 0\n")
     write("list.txt", "".join(f"{index}.png {index * 3 % 5}\n" for index in range(5)))
     write("mixed.txt", "gray one.png 7\nalpha.png -1\npalette.png 2\ndeep.png 300\n")
     with open("images.idx", "wb") as file:
@@ -133,6 +138,7 @@ def record_data(answers):
 def record_io(answers, rng):
     image = answers["load"] = caffe.io.load_image("images/0.png")
     answers["load_gray"] = caffe.io.load_image("images/0.png", color=False)
+    answers["load_sideways"] = caffe.io.load_image("images/sideways.jpg")
     answers["load_alpha"] = caffe.io.load_image("images/alpha.png")
     answers["load_gray_as_color"] = caffe.io.load_image("images/gray one.png")
     answers["shrunk"] = caffe.io.resize_image(image, (3, 4))
