@@ -4,7 +4,7 @@ from minicaffe import core, workspace, model_helper, brew, optimizer    # as in 
 from minicaffe import caffe                                             # as in pycaffe
 """
 
-import minicaffe.operators  # noqa: F401  (importing an operator is what registers it)
+from minicaffe import fast, operators  # noqa: F401  (importing an operator is what registers it)
 from minicaffe.context import seed
 from minicaffe.errors import MinicaffeError
 from minicaffe.settings import set_num_threads, use_fast_paths

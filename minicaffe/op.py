@@ -185,7 +185,7 @@ OPERATORS: dict[str, Registry[type[OperatorBase[Any]]]] = {
     "CUDA": Registry("CUDA operator"),
 }
 # Tuned stand-ins for some CPU operators. `minicaffe.use_fast_paths(False)` leaves them out.
-FAST_OPERATORS: Registry[type[Operator]] = Registry("fast operator")
+FAST_OPERATORS: Registry[type[OperatorBase[Any]]] = Registry("fast operator")
 
 OperatorClass = TypeVar("OperatorClass", bound=type[OperatorBase[Any]])
 

@@ -1,0 +1,9 @@
+"""Tuned stand-ins for the CPU operators that take the time.
+
+Each extends a plain operator, computes the same thing within rounding, and is tested against it.
+Read the plain ones first. `minicaffe.use_fast_paths(False)` leaves all of these out.
+"""
+
+from minicaffe.fast import convolution, elementwise, linear, pooling  # noqa: F401
+
+__all__: list[str] = []

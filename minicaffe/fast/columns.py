@@ -1,0 +1,175 @@
+"""Convolution by im2col, without the plain version's extra passes.
+
+Each image keeps its own matrix of patches. W times that matrix is then the image's output just as
+NCHW stores it, so gemm writes straight into Y. The patches are one strided copy; for a 1×1 kernel
+they are the image itself. Groups are one more axis for `matmul` to stack over, so a depthwise
+convolution's hundreds of tiny products take a few calls.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from minicaffe.fast.linear import matmul
+from minicaffe.fast.threads import PASS, blocks, for_each, share, thread_count
+from minicaffe.fast.views import Scratch, copy_rows, strided
+from minicaffe.im2col import Piece, Window, pieces
+from minicaffe.typemeta import Array
+
+# How many elements of patches a thread makes at a time, so that gemm finds them still in the cache.
+CACHED = 250_000
+# gemm rearranges all of W on each call, which pays only for about this many columns or more.
+LEAST_COLUMNS = 400
+
+
+class Task(NamedTuple):
+    """What a thread takes at a time: some window positions, for some groups."""
+
+    piece: Piece
+    groups: slice
+
+    @property
+    def images(self) -> slice:
+        return slice(self.piece.images.start, self.piece.images.stop)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """How many images, groups, and positions in each image."""
+        images, rows, columns = self.piece.shape
+        return images, self.groups.stop - self.groups.start, rows * columns
+
+
+class Columns:
+    """The three products of a convolution, planned for one set of shapes."""
+
+    def __init__(
+        self, window: Window, w: tuple[int, ...], y: tuple[int, ...], group: int, scratch: Scratch
+    ) -> None:
+        self.window, self.group, self.scratch = window, group, scratch
+        self.M, self.C, self.K = w[0] // group, w[1], w[1] * w[2] * w[3]
+        images, _, height, width = y
+        self.threads = thread_count(images * height * width * group * self.K * (self.M + PASS))
+        runs = blocks(group, CACHED // (self.K * height * width), self.threads)
+        limit = max(CACHED // (self.K * runs[-1].stop // len(runs)), min(LEAST_COLUMNS, 4 * self.M))
+        # For one small image, the threads share the filters: a share of the pixels needs all of W.
+        self.share_gemm = images == group == 1 and height * width <= min(limit, self.M)
+        apart = 1 if self.share_gemm or len(runs) > 1 else self.threads
+        cut = _even_pieces(images, height, width, limit, apart)
+        self.tasks = [Task(piece, groups) for groups in runs for piece in cut]
+
+    def convolve(self, x: Array, w: Array, bias: Array | None, y: Array) -> None:
+        """Y = W·im2col(X) + bias."""
+        filters = w.reshape(self.group, self.M, self.K)
+        multiply = matmul if self.share_gemm else np.matmul
+
+        def compute(task: Task) -> None:
+            out = self.matrices(y, task)
+            multiply(filters[task.groups], self.patches(x, task), out)
+            if bias is not None:
+                out += bias.reshape(self.group, self.M, 1)[task.groups]
+
+        if self.share_gemm:
+            compute(self.tasks[0])
+        else:
+            for_each(compute, self.tasks, self.threads)
+
+    def weight_gradient(self, x: Array, dy: Array, dw: Array) -> None:
+        """dW = dY·im2col(X)ᵀ. Each thread sums over its own tasks."""
+
+        def total(tasks: Sequence[Task]) -> Array:
+            result = np.zeros((self.group, self.M, self.K), dw.dtype)
+            for task in tasks:
+                each = self.matrices(dy, task) @ self.patches(x, task).swapaxes(2, 3)
+                result[task.groups] += each[0] if len(each) == 1 else each.sum(axis=0)
+            return result
+
+        dw.fill(0)
+        for part in share(total, self.tasks, self.threads):
+            dw += part.reshape(dw.shape)
+
+    def input_gradient(self, w: Array, dy: Array, dx: Array) -> None:
+        """dX = col2im(Wᵀ·dY). Tasks on the same planes overlap in dX, so one thread takes them."""
+        transposed = w.reshape(self.group, self.M, self.K).swapaxes(1, 2)
+        _, _, height, width = dx.shape
+        by_planes: dict[tuple[range, int], list[Task]] = {}
+        for task in self.tasks:
+            by_planes.setdefault((task.piece.images, task.groups.start), []).append(task)
+
+        def compute(tasks: list[Task]) -> None:
+            target = self.planes(dx, tasks[0])
+            target.fill(0)
+            for task in tasks:
+                (images, groups, positions), (_, rows, columns) = task.shape, task.piece
+                col = self.scratch("col", (images, groups, self.K, positions), dx.dtype)
+                np.matmul(transposed[task.groups], self.matrices(dy, task), out=col)
+                cells = col.reshape(*target.shape[:2], *self.window.kernel, len(rows), len(columns))
+                for i, j, outputs, pixels in self.window.taps(height, width, rows, columns):
+                    target[:, :, *pixels] += cells[:, :, i, j, *outputs]
+
+        for_each(compute, list(by_planes.values()), self.threads)
+
+    def planes(self, x: Array, task: Task) -> Array:
+        """View the images and channels of X that a task reads."""
+        return x[task.images, task.groups.start * self.C : task.groups.stop * self.C]
+
+    def matrices(self, y: Array, task: Task) -> Array:
+        """View a task's part of Y as (images, groups, M, positions): whole rows, or part of one."""
+        first = task.piece.rows.start * y.shape[3] + task.piece.columns.start
+        flat = y.reshape(len(y), self.group, self.M, -1)
+        return flat[task.images, task.groups, :, first : first + task.shape[2]]
+
+    def patches(self, x: Array, task: Task) -> Array:
+        """Return a task's patches as (images, groups, K, positions)."""
+        window, (images, groups, positions) = self.window, task.shape
+        memory, start = self.padded(x, task)
+        image, channel, row, pixel = memory.strides
+        within = (row * window.dilation[0], pixel * window.dilation[1])
+        between = (row * window.stride[0], pixel * window.stride[1])
+        shape = (images, groups * self.C, *window.kernel, *task.piece.shape[1:])
+        col = strided(memory, shape, (image, channel, *within, *between), start)
+        if window.kernel != (1, 1) or window.stride != (1, 1):
+            view, col = col, self.scratch("col", shape, x.dtype)
+            copy_rows(view, col)
+        return col.reshape(images, groups, self.K, positions)
+
+    def padded(self, x: Array, task: Task) -> tuple[Array, int]:
+        """Return an array with all that a task's windows cover, and the first one's byte offset.
+
+        That is X itself, unless they reach off the image. Then it is a copy with zeros around it.
+        """
+        window = self.window
+        (top, height), (left, width) = (
+            (
+                positions.start * window.stride[axis] - window.pads[axis],
+                (len(positions) - 1) * window.stride[axis] + window.span(axis),
+            )
+            for axis, positions in enumerate(task.piece[1:])
+        )
+        rows, columns = (
+            slice(max(top, 0), max(top + height, 0)),
+            slice(max(left, 0), max(left + width, 0)),
+        )
+        inside = self.planes(x, task)[:, :, rows, columns]
+        if inside.shape[2:] == (height, width):
+            corner = (task.images.start, task.groups.start * self.C, top, left)
+            return x, sum(index * step for index, step in zip(corner, x.strides, strict=True))
+        region = self.scratch("padded", (*inside.shape[:2], height, width), x.dtype)
+        region.fill(0)
+        target = region[:, :, max(-top, 0) :, max(-left, 0) :]
+        copy_rows(inside, target[:, :, : inside.shape[2], : inside.shape[3]])
+        return region, 0
+
+
+def _even_pieces(images: int, height: int, width: int, limit: int, threads: int) -> list[Piece]:
+    """Like `pieces`, but in a number that the threads share evenly."""
+    rows, columns = range(height), range(width)
+    if limit >= height * width and images >= threads:
+        runs = blocks(images, limit // (height * width), threads)
+        return [Piece(range(images)[run], rows, columns) for run in runs]
+    if limit >= width:
+        bands = blocks(height, limit // width, 1 if images % threads == 0 else threads)
+        return [
+            Piece(range(n, n + 1), rows[band], columns) for n in range(images) for band in bands
+        ]
+    return pieces(images, height, width, limit)

@@ -1,0 +1,1 @@
+"""Benchmarks: commands that time things. pytest does not collect them."""

@@ -1,0 +1,120 @@
+"""One system doing one piece of work, in a process of its own: `worker.py SYSTEM WORK`.
+
+It prints its version when it is ready. Then for each line that it reads it works for a moment, and
+prints the median seconds of a step and its peak memory in kB. It runs on the originals too.
+"""
+
+import importlib
+import os
+import statistics
+import sys
+import tempfile
+import time
+import warnings
+
+import nets
+import numpy as np
+
+# The rate is tiny so that one batch is never learned: vanishing gradients are slow to multiply.
+RATE, MOMENTUM, DECAY = 1e-6, 0.9, 5e-4
+TRAINED = {"lenet": (64, 1, 28, 28), "cifar10_quick": (100, 3, 32, 32)}
+rng = np.random.RandomState(0)
+
+
+def caffe_step(caffe, work, folder):
+    """Caffe and minicaffe get the same files and the same calls."""
+    model, solver_file = (
+        os.path.join(folder, "net.prototxt"),
+        os.path.join(folder, "solver.prototxt"),
+    )
+    with open(model, "w") as file:
+        file.write(getattr(nets, work)())
+    if work in TRAINED:
+        with open(solver_file, "w") as file:
+            file.write(f'net: "{model}" base_lr: {RATE} momentum: {MOMENTUM} weight_decay: {DECAY}')
+            file.write(' lr_policy: "fixed" solver_mode: CPU')
+        solver = caffe.get_solver(solver_file)
+        solver.net.blobs["data"].data[...] = rng.rand(*TRAINED[work])
+        solver.net.blobs["label"].data[...] = rng.randint(10, size=TRAINED[work][0])
+        return lambda: solver.step(1)
+    net = caffe.Net(model, caffe.TEST)
+    for name, blobs in net.params.items():
+        if name.startswith("batchnorm"):
+            blobs[1].data[...], blobs[2].data[...] = 1.5, 1
+    image = rng.rand(*net.blobs["data"].data.shape).astype(np.float32)
+    return lambda: net.forward(data=image)
+
+
+def first_net_step(package):
+    """FC, Sigmoid and SoftmaxWithLoss on 16 rows of 100, with the backward pass."""
+    workspace = importlib.import_module(package + ".workspace")
+    model = importlib.import_module(package + ".model_helper").ModelHelper(name="first")
+    workspace.FeedBlob("data", rng.rand(16, 100).astype(np.float32))
+    workspace.FeedBlob("label", rng.randint(10, size=16).astype(np.int32))
+    model.param_init_net.XavierFill([], "w", shape=[10, 100])
+    model.param_init_net.ConstantFill([], "b", shape=[10])
+    scores = model.net.Sigmoid(model.net.FC(["data", "w", "b"], "fc"), "scores")
+    model.AddGradientOperators([model.net.SoftmaxWithLoss([scores, "label"], ["p", "loss"])[1]])
+    workspace.RunNetOnce(model.param_init_net)
+    workspace.CreateNet(model.net)
+    return lambda: workspace.RunNet(model.name)
+
+
+def torch_step(torch, work):
+    nn = torch.nn
+    if work == "lenet":
+        layers = [nn.Conv2d(1, 20, 5), nn.MaxPool2d(2), nn.Conv2d(20, 50, 5), nn.MaxPool2d(2)]
+        layers += [nn.Flatten(), nn.Linear(800, 500), nn.ReLU(True), nn.Linear(500, 10)]
+    else:
+        layers = [nn.Conv2d(3, 32, 5, padding=2), nn.MaxPool2d(3, 2, ceil_mode=True), nn.ReLU(True)]
+        for width in (32, 64):
+            layers += [nn.Conv2d(32, width, 5, padding=2), nn.ReLU(True)]
+            layers += [nn.AvgPool2d(3, 2, ceil_mode=True)]
+        layers += [nn.Flatten(), nn.Linear(1024, 64), nn.Linear(64, 10)]
+    model = nn.Sequential(*layers)
+    sgd = torch.optim.SGD(model.parameters(), RATE, MOMENTUM, weight_decay=DECAY)
+    images, labels = torch.rand(TRAINED[work]), torch.randint(10, TRAINED[work][:1])
+
+    def step():
+        sgd.zero_grad()
+        nn.functional.cross_entropy(model(images), labels).backward()
+        sgd.step()
+
+    return step
+
+
+def prepare(system, work, folder):
+    """Return the system's version, and a function that does one step of the work."""
+    module = importlib.import_module({"pytorch": "torch", "caffe2": "torch"}.get(system, system))
+    if system == "pytorch":
+        return module.__version__, torch_step(module, work)
+    if work == "first_net":
+        return module.__version__, first_net_step("caffe2.python" if system == "caffe2" else system)
+    caffe = importlib.import_module("caffe" if system == "caffe" else "minicaffe.caffe")
+    return module.__version__, caffe_step(caffe, work, folder)
+
+
+def peak_memory():
+    """Linux's count for this program alone. getrusage would include the parent's, before exec."""
+    with open("/proc/self/status") as status:
+        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+
+
+def main(system, work):
+    warnings.simplefilter("ignore")
+    with tempfile.TemporaryDirectory() as folder:
+        version, step = prepare(system, work, folder)
+    for _ in range(3):
+        step()
+    print("ready", version, flush=True)
+    for _ in sys.stdin:
+        times, end = [], time.perf_counter() + 0.3
+        while len(times) < 3 or time.perf_counter() < end:
+            start = time.perf_counter()
+            step()
+            times.append(time.perf_counter() - start)
+        print(statistics.median(times), peak_memory(), flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
