@@ -1,0 +1,62 @@
+// A mock of cuBLAS, compiled against the real cublas_v2.h. The products follow its manual.
+#include <cublas_v2.h>
+
+extern "C" bool mock_is_ready(cudaStream_t);
+
+struct cublasContext {
+  cudaStream_t stream = nullptr;
+  cublasMath_t mode = CUBLAS_TF32_TENSOR_OP_MATH;  // so that leaving it as it is fails
+};
+
+template <class T>
+cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m,
+                    int n, int k, const T* alpha, const T* A, int lda, const T* B, int ldb,
+                    const T* beta, T* C, int ldc) {
+  if (!mock_is_ready(handle->stream) || handle->mode != CUBLAS_DEFAULT_MATH)
+    return CUBLAS_STATUS_NOT_INITIALIZED;
+  bool ta = transa == CUBLAS_OP_T, tb = transb == CUBLAS_OP_T;
+  if (lda < (ta ? k : m) || ldb < (tb ? n : k) || ldc < m) return CUBLAS_STATUS_INVALID_VALUE;
+  for (int j = 0; j < n; j++)
+    for (int i = 0; i < m; i++) {
+      double sum = 0;
+      for (int l = 0; l < k; l++)
+        sum += double(A[ta ? l + i * lda : i + l * lda]) * B[tb ? j + l * ldb : l + j * ldb];
+      C[i + j * ldc] = *alpha * sum + (*beta == 0 ? 0 : *beta * C[i + j * ldc]);
+    }
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+#define PRODUCTS(T, S)                                                                            \
+  cublasStatus_t cublas##S##gemm_v2(cublasHandle_t h, cublasOperation_t ta, cublasOperation_t tb, \
+                                    int m, int n, int k, const T* alpha, const T* A, int lda,     \
+                                    const T* B, int ldb, const T* beta, T* C, int ldc) {          \
+    return gemm(h, ta, tb, m, n, k, alpha, A, lda, B, ldb, beta, C, ldc);                         \
+  }                                                                                               \
+  cublasStatus_t cublas##S##gemv_v2(cublasHandle_t h, cublasOperation_t t, int m, int n,          \
+                                    const T* alpha, const T* A, int lda, const T* x, int incx,    \
+                                    const T* beta, T* y, int incy) {                              \
+    if (incx != 1 || incy != 1) return CUBLAS_STATUS_NOT_SUPPORTED;                               \
+    int rows = t == CUBLAS_OP_T ? n : m, columns = t == CUBLAS_OP_T ? m : n;                      \
+    return gemm(h, t, CUBLAS_OP_N, rows, 1, columns, alpha, A, lda, x, columns, beta, y, rows);   \
+  }
+PRODUCTS(float, S)
+PRODUCTS(double, D)
+
+cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
+  *handle = new cublasContext;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
+  handle->stream = stream;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
+  handle->mode = mode;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+const char* cublasGetStatusName(cublasStatus_t status) {
+  return status == CUBLAS_STATUS_INVALID_VALUE ? "CUBLAS_STATUS_INVALID_VALUE" : "another status";
+}
