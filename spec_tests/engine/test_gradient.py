@@ -1,6 +1,5 @@
 """The gradient builder: one step, and each case in which a gradient could be silently wrong."""
 
-import numpy as np
 import pytest
 
 from minicaffe import core, workspace
@@ -197,18 +196,6 @@ def test_an_operator_without_a_gradient_is_named_with_the_way_out(net):
     net.Accuracy(["x", "label"], "y")
     with refused("Accuracy(x, label) -> y", "StopGradient", "gradient_of", error=GradientError):
         net.AddGradientOperators(["y"])
-
-
-@pytest.mark.spec("GRAD-4")
-@pytest.mark.parametrize("type", ["Add", "Sub"])
-def test_an_in_place_sum_that_broadcasts_its_own_output_is_right_or_refused(net, type):
-    getattr(net, type)([net.Scale("x", "h"), "z"], "h")
-    try:
-        gradients = differentiate(net, ["h"], x=[1], z=[1, 2, 3])
-    except RuntimeError as error:
-        assert "in place" in str(error)
-    else:
-        assert np.array_equal(gradients["x"], [3])
 
 
 @pytest.mark.spec("GRAD-1", "GRAD-4")

@@ -1,5 +1,7 @@
 """Checkpoints, data sets and predictors: their options, and what they refuse."""
 
+import errno
+
 import lmdb
 import numpy as np
 import pytest
@@ -304,3 +306,29 @@ def test_export_refuses_what_it_would_round_and_a_net_that_trains(impl):
     net.AddGradientOperators(["y"])
     with refused("backward pass", error=NetError):
         mobile_exporter.Export(workspace, net, [])
+
+
+@pytest.mark.spec("MODEL-5")
+def test_a_reader_cannot_be_saved_and_a_minidb_is_no_lmdb(impl, saved, tmp_path):
+    once("CreateDB", [], ["reader"], db=str(saved))
+    with refused('"reader"', "DBReader", error=BlobError):
+        save(impl, tmp_path / "other", ["reader"])
+    with refused("LMDB", saved.name, error=FileError):
+        once("CreateDB", [], ["reader"], db=str(saved), db_type="lmdb")
+
+
+@pytest.mark.spec("MODEL-5", "FILE-4")
+def test_a_commit_that_meets_a_full_disk_leaves_the_data_set_as_it_was(saved, monkeypatch):
+    def write_half(file, records):
+        file.write(b"half a record")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before, transaction = (
+        saved.read_bytes(),
+        db.create_db("minidb", saved, db.Mode.write).new_transaction(),
+    )
+    transaction.put("key", "value")
+    monkeypatch.setattr(db, "_write_records", write_half)
+    with refused(saved.name, "No space", error=FileError):
+        transaction.commit()
+    assert saved.read_bytes() == before

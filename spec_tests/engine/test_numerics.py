@@ -146,6 +146,7 @@ def test_tied_maxima_in_overlapping_windows(run, args, expected):
 
 
 @pytest.mark.spec("NUM-7")
+@pytest.mark.cpu
 def test_at_zero_a_leaky_unit_has_its_lower_slope(run):
     zero, dy = floats([0]), floats([8])
     assert run("LeakyReluGradient", [zero, dy], alpha=0.25) == 2

@@ -155,7 +155,11 @@ tensors = arrays.arrays(
 
 @pytest.mark.spec("MODEL-5")
 @quick
-@given(blobs=st.dictionaries(st.text("a0#%/ 张", min_size=1, max_size=5), tensors, min_size=1, max_size=3))
+@given(
+    blobs=st.dictionaries(
+        st.text("a0#%/ 张", min_size=1, max_size=5), tensors, min_size=1, max_size=3
+    )
+)
 def test_load_gives_back_what_save_was_given(impl, tmp_path, blobs):
     workspace.ResetWorkspace()
     for name, array in blobs.items():

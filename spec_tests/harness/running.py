@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 BY_VALUE = {"rtol": 2e-5, "atol": 2e-5}  # float32 against float64, on values near 1
+HOST_INPUTS = {"Reshape": "in1", "Split": "in1", "Adam": "in5"}  # on the CPU, for any device
 
 
 def floats(*values):
@@ -28,7 +29,10 @@ def run_operator(impl, device_option, type, inputs=(), outputs=1, **args):
     """
     arrays = {f"in{i}": array for i, array in enumerate(inputs)}
     names = [f"out{i}" for i in range(outputs)] if isinstance(outputs, int) else outputs
-    feed(impl, device_option, **arrays)
+    for name, array in arrays.items():
+        impl.workspace.FeedBlob(
+            name, array, None if name == HOST_INPUTS.get(type) else device_option
+        )
     op = impl.core.CreateOperator(type, list(arrays), names, device_option=device_option, **args)
     impl.workspace.RunOperatorOnce(op)
     results = [impl.workspace.FetchBlob(name) for name in names]

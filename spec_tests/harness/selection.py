@@ -18,6 +18,7 @@ MARKERS = (
     "needs(*tools): deselected unless --with names each of the tools",
     "zoo: reads published models; deselected unless --zoo is given",
     "gpu: deselected unless --device is cuda or emulated",
+    "cpu: uses an operator that has no CUDA kernel; deselected unless --device is cpu",
 )
 CUDA = 1  # DeviceOption.device_type
 COLLECTED = pytest.StashKey()  # every test, before any is deselected
@@ -97,6 +98,7 @@ def is_selected(item, config):
     available = {
         "ours": config.getoption("impl") == "minicaffe",
         "zoo": config.getoption("zoo") is not None,
+        "cpu": config.getoption("device") == "cpu",
         "gpu": config.getoption("device") != "cpu",
     }
     return all(present or not item.get_closest_marker(name) for name, present in available.items())

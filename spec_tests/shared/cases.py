@@ -12,6 +12,8 @@ import pytest
 
 from spec_tests.shared import formulas as f
 
+WITHOUT_CUDA = {"PRelu", "Max", "Crop", "SigmoidCrossEntropy"}  # in either pass
+
 
 def positive(*shape):
     return lambda rng: rng.uniform(0.5, 2, shape)
@@ -45,8 +47,9 @@ class Case:
 
 def family(mark, cases):
     """Parameters with IDs like Conv-group. What precedes a colon only keeps a name unique."""
-    names = [f"{case.type}-{name.split(':')[-1]}" for name, case in cases.items()]
-    return [pytest.param(case, id=id, marks=mark) for id, case in zip(names, cases.values())]
+    for name, case in cases.items():
+        marks = [mark, pytest.mark.cpu] if case.type in WITHOUT_CUDA else [mark]
+        yield pytest.param(case, id=f"{case.type}-{name.split(':')[-1]}", marks=marks)
 
 
 IMAGES = (2, 4, 7, 6)

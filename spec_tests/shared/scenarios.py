@@ -139,8 +139,11 @@ def training_answers(impl, optimizer):
 
 
 def export(impl):
-    """Train the convnet a little, and give it as an (init_net, predict_net) pair."""
-    train(impl, training_model(impl, "sgd"), range(3))
+    """The convnet as an (init_net, predict_net) pair. Drawn weights keep its bytes repeatable."""
+    training_model(impl, "sgd")
+    rng = np.random.RandomState(4)
+    feed(impl, norm_s=normal(rng, 3), norm_b=normal(rng, 3), scores_b=normal(rng, 4))
+    feed(impl, norm_rm=normal(rng, 3), norm_riv=1 + abs(normal(rng, 3)))
     deploy = impl.model_helper.ModelHelper(name="deploy", init_params=False)
     probabilities = impl.brew.softmax(deploy, small_convnet(impl, deploy, is_test=True), "softmax")
     deploy.net.AddExternalOutput(probabilities)

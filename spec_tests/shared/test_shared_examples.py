@@ -22,6 +22,8 @@ def run_example(impl, tmp_path, monkeypatch, capsys):
         source = path.read_text(encoding="utf-8")
         source = re.sub(r"from minicaffe(?:\.proto)? import (.*)", change_import, source)
         monkeypatch.chdir(tmp_path)
+        if impl.name == "minicaffe":  # Caffe2 has no such switch
+            impl.context.seed(0)
         exec(compile(source, str(path), "exec"), {"__name__": "__main__"})
         return capsys.readouterr().out.splitlines()
 

@@ -164,7 +164,7 @@ def test_a_predictor_takes_any_batch_and_keeps_earlier_answers(predictor):
 
 
 @pytest.mark.spec("MODEL-6")
-def test_a_trained_model_exports_as_a_pair_that_stands_alone(impl):
+def test_a_model_exports_as_a_pair_that_stands_alone(impl):
     init_net, predict_net = scenarios.export(impl)
     impl.workspace.ResetWorkspace()
     predictor = impl.workspace.Predictor(

@@ -301,3 +301,11 @@ def test_the_gradient_checker_takes_a_whole_net(impl, net, rng):
     check(1)
     with pytest.raises((AssertionError, RuntimeError)):
         check(3)
+
+
+@pytest.mark.spec("GRAD-4")
+def test_a_stop_gradient_whose_output_nothing_reads_is_refused(net):
+    net.StopGradient("x", "stopped")
+    net.Relu("x", "y")
+    with refused("StopGradient", "stopped", error=ValueError):
+        net.AddGradientOperators(["y"])

@@ -242,7 +242,12 @@ REFUSALS = [
     refusal(CONV, "group", "Conv", [zeros(1, 4, 5, 5), zeros(3, 2, 3, 3)], kernel=3, group=2),
     refusal(pytest.mark.spec("NUM-6"), "no-kernel", "MaxPool", [zeros(1, 1, 4, 4)]),
     refusal(pytest.mark.spec("NUM-6"), "pad", "MaxPool", [zeros(1, 1, 4, 4)], kernel=2, pad=2),
-    refusal(pytest.mark.spec("NUM-7"), "slopes", "PRelu", [zeros(2, 3, 2, 2), zeros(2)]),
+    refusal(
+        [pytest.mark.spec("NUM-7"), pytest.mark.cpu],
+        "slopes",
+        "PRelu",
+        [zeros(2, 3, 2, 2), zeros(2)],
+    ),
     refusal(pytest.mark.spec("NUM-9"), "is_test", "Dropout", [zeros(2)], 2),
     refusal(pytest.mark.spec("NUM-9"), "ratio", "Dropout", [zeros(2)], 2, is_test=0, ratio=1.0),
     refusal(LABELS, "high", "SoftmaxWithLoss", [zeros(2, 3), ints(0, 3)], 2),
