@@ -33,12 +33,12 @@ def window(args: Arguments, sizes: Sequence[int]) -> tuple[slice, ...]:
 
 def crop_shape(args: Arguments, inputs: Infos) -> Infos:
     x, like = inputs
-    cuts, axis = window(args, like.dims), args.get_int("axis")
-    if len(x.dims) != len(like.dims) or any(
-        cut.start < 0 or cut.stop > size
-        for cut, size in zip(cuts[axis:], x.dims[axis:], strict=True)
-    ):
-        offsets = [cut.start for cut in cuts[axis:]]
+    if len(x.dims) != len(like.dims):
+        raise OperatorError(f"{x} and {like} must have the same number of axes.")
+    axis = args.get_int("axis")
+    cuts = window(args, like.dims)[axis:]
+    if any(cut.start < 0 or cut.stop > size for cut, size in zip(cuts, x.dims[axis:], strict=True)):
+        offsets = [cut.start for cut in cuts]
         raise OperatorError(f"At the offsets {offsets}, {like} does not fit inside {x}.")
     return [x.like(x.dims[:axis] + like.dims[axis:])]
 
