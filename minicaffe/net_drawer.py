@@ -26,7 +26,7 @@ class HasProto(Protocol):
 Drawable = NetDef | HasProto | Iterable[OperatorDef]
 
 LONGEST_LABEL = 80
-MOST_EDGES_ACROSS = 40
+MOST_EDGES_ACROSS = 20
 SECONDS_TO_DRAW = 120
 NODE = {"fontname": "Helvetica", "fontsize": "11", "height": "0.3", "color": '"#57606a"'}
 BLOB = {"shape": "ellipse", "style": "filled", "fillcolor": "white"}

@@ -25,7 +25,7 @@ from minicaffe.proto.caffe_pb2 import Datum
 
 __all__: list[str] = []
 
-Example = tuple[Array, np.int32]  # an image as (channels, height, width), and its label
+Example = tuple[Array, int]  # an image as (channels, height, width), and its label
 
 CHUNK_BYTES = 4 * 2**20
 NO_LEVELDB = (
@@ -101,7 +101,7 @@ def lmdb_pass(folder: FilePath, color: bool | None = None) -> Iterator[Example]:
         except (DecodeError, FileError) as error:
             record = f"Record {quote(key.decode(errors='replace'))} of {quote(folder)}"
             raise FileError(f"{record} is not a usable Datum: {printable(error)}") from error
-        yield image, np.int32(datum.label)
+        yield image, datum.label
 
 
 def lmdb_examples(folder: FilePath, color: bool | None) -> Iterator[Example]:
@@ -158,7 +158,7 @@ def listed_examples(
     while True:
         for index in order(len(entries), shuffle)[skip:]:
             name, label = entries[index]
-            yield read_image(join(root, name), color, *size), np.int32(label)
+            yield read_image(join(root, name), color, *size), label
         skip = 0
 
 

@@ -6,6 +6,7 @@ The exit status is 0 for success, 1 for a bad file and 2 for a wrong call.
 
 import argparse
 import importlib
+import io
 import os
 import sys
 import warnings
@@ -30,6 +31,8 @@ _INTERRUPTED = 130  # what a shell reports for a program that Ctrl-C ended
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command line, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe's encoding may lack a name's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _report("warning", message)

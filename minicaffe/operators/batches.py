@@ -16,7 +16,7 @@ from minicaffe.typemeta import Array
 
 __all__: list[str] = []
 
-Example = Sequence[Any]  # an array or numpy scalar for each output; an image comes first
+Example = Sequence[Any]  # an array or a number for each output; an image comes first
 
 
 class Reader:
@@ -62,8 +62,8 @@ class NextBatch(PortableOperator):
         self.batch_size = self.args.get_int("batch_size")
         self.crop_size = self.args.get_int("crop_size")
         self.mirror = self.args.get_bool("mirror")
-        if self.batch_size < 1:
-            raise OperatorError("It needs a batch_size of 1 or more.")
+        if self.batch_size < 1 or self.crop_size < 0:
+            raise OperatorError("It needs a batch_size of 1 or more, and no negative crop_size.")
 
     def run(self) -> None:
         batches = self.stack(self.input_blobs[0].Get(Reader))
@@ -77,22 +77,22 @@ class NextBatch(PortableOperator):
 
     def stack(self, reader: Reader) -> list[Array]:
         """Read a batch. Its first example decides its shapes, so they may change between runs."""
-        batches: list[Array] = []
-        for row in range(self.batch_size):
-            image, *others = reader.read()
-            values = (self.transform(image, reader), *others)
-            shapes = [value.shape for value in values]
-            if row == 0:
-                first = shapes
-                dims = [checked_dims((self.batch_size, *shape)) for shape in shapes]
-                batches = [np.empty(shape, np.float32) for shape in dims]
-            elif shapes != first:
+        first = reader.read()
+        # A batch that is too large should fail now, and not after it has all been read.
+        shapes = [np.shape(value) for value in (self.transform(first[0], reader), *first[1:])]
+        batches = [np.empty(checked_dims((self.batch_size, *one)), np.float32) for one in shapes]
+        examples = [first, *(reader.read() for _ in range(self.batch_size - 1))]
+        images, *others = zip(*examples, strict=True)
+        columns = [[self.transform(image, reader) for image in images], *others]
+        for batch, column in zip(batches, columns, strict=True):
+            try:
+                batch[...] = column
+            except ValueError as error:
+                found = list(dict.fromkeys(map(np.shape, column)))
                 raise OperatorError(
-                    f"{quote(reader.source)} has examples of shapes {first} and {shapes}, which "
-                    "cannot share a batch. Resize them, crop them, or use a batch_size of 1."
-                )
-            for index, value in enumerate(values):
-                batches[index][row] = value
+                    f"{quote(reader.source)} has examples of shapes {found[0]} and {found[-1]}, "
+                    "which cannot share a batch. Resize them, crop them, or use a batch_size of 1."
+                ) from error
         return batches
 
     def transform(self, image: Array, reader: Reader) -> Array:

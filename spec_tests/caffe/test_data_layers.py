@@ -40,7 +40,9 @@ def make_net(settings, phase=caffe.TEST, tops='top: "data" top: "label"'):
 
 
 def make_lmdb(name, records):
-    with lmdb.open(name, map_size=2**27) as database, database.begin(write=True) as transaction:
+    with lmdb.open(name, map_size=2**27, sync=False) as database, database.begin(
+        write=True
+    ) as transaction:
         for key, value in records:
             transaction.put(key.encode(), value)
 
@@ -230,3 +232,10 @@ def test_a_net_does_not_hold_its_database_open():
     with lmdb.open("raw_lmdb") as database:
         assert database.stat()["entries"] == 5
     np.testing.assert_array_equal(net.forward()["data"], PIXELS)
+
+
+def test_an_image_is_never_stretched_to_fit_a_batch():
+    datums = [caffe.io.array_to_datum(np.zeros((channels, 2, 2))) for channels in (3, 1)]
+    make_lmdb("mixed", [(str(i), datum.SerializeToString()) for i, datum in enumerate(datums)])
+    with pytest.raises(MinicaffeError, match=r"\(3, 2, 2\) and \(1, 2, 2\)"):
+        make_net(LMDB % ("mixed", 2)).forward()

@@ -1,5 +1,6 @@
 """What all the commands share: flags, exit statuses, errors, and names that stay text."""
 
+import io
 import os
 import re
 import subprocess
@@ -130,3 +131,12 @@ def test_escapes_and_markup_in_names_are_printed_as_text(run, edit, folder):
         printed = run(line).out
         assert r"[bold]$\frac{$<b>\x1b[2J\n" in printed and "\x1b" not in printed
     assert "<b>" not in re.sub("<!--.*?-->", "", (folder / "curves.svg").read_text())
+
+
+@pytest.mark.spec("CLI-7")
+def test_a_name_that_the_output_cannot_encode_is_spelt_out(run, edit, monkeypatch):
+    edit("small.prototxt", '"relu"', '"激活"')
+    pipe = io.TextIOWrapper(io.BytesIO(), encoding="cp1252")
+    monkeypatch.setattr(sys, "stdout", pipe)
+    run("show small.prototxt")
+    assert rb"\u6fc0\u6d3b" in pipe.buffer.getvalue()

@@ -20,7 +20,10 @@ def schema_table(module):
             for field in message.field:
                 kind = field.type_name.replace(f".{schema.package}.", "") or field.type
                 packed = " packed" if field.options.packed else ""
-                entry = f"{field.number} {field.label} {kind} [{field.default_value}]{packed}"
+                default = field.default_value
+                if default and field.type == field.TYPE_FLOAT:  # Runtimes spell floats differently.
+                    default = format(float(default), "g")
+                entry = f"{field.number} {field.label} {kind} [{default}]{packed}"
                 table[f"{scope}{message.name}.{field.name}"] = entry
             add(f"{scope}{message.name}.", message.nested_type, message.enum_type)
 
