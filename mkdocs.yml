@@ -39,7 +39,8 @@ theme:
       accent: custom
       toggle: {icon: material/weather-sunny, name: Switch to light}
 
-extra_css: [assets/site.css]
+extra_css: [assets/site.css, assets/widgets.css]
+extra_javascript: [assets/widgets.js]
 
 plugins:
   - search
@@ -60,9 +61,52 @@ markdown_extensions:
 
 nav:
   - Home:
-      - index.md
+      - Overview: index.md
+      - quick-start.md
   - Book:
       - book/index.md
+      - book/tensor.md
+      - book/blob.md
+      - book/math.md
+      - book/protobuf.md
+      - book/registry.md
+      - book/operator.md
+      - book/workspace.md
+      - book/net.md
+      - book/operator-gradients.md
+      - book/gradient-builder.md
+      - book/convolution.md
+      - book/solvers.md
+      - book/prototxt.md
+      - book/cuda.md
+      - book/one-call.md
+  - How to:
+      - how-to/index.md
+      - how-to/published-model.md
+      - how-to/own-images.md
+      - how-to/fine-tune.md
+      - how-to/gpu.md
+      - how-to/add-an-operator.md
+      - how-to/add-a-layer.md
+      - how-to/check-an-implementation.md
+      - how-to/from-caffe.md
+      - how-to/write-a-page.md
+  - Reference:
+      - reference/index.md
+      - reference/operators.md
+      - reference/layers.md
+      - reference/commands.md
+      - Python:
+          - reference/api/building.md
+          - reference/api/caffe.md
+          - reference/api/data.md
+          - reference/api/execution.md
+          - reference/api/cuda.md
+          - reference/api/other.md
+      - reference/differences.md
+      - reference/requirements.md
+      - glossary.md
+      - architecture.md
   - Specification:
       - spec/index.md
       - Data:
@@ -87,4 +131,7 @@ nav:
           - spec/caffe-solvers.md
           - spec/commands.md
       - The project:
+          - spec/project.md
+          - spec/speed.md
           - spec/suite.md
+          - spec/site.md

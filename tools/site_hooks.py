@@ -7,7 +7,7 @@ from fnmatch import fnmatch
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 from mkdocs.structure.pages import Page
-from sitegen import listings, maths, reference
+from sitegen import listings, maths, reference, requirements, symbols
 from sitegen.expand import Expansion
 from sitegen.runner import Runner
 
@@ -22,6 +22,8 @@ def is_wanted(page: str) -> bool:
 def on_files(files: Files, config: MkDocsConfig) -> Files:
     """Expand every page, start its programs, and add the generated pages."""
     runner.reset()
+    for cached in (symbols.parse, requirements.requirements, requirements.tests):
+        cached.cache_clear()  # under `mkdocs serve`, files have changed since the last build
     for page, write in reference.generated_pages().items():
         files.append(File.generated(config, page, content=write() if is_wanted(page) else ""))
     listed: set[str] = set()

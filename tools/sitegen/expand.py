@@ -10,12 +10,13 @@ from pathlib import PurePosixPath
 from sitegen import listings, requirements, symbols
 from sitegen.paths import PageError, link, read
 from sitegen.program import Kind, Program, Step
+from sitegen.traces import TRACES
 
 PIECE = re.compile(
     r"^(?P<indent> *)(?:(?P<fence>```+)(?P<head>[^\n]*)\n(?P<code>.*?)^(?P=indent)(?P=fence)$"
     r"|\{% (?P<directive>[^\n]*) %\}$)"
     r"|`[^`\n]+`"  # code within a sentence stays as it is
-    r"|\[\[(?P<link>[A-Z]+-\d+[a-z]?|\w+/[\w/.]+(?: [\w.]+)?)\]\]",
+    r"|\[\[(?P<link>[A-Z]+-\d+[a-z]?|\w+/[\w/.]+(?: [\w.]+)?)(?:\|(?P<text>[^\]\n]+))?\]\]",
     re.MULTILINE | re.DOTALL,
 )
 SWITCHES = {"continue", "fails", "fragment", "hidden", "outline", "picture", "quiet", "run"}
@@ -61,7 +62,7 @@ class Expansion:
     def _piece(self, match: re.Match[str]) -> str:
         try:
             if match["link"]:
-                return self._link(*match["link"].split())
+                return self._link(*match["link"].split(), text=match["text"])
             if match["directive"]:
                 expanded = self._directive(*match["directive"].split(" ", 1))
             elif match["fence"] and re.match(r"python|console run|\w+ file=", match["head"]):
@@ -91,12 +92,13 @@ class Expansion:
         self.listed.add(path)
         return link(self.page, listings.page_of(path)) + (f"#L-{line}" if line > 1 else "")
 
-    def _link(self, target: str, name: str = "") -> str:
-        if "/" in target:
-            return (
-                f"[`{name or target}`]({self._listing(target, symbols.quote(target, name).line)})"
-            )
-        return f"[{target}]({link(self.page, requirements.select(target)[0].page)}#{target})"
+    def _link(self, target: str, name: str = "", text: str | None = None) -> str:
+        """Link to a requirement, a file, or a name in a file."""
+        if "/" not in target:
+            page = requirements.select(target)[0].page
+            return f"[{text or target}]({link(self.page, page)}#{target})"
+        address = self._listing(target, symbols.quote(target, name).line)
+        return f"[{text or f'`{name or target}`'}]({address})"
 
     def _source(self, words: Words) -> str:
         path, *names = words.plain
@@ -157,7 +159,7 @@ class Expansion:
         tests = requirements.tests()[id]
         lines = [f'??? tests "Tests: {len(tests)}, run by `pytest --spec {id}`"\n']
         for test in tests:
-            sentence = test.name.removeprefix("test_").replace("_", " ")
+            sentence = re.sub(r"\bTest|\btest_", "", test.name).replace("_", " ").replace(".", ": ")
             lines.append(f"    - [{sentence}]({self._listing(test.path, test.line)})")
         return "\n".join(lines)
 
@@ -167,10 +169,10 @@ class Expansion:
     def _widget(self, words: Words) -> str:
         """Record a trace, for docs/assets/widgets.js to show."""
         name = words.plain[0]
-        if name not in ("stepper", "im2col"):
-            raise PageError("the widgets are stepper and im2col")
+        if name not in TRACES:
+            raise PageError(f"the widgets are {', '.join(TRACES)}")
         program = Program(self.page, len(self.programs))
-        program.steps.append(Step("data", f"from sitegen import traces\ntraces.{name}()"))
+        program.steps.append(Step("data", f"from sitegen.traces import TRACES\nTRACES[{name!r}]()"))
         self.programs.append(program)
         data = f'<script type="application/json">{program.placeholder()}</script>'
         return f'<div class="widget" data-widget="{name}" data-search-exclude>{data}</div>\n'

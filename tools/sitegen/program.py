@@ -14,6 +14,7 @@ import tempfile
 import traceback
 import warnings
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
@@ -38,7 +39,7 @@ class Step:
 
 @dataclass
 class Program:
-    """The steps in order, and the system programs without which they cannot run."""
+    """The steps in order, and the programs or modules without which they cannot run."""
 
     page: str
     number: int
@@ -47,7 +48,7 @@ class Program:
 
     def missing(self) -> list[str]:
         """Return what the program needs and this machine lacks."""
-        return sorted(tool for tool in self.needs if shutil.which(tool) is None)
+        return sorted(tool for tool in self.needs if not (shutil.which(tool) or find_spec(tool)))
 
     def placeholder(self) -> str:
         """Return what holds the place of the latest step's result until it is known."""
@@ -104,7 +105,7 @@ def run_python(step: Step, variables: dict[str, object]) -> tuple[str, object]:
             exec(compile(module, "<page>", "exec"), variables)
             if isinstance(last, ast.Expr):
                 value = eval(compile(ast.Expression(last.value), "<page>", "eval"), variables)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             # Only the library's own refusals count: a renamed function is not a lesson.
             if not (step.fails and isinstance(error, minicaffe.MinicaffeError)):
                 raise StepError(f"{step.text}\n\n{traceback.format_exc()}") from None

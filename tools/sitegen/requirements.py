@@ -4,9 +4,11 @@ import ast
 import functools
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sitegen.paths import DOCS, ROOT, PageError
+from sitegen.symbols import parse
 
 HEADING = re.compile(r"^## ([A-Z]+-\d+[a-z]?): (.*) \{#\1\}$", re.MULTILINE)
 
@@ -30,6 +32,7 @@ class Test:
     line: int
 
 
+@functools.cache
 def requirements() -> list[Requirement]:
     """Return every requirement, page by page."""
     found = []
@@ -60,19 +63,26 @@ def marked(*nodes: ast.AST) -> set[str]:
     }
 
 
+def tests_in(body: list[ast.stmt], inherited: set[str]) -> Iterator[tuple[str, str, int]]:
+    """Yield an ID, a test's name and its line, for each mark on a test, its class or its file."""
+    inherited = inherited | marked(*filter(is_pytestmark, body))
+    for node in body:
+        if isinstance(node, ast.ClassDef) and node.name.startswith("Test"):
+            for id, name, line in tests_in(node.body, inherited | marked(*node.decorator_list)):
+                yield id, f"{node.name}.{name}", line
+        elif isinstance(node, ast.FunctionDef) and node.name.startswith("test_"):
+            for id in inherited | marked(*node.decorator_list):
+                yield id, node.name, node.lineno
+
+
 @functools.cache
 def tests() -> dict[str, list[Test]]:
-    """Map each ID to its tests: those marked with it, themselves or through their file."""
+    """Map each ID to its tests."""
     found = defaultdict(list)
     for path in sorted((ROOT / "spec_tests").rglob("test_*.py")):
-        body = ast.parse(path.read_bytes()).body
-        of_file = marked(*(statement for statement in body if is_pytestmark(statement)))
-        for node in body:
-            if isinstance(node, ast.FunctionDef) and node.name.startswith("test_"):
-                for id in of_file | marked(*node.decorator_list):
-                    found[id].append(
-                        Test(node.name, path.relative_to(ROOT).as_posix(), node.lineno)
-                    )
+        file = path.relative_to(ROOT).as_posix()
+        for id, name, line in tests_in(parse(file).body, set()):
+            found[id].append(Test(name, file, line))
     return found
 
 

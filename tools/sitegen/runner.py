@@ -68,7 +68,8 @@ class Runner:
         if self._pool is not None:
             self._pool.shutdown(cancel_futures=True)
         self._pool, self._results = None, {}
-        self._inputs = f"{library_digest()} {digest_of('docs')} {shutil.which('dot')}"
+        read = digest_of("docs", "spec_tests/harness", "spec_tests/shared")
+        self._inputs = f"{library_digest()} {read} {shutil.which('dot')}"
 
     def start(self, program: Program) -> None:
         """Have a program run in the background."""
@@ -88,7 +89,7 @@ class Runner:
         def result(match: re.Match[str]) -> str:
             try:
                 return self._results[match[1], int(match[2])].result()[int(match[3])]
-            except StepError as error:
+            except (StepError, TypeError, ValueError) as error:  # the last two from a picture
                 raise PageError(f"{match[1]}: a program failed.\n\n{error}") from None
 
         return PLACEHOLDER.sub(result, html)

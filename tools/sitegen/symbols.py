@@ -1,6 +1,7 @@
 """Finding a piece of source by its name, so that a page never holds a copy that can go stale."""
 
 import ast
+import functools
 import re
 import textwrap
 from dataclasses import dataclass
@@ -26,12 +27,11 @@ def quote(
     `start` and `stop` narrow it to the lines from the one that holds `start` to the next that
     holds `stop`. The `outline` of a Python class leaves out its methods.
     """
-    source = read(path)
-    lines = source.splitlines()
+    lines = read(path).splitlines()
     if not name:
         first, last = 0, len(lines)
     elif path.endswith(".py"):
-        first, last = python_lines(source, name, outline)
+        first, last = python_lines(path, name, outline)
     else:
         first, last = braced_lines(lines, name)
     while first > 0 and lines[first - 1].lstrip().startswith(("# ", "//")):
@@ -51,18 +51,32 @@ def line_holding(text: str, lines: list[str], first: int, last: int) -> int:
     raise PageError(f"no line holds {text!r}")
 
 
-def python_lines(source: str, name: str, outline: bool) -> tuple[int, int]:
-    """Return the range of a function, class, method or variable, named as `Class.method`."""
-    body = ast.parse(source).body
+@functools.cache
+def parse(path: str) -> ast.Module:
+    """Return the syntax tree of a Python file."""
+    return ast.parse(read(path))
+
+
+def definition(module: ast.Module, name: str) -> ast.stmt | None:
+    """Find a function, class, method or variable, named as `Class.method`."""
+    body, node = module.body, None
     for part in name.split("."):
         # The last of several is the one that counts, as with `@overload`.
         found = [statement for statement in body if part in names_defined(statement)]
-        if not found:
-            raise PageError(f"nothing is called {name}")
-        node = found[-1]
+        node = found[-1] if found else None
         body = node.body if isinstance(node, Definition) else []
+    return node
+
+
+def python_lines(path: str, name: str, outline: bool) -> tuple[int, int]:
+    """Return the range of a definition in a Python file."""
+    node = definition(parse(path), name)
+    if node is None:
+        raise PageError(f"nothing is called {name}")
+    body = node.body if isinstance(node, ast.ClassDef) else []
     methods = [statement for statement in body if isinstance(statement, ast.FunctionDef)]
-    last = first_line(methods[0]) if outline and methods else node.end_lineno
+    kept = body[: body.index(methods[0])] if outline and methods else []
+    last = (kept[-1] if kept else node).end_lineno
     return first_line(node), last or node.lineno
 
 

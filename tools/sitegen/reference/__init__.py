@@ -1,0 +1,18 @@
+"""The reference pages, which are written from the code each time that the site is built."""
+
+import functools
+from collections.abc import Callable
+
+from sitegen.reference import api, commands, layers, operators, specification
+
+
+def generated_pages() -> dict[str, Callable[[], str]]:
+    """Map each generated page to the function that writes its Markdown."""
+    return {
+        "reference/operators.md": operators.page,
+        "reference/layers.md": layers.page,
+        "reference/commands.md": commands.page,
+        "reference/requirements.md": specification.requirements_page,
+        "reference/differences.md": specification.differences_page,
+        **{f"reference/api/{name}.md": functools.partial(api.page, name) for name in api.PAGES},
+    }
