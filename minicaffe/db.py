@@ -11,7 +11,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
-from minicaffe.errors import FileError, quote
+from minicaffe.errors import FileError, printable, quote
 from minicaffe.extras import require
 from minicaffe.files import FilePath, atomic_write
 
@@ -19,13 +19,15 @@ __all__ = ["Mode", "create_db", "MiniDB", "Transaction", "read_records"]
 
 Record = tuple[bytes, bytes]
 _LENGTHS = struct.Struct("<ii")
+# A process may have an LMDB open only once at a time.
+_lmdb_lock = threading.Lock()
 
 
 def read_records(db_type: str, path: FilePath) -> Iterator[Record]:
     """Yield the records of a "minidb" or an "lmdb", in order, without holding them all."""
     if db_type not in ("minidb", "lmdb"):
         raise FileError(f'Cannot read a db_type of {quote(db_type)}: use "minidb" or "lmdb".')
-    return _read_minidb(path) if db_type == "minidb" else _read_lmdb(path)
+    return _read_minidb(path) if db_type == "minidb" else read_lmdb(path)
 
 
 def _read_minidb(path: FilePath) -> Iterator[Record]:
@@ -46,13 +48,40 @@ def _read_minidb(path: FilePath) -> Iterator[Record]:
         raise FileError(f"Cannot read {quote(path)}: {error.strerror}.") from error
 
 
-def _read_lmdb(path: FilePath) -> Iterator[Record]:
+def read_lmdb(folder: FilePath, chunk_bytes: int = 4 * 2**20) -> Iterator[Record]:
+    """Yield the records of an LMDB in the order of their keys, holding a chunk at a time.
+
+    LMDB maps its file into memory, where every page that was read stays until it is closed. That
+    is why the database is opened afresh for each chunk.
+    """
+    start: bytes | None = b""
+    while start is not None:
+        chunk, start = _read_chunk(os.fspath(folder), start, chunk_bytes)
+        yield from chunk
+
+
+def _read_chunk(folder: str, start: bytes, room: int) -> tuple[list[Record], bytes | None]:
+    """Return some records from the key `start` on, and the key after them if there is one."""
     lmdb = require("lmdb", extra="data")
+    data_file = os.path.join(folder, "data.mdb")
+    chunk: list[Record] = []
     try:
-        with lmdb.open(os.fspath(path), readonly=True, lock=False) as db, db.begin() as reading:
-            yield from reading.cursor()
+        with _lmdb_lock, lmdb.open(folder, readonly=True, lock=False) as database:
+            # Reading a mapped page that is past the end of the file would kill the process.
+            needed = (database.info()["last_pgno"] + 1) * database.stat()["psize"]
+            if os.path.getsize(data_file) < needed:
+                raise FileError(f"{quote(data_file)} is cut short: it should be {needed:,} bytes.")
+            with database.begin() as transaction, transaction.cursor() as cursor:
+                if not cursor.set_range(start):
+                    raise FileError(f"The LMDB {quote(folder)} has no records.")
+                for key, value in cursor:
+                    if room <= 0:
+                        return chunk, key
+                    chunk.append((key, value))
+                    room -= len(value) + 200  # Python's own cost for each record
     except lmdb.Error as error:
-        raise FileError(f"Cannot read the LMDB {quote(path)}: {error}") from error
+        raise FileError(f"Cannot read the LMDB {quote(folder)}: {printable(error)}") from error
+    return chunk, None
 
 
 def write_minidb(path: FilePath, records: Iterable[Record]) -> None:

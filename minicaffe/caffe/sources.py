@@ -6,20 +6,18 @@ so a database may be far larger than memory. No file stays open between reads.
 
 import os
 import re
-import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from minicaffe import images
+from minicaffe import db, images
 from minicaffe.caffe.io import datum_to_array
 from minicaffe.caffe.kinds import Kind, expect, identify, wrong_kind
 from minicaffe.caffe.prototxt import blaming, read_text
 from minicaffe.caffe.stored import Array, check_shape, open_hdf5
 from minicaffe.errors import FileError, printable, quote
-from minicaffe.extras import require
 from minicaffe.files import FilePath, read_bytes
 from minicaffe.proto.caffe_pb2 import Datum
 
@@ -33,45 +31,10 @@ NO_LEVELDB = (
     "and make one with `minicaffe convert` if need be"
 )
 
-# A process may have an LMDB open only once at a time.
-lmdb_lock = threading.Lock()
 
-
-def lmdb_records(folder: FilePath) -> Iterator[tuple[bytes, bytes]]:
+def lmdb_records(folder: FilePath) -> Iterator[db.Record]:
     """Yield each key and value of an LMDB once, in the order of the keys' bytes."""
-    start: bytes | None = b""
-    while start is not None:
-        chunk, start = read_chunk(folder, start)
-        yield from chunk
-
-
-def read_chunk(folder: FilePath, start: bytes) -> tuple[list[tuple[bytes, bytes]], bytes | None]:
-    """Return some records from the key `start` on, and the key after them if there is one.
-
-    LMDB maps its file into memory, where every page that was read stays until it is closed. That
-    is why the database is opened afresh for each chunk.
-    """
-    lmdb = require("lmdb", extra="data")
-    data_file = find_lmdb(folder)
-    chunk: list[tuple[bytes, bytes]] = []
-    size = 0
-    try:
-        with lmdb_lock, lmdb.open(str(data_file.parent), readonly=True, lock=False) as database:
-            # Reading a mapped page that is past the end of the file would kill the process.
-            needed = (database.info()["last_pgno"] + 1) * database.stat()["psize"]
-            if data_file.stat().st_size < needed:
-                raise FileError(f"{quote(data_file)} is cut short: it should be {needed:,} bytes.")
-            with database.begin() as transaction, transaction.cursor() as cursor:
-                if not cursor.set_range(start):
-                    raise FileError(f"The LMDB {quote(folder)} has no records.")
-                for key, value in cursor:
-                    if size >= CHUNK_BYTES:
-                        return chunk, key
-                    chunk.append((key, value))
-                    size += len(value) + 200  # Python's own cost for each record
-    except lmdb.Error as error:
-        raise FileError(f"Cannot read the LMDB {quote(folder)}: {printable(error)}") from error
-    return chunk, None
+    return db.read_lmdb(find_lmdb(folder).parent, CHUNK_BYTES)
 
 
 def find_lmdb(folder: FilePath) -> Path:
