@@ -184,8 +184,9 @@ OPERATORS: dict[str, Registry[type[OperatorBase[Any]]]] = {
     "CPU": Registry("CPU operator"),
     "CUDA": Registry("CUDA operator"),
 }
-# Tuned stand-ins for some CPU operators. `minicaffe.use_fast_paths(False)` leaves them out.
+# Tuned stand-ins for some operators. `minicaffe.use_fast_paths(False)` leaves them out.
 FAST_OPERATORS: Registry[type[OperatorBase[Any]]] = Registry("fast operator")
+FAST_CUDA_OPERATORS: Registry[type[OperatorBase[Any]]] = Registry("fast CUDA operator")
 
 OperatorClass = TypeVar("OperatorClass", bound=type[OperatorBase[Any]])
 
@@ -248,12 +249,9 @@ def create_operator(
         stream = 0 if definition.device_option.HasField("random_seed") else index
         context = create_context(option, stream)
         cls = OPERATORS[context.device_type].Get(definition.type)
-        if (
-            context.device == HOST.device
-            and settings.fast_paths
-            and definition.type in FAST_OPERATORS
-        ):
-            cls = FAST_OPERATORS.Get(definition.type)
+        fast = FAST_CUDA_OPERATORS if context.device_type == "CUDA" else FAST_OPERATORS
+        if settings.fast_paths and definition.type in fast:
+            cls = fast.Get(definition.type)
         return cls(definition, store, context, place)
     except Exception as error:
         raise explain(error, definition, place) from error

@@ -74,7 +74,10 @@ class Device:
                 raise DeviceError(message) from error
 
     def copy(self, destination: int, source: int, size: int) -> None:
-        """Queue a copy. Host and device share one range of addresses, which shows the direction."""
+        """Queue a copy. Host and device share one range of addresses, which shows the direction.
+
+        A source in the host's ordinary memory is read before this returns, so it may be reused.
+        """
         if size:
             with self:
                 self.driver.memcpy_async(destination, source, size, self.stream)

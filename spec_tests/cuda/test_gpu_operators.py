@@ -5,8 +5,8 @@ import zlib
 import numpy as np
 import pytest
 
-import minicaffe.cuda  # noqa: F401
-from minicaffe import core, workspace
+from minicaffe import core, settings, workspace
+from minicaffe.cuda import Kernel
 from minicaffe.errors import DeviceError, OperatorError, RegistryError
 from minicaffe.op import OPERATORS, PortableOperator
 from minicaffe.proto import caffe2_pb2
@@ -87,6 +87,9 @@ case("SquaredL2Distance", [real(3, 301), real(3, 301)])
 case("AveragedLoss", [real(301)])
 case("Reshape", [real(3, 4, 5)], "y old", shape=[0, -1])
 case("Flatten", [real(3, 4, 5)])
+for nesterov, outputs in [(0, "a b d"), (1, "a b d"), (1, "step velocity param")]:
+    inputs = [real(3, 101), real(3, 101), real(1), real(3, 101)]
+    case("MomentumSGDUpdate", inputs, outputs, grad=None, momentum=0.9, nesterov=nesterov)
 
 for kind in ("MaxPool", "AveragePool"):
     case(kind, [real(*IMAGES)], kernel=2, stride=2)
@@ -177,6 +180,19 @@ def run(kind, inputs, outputs, **args):
     workspace.RunOperatorOnce(
         core.CreateOperator(kind, inputs, outputs, device_option=CUDA, **args)
     )
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("fast", "launches"), [(False, 5), (True, 1)])
+def test_the_momentum_update_is_one_launch_unless_fast_paths_are_off(fast, launches, monkeypatch):
+    seen, launch = [], Kernel.launch
+    monkeypatch.setattr(settings, "fast_paths", fast)
+    monkeypatch.setattr(Kernel, "launch", lambda *args: seen.append(launch(*args)))
+    for name, value in {"g": 2.0, "v": 4.0, "rate": 0.25, "w": 10.0}.items():
+        workspace.FeedBlob(name, np.array([value]), CUDA)
+    run("MomentumSGDUpdate", ["g", "v", "rate", "w"], ["g", "v", "w"], momentum=0.5, nesterov=1)
+    assert np.ravel(workspace.FetchBlobs(["g", "v", "w"])).tolist() == [1.75, 2.5, 8.25]
+    assert len(seen) == launches
 
 
 @pytest.mark.gpu

@@ -12,6 +12,7 @@ from minicaffe.cuda.operators import (  # noqa: F401
     normalization,
     pooling,
     softmax,
+    update,
 )
 
 __all__: list[str] = []
