@@ -113,7 +113,7 @@ def message_bytes(data: bytes, names: dict[int, str]) -> str:
 
 def varint(value: int) -> str:
     """The bits of a two-byte varint, under those of its number."""
-    canvas, bits = Canvas(560, 165), f"{value:014b}"
+    canvas, bits = Canvas(540, 148), f"{value:014b}"
     canvas.note(90, 24, f"{value} in binary", "end")
     canvas.row(140, 10, list(bits), [PALE_PURPLE] * 7 + [PALE_GREEN] * 7, 25)
     canvas.note(90, 104, "as a varint", "end")
@@ -129,7 +129,7 @@ def varint(value: int) -> str:
 
 def patches(image: Array, col: Array, weights: Array) -> str:
     """One 2×2 patch of an image, its column of `col`, and its element of the product."""
-    canvas = Canvas(600, 225)
+    canvas = Canvas(510, 225)
     _matrix(canvas, 40, 30, image, np.s_[0:2, 1:3])
     _matrix(canvas, 300, 30, col, np.s_[:, 1])
     canvas.arrow((175, 72), (288, 72))

@@ -1,6 +1,7 @@
 """Pictures of the engine's parts, and of how they are joined."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from google.protobuf.descriptor import Descriptor
@@ -25,6 +26,7 @@ from minicaffe.net import NET_TYPES, dependencies
 from minicaffe.op import OPERATORS, create_operator, describe
 from minicaffe.proto import caffe_pb2
 from minicaffe.proto.caffe2_pb2 import OperatorDef
+from minicaffe.registry import Registry
 
 
 def book_map() -> str:
@@ -71,7 +73,7 @@ def blobs() -> str:
 
 def registries() -> str:
     """A few rows of three of the engine's registries."""
-    tables = [
+    tables: list[tuple[str, Registry[Any], list[str]]] = [
         ("CPU operators", OPERATORS["CPU"], ["Conv", "FC", "Relu"]),
         ("gradient makers", GRADIENT_MAKERS, ["Conv", "FC", "Relu"]),
         ("net types", NET_TYPES, NET_TYPES.Keys()),
@@ -149,7 +151,12 @@ def message_tree() -> str:
     wanted = {"NetState", "NetStateRule", "ParamSpec", "FillerParameter", "BlobShape", "BlobProto"}
     wanted |= {"NetParameter", "LayerParameter", "ConvolutionParameter"}
 
+    opened: set[str] = set()
+
     def walk(message: Descriptor, depth: int) -> Iterator[tuple[int, str, str]]:
+        if message.name in opened:
+            return
+        opened.add(message.name)
         fields: dict[Descriptor, list[str]] = {}
         for field in message.fields:
             if field.message_type is not None and field.message_type.name in wanted:

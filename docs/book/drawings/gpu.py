@@ -31,7 +31,7 @@ def grid_stride(count: int = 18) -> str:
 
 def address_spaces() -> str:
     """Three memories, with addresses of their own and with unified ones."""
-    canvas = Canvas(580, 150)
+    canvas = Canvas(580, 132)
     canvas.note(88, 30, "separate", "end")
     canvas.note(88, 105, "unified", "end")
     for index, (name, fill) in enumerate(

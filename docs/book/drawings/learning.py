@@ -34,7 +34,7 @@ def step_sizes() -> Figure:
 def edges() -> Figure:
     """A picture of clothing under two filters that were chosen by hand."""
     across = np.array([[-1, 0, 1]] * 3, np.float32) / 3
-    workspace.FeedBlob("image", fashion_mnist("test")[0][1:2])
+    workspace.FeedBlob("image", fashion_mnist("test")[0][:1])
     workspace.FeedBlob("filters", np.stack([across, across.T])[:, None])
     workspace.RunOperatorOnce(core.CreateOperator("Conv", ["image", "filters"], "out", kernel=3))
     images = [workspace.FetchBlob("image")[0, 0], *workspace.FetchBlob("out")[0]]
@@ -52,14 +52,14 @@ def valley() -> Figure:
     figure, axes = plt.subplots(figsize=(5.6, 2.6))
     along, across = np.meshgrid(np.linspace(-10.5, 2.5, 60), np.linspace(-1.6, 1.6, 40))
     axes.contour(along, across, np.hypot(along, 6 * across), 10, colors=LINE, linewidths=1)
-    for momentum, colour, style in [(0.0, ORANGE, "s--"), (0.7, BLUE, "o-")]:
+    for momentum, colour, style in [(0.0, ORANGE, "s--"), (0.6, BLUE, "o-")]:
         model = model_helper.ModelHelper("valley")
         p = model.create_param("p", [1, 2], ("GivenTensorFill", {"values": [-10.0, 1.0]}))
         model.param_init_net.GivenTensorFill([], "slopes", shape=[1, 2], values=[1.0, 6.0])
         model.param_init_net.ConstantFill([], "zero", shape=[1, 2])
         loss = model.SquaredL2Distance([model.Mul([p, "slopes"], "q"), "zero"], "loss")
         model.AddGradientOperators([loss])
-        optimizer.build_sgd(model, 0.04, momentum=momentum, nesterov=False)
+        optimizer.build_sgd(model, 0.053, momentum=momentum, nesterov=False)
         workspace.RunNetOnce(model.param_init_net)
         path = [workspace.FetchBlob(p)[0]]
         for _ in range(20):
@@ -68,7 +68,7 @@ def valley() -> Figure:
         axes.plot(*np.transpose(path), style, color=colour, ms=3, label=f"momentum {momentum:g}")
     axes.plot(0, 0, "+", color=GREY, ms=14)
     axes.set(xlabel="one parameter", ylabel="the other", xticks=[], yticks=[])
-    axes.legend(loc="upper right")
+    figure.legend(loc="outside upper center", ncols=2)
     return figure
 
 

@@ -17,13 +17,14 @@ from minicaffe import core, workspace
 from minicaffe import math_functions as cpu
 from minicaffe.cli import demo
 from minicaffe.data import fashion_mnist
+from minicaffe.typemeta import Array
 
 
 def seconds(work: Callable[[], object], calls: int = 1) -> float:
-    """Return the time of one call, from the fastest of three rounds."""
+    """Return the time of one call, from the fastest of five rounds."""
     rounds = []
     with threadpool_limits(1):
-        for _ in range(3):
+        for _ in range(5):
             start = time.thread_time()
             for _ in range(calls):
                 work()
@@ -35,7 +36,7 @@ def three_levels(n: int = 768) -> Figure:
     """The speed of numpy's BLAS on the same two matrices, at each of its three levels."""
     a, b = np.random.default_rng(0).random((2, n, n), np.float32)
     c = np.empty_like(a)
-    levels = {
+    levels: dict[str, tuple[Callable[[], object], int, int]] = {
         "dot (level 1)": (partial(cpu.caffe_cpu_dot, n * n, a, b), n**2, 10),
         "gemv (level 2)": (partial(cpu.caffe_cpu_gemv, False, n, n, 1, a, b, 0, c), n**2, 10),
         "gemm (level 3)": (
@@ -108,8 +109,14 @@ def lenet_step() -> Figure:
     return figure
 
 
+def _bare_fc(x: Array, w: Array, b: Array, y: Array) -> None:
+    np.matmul(x, w.T, out=y)
+    y += b
+
+
 def overhead() -> Figure:
     """The time of a net with one FC, beside that of the same arithmetic in bare numpy."""
+    minicaffe.use_fast_paths(False)
     net = core.Net("timed")
     net.FC(["x", "w", "b"], "y")
     workspace.CreateNet(net, input_blobs=["x", "w", "b"])
@@ -120,7 +127,7 @@ def overhead() -> Figure:
             workspace.FeedBlob(name, value)
         calls = max(1, 200 // n)
         whole.append(1e6 * seconds(partial(workspace.RunNet, net), calls))
-        bare.append(1e6 * seconds(lambda: np.add(np.matmul(x, w.T, out=y), w[0], out=y), calls))  # noqa: B023
+        bare.append(1e6 * seconds(partial(_bare_fc, x, w, w[0], y), calls))
     figure, axes = plt.subplots()
     axes.loglog(sizes, whole, "o-", color=BLUE, label="RunNet")
     axes.loglog(sizes, bare, "s--", color=ORANGE, label="the arithmetic alone")
