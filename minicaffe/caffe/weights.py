@@ -6,6 +6,7 @@ Weights are a NetParameter whose layers carry their blobs. In HDF5 they are the 
 
 import io
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -25,7 +26,7 @@ from minicaffe.caffe.stored import (
     open_hdf5,
 )
 from minicaffe.caffe.upgrade import V0_REFUSAL, type_name
-from minicaffe.errors import FileError, printable, quote
+from minicaffe.errors import FileError, MinicaffeWarning, printable, quote
 from minicaffe.extras import require
 from minicaffe.files import FilePath, atomic_write, read_bytes
 from minicaffe.proto import wire
@@ -129,10 +130,21 @@ def read_state(path: FilePath) -> State:
     if not (0 <= iteration < 2**31 and 0 <= step < 2**31):
         raise FileError(f"{quote(path)} {DAMAGED}: it is at iteration {iteration}, step {step}.")
 
-    beside = Path(path).parent / PureWindowsPath(weights).name  # This splits at / and at \.
-    if weights and not os.path.isfile(weights) and os.path.isfile(beside):
-        weights = str(beside)
-    return State(iteration, weights, history, step)
+    return State(iteration, weights and _find_weights(Path(path), weights), history, step)
+
+
+def _find_weights(state: Path, named: str) -> str:
+    """Find the weights that a state names, though the two may have been moved or renamed."""
+    beside = state.parent / PureWindowsPath(named).name  # This splits at / and at \.
+    for candidate in (named, str(beside)):
+        if os.path.isfile(candidate):
+            return candidate
+    namesake = state.with_name(state.name.replace(".solverstate", ".caffemodel"))
+    if namesake != state and namesake.is_file():
+        message = f"There is no {quote(named)}, so the state's weights are {quote(namesake)}."
+        warnings.warn(message, MinicaffeWarning, stacklevel=2)
+        return str(namesake)
+    return named
 
 
 def write_state(

@@ -142,6 +142,15 @@ def test_weights_named_by_a_state_are_sought_as_written_and_then_beside_it(tmp_p
         assert Path(weights.read_state(tmp_path / "state").weights) == found
 
 
+@pytest.mark.spec("SOLVER-2")
+def test_a_renamed_snapshot_finds_the_weights_of_its_own_name_and_says_so(tmp_path):
+    shutil.copy(WEIGHTS, tmp_path / "best.caffemodel")
+    weights.write_state(tmp_path / "best.solverstate", 1, "net_iter_1.caffemodel", [], 0)
+    with pytest.warns(UserWarning, match="net_iter_1.*best.caffemodel"):
+        state = weights.read_state(tmp_path / "best.solverstate")
+    assert Path(state.weights) == tmp_path / "best.caffemodel"
+
+
 READERS = {
     "net definition": read_net,
     "solver definition": read_solver,
