@@ -105,7 +105,7 @@ nav:
           - reference/api/other.md
       - reference/differences.md
       - reference/requirements.md
-      - glossary.md
+      - Glossary: glossary.md
       - architecture.md
   - Specification:
       - spec/index.md

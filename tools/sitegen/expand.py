@@ -126,6 +126,7 @@ class Expansion:
     def _block(self, words: Words, code: str) -> str:
         """Make a step of a block of code, and return the block with room for its result."""
         (language, *caption), code = words.plain, code.rstrip()
+        language = "sh" if words["run"] else language
         shown = "" if words["hidden"] else fenced(language, code, words["title"] or words["file"])
         if words["fragment"]:
             return shown
@@ -157,9 +158,10 @@ class Expansion:
     def _tests(self, words: Words) -> str:
         id = words.plain[0]
         tests = requirements.tests()[id]
-        lines = [f'??? tests "Tests: {len(tests)}, run by `pytest --spec {id}`"\n']
+        lines = [f'??? tests "Its tests, which `pytest --spec {id}` runs"\n']
         for test in tests:
             sentence = re.sub(r"\bTest|\btest_", "", test.name).replace("_", " ").replace(".", ": ")
+            sentence = f"the cases in `{test.name}`" if test.name.isupper() else sentence
             lines.append(f"    - [{sentence}]({self._listing(test.path, test.line)})")
         return "\n".join(lines)
 

@@ -90,7 +90,7 @@ def run_step(step: Step, variables: dict[str, object]) -> str:
         return pictures.to_html(value)
     if step.kind == "data":
         return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
-    return as_output(printed)
+    return as_output(printed, "output error" if step.fails else "output")
 
 
 def run_python(step: Step, variables: dict[str, object]) -> tuple[str, object]:
@@ -131,7 +131,7 @@ def run_command(line: str, fails: bool) -> str:
     return result.stdout
 
 
-def as_output(printed: str) -> str:
+def as_output(printed: str, style: str = "output") -> str:
     """Return printed text as HTML, without the name of the temporary folder."""
     text = html.escape(printed.replace(os.getcwd() + os.sep, "").rstrip())
-    return f'<div class="output"><pre tabindex="0"><samp>{text}</samp></pre></div>' if text else ""
+    return f'<div class="{style}"><pre tabindex="0"><samp>{text}</samp></pre></div>' if text else ""

@@ -2,13 +2,14 @@
 
 import ast
 import functools
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sitegen.paths import DOCS, ROOT, PageError
-from sitegen.symbols import parse
+from sitegen.symbols import names_defined, parse
 
 HEADING = re.compile(r"^## ([A-Z]+-\d+[a-z]?): (.*) \{#\1\}$", re.MULTILINE)
 
@@ -25,7 +26,7 @@ class Requirement:
 
 @dataclass(frozen=True)
 class Test:
-    """A test function, and where it is."""
+    """A test function or a table of cases, and where it is."""
 
     name: str
     path: str
@@ -73,13 +74,16 @@ def tests_in(body: list[ast.stmt], inherited: set[str]) -> Iterator[tuple[str, s
         elif isinstance(node, ast.FunctionDef) and node.name.startswith("test_"):
             for id in inherited | marked(*node.decorator_list):
                 yield id, node.name, node.lineno
+        elif isinstance(node, ast.Assign) and not is_pytestmark(node):  # a table of marked cases
+            for name, id in itertools.product(names_defined(node), marked(node)):
+                yield id, name, node.lineno
 
 
 @functools.cache
 def tests() -> dict[str, list[Test]]:
     """Map each ID to its tests."""
     found = defaultdict(list)
-    for path in sorted((ROOT / "spec_tests").rglob("test_*.py")):
+    for path in sorted((ROOT / "spec_tests").rglob("*.py")):
         file = path.relative_to(ROOT).as_posix()
         for id, name, line in tests_in(parse(file).body, set()):
             found[id].append(Test(name, file, line))

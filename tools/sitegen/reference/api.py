@@ -51,7 +51,9 @@ def public_names() -> dict[tuple[str, ModuleType], list[str]]:
     for page, module in modules():
         for name in getattr(module, "__all__", []):
             value = getattr(module, name)
-            if (name, id(value)) not in seen and not inspect.ismodule(value):
+            if (name, id(value)) not in seen and not (
+                inspect.ismodule(value) and value.__name__.endswith(name)
+            ):
                 seen.add((name, id(value)))
                 found.setdefault((page, module), []).append(name)
     return found
@@ -70,6 +72,7 @@ def signature(code: Code, name: str) -> str:
     node = definition(parse(inspect.getfile(inspect.unwrap(code))), code.__qualname__)
     if isinstance(node, ast.FunctionDef):
         arguments = ast.unparse(node.args).removeprefix("self").removeprefix("cls").lstrip(", ")
+        arguments = arguments.replace("=", " = ")
         result = ast.unparse(node.returns) if node.returns else "None"
         return f"{name}({arguments})" + f" -> {result}" * (result != "None")
     assert isinstance(node, ast.ClassDef)
@@ -119,6 +122,8 @@ def section(module: ModuleType, name: str) -> str:
 def variable(module: ModuleType, name: str) -> str:
     """Quote the line that makes a variable, or for one that was imported say what it is."""
     value = getattr(module, name)
+    if inspect.ismodule(value):
+        return f"Another name for the module `{value.__name__}`.\n\n"
     if isinstance(value, int):
         return f"The constant {value:d}.\n\n"
     for _, home in modules():

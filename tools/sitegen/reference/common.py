@@ -29,5 +29,6 @@ def facts(named: dict[str, str]) -> str:
 
 
 def family(code: Code) -> str:
-    """Return the last part of the name of the module that holds some code."""
-    return code.__module__.rpartition(".")[2]
+    """Make a heading of the name of the module that holds some code."""
+    name = code.__module__.rpartition(".")[2]
+    return {"lrn": "LRN", "db_input": "Databases"}.get(name, name.replace("_", " ").capitalize())

@@ -35,14 +35,16 @@ def count(allowed: Count) -> str:
 
 
 def words_in(function: Code) -> Iterator[str]:
-    """Yield the strings and attribute names in a function, and in its module's that it calls."""
+    """Yield the strings and the ".attributes" in a function, and in the helpers that it calls."""
     tree = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
     assert isinstance(tree, ast.FunctionDef)
     module = vars(sys.modules[function.__module__])
     for node in (node for statement in tree.body for node in ast.walk(statement)):
         match node:
-            case ast.Constant(value=str(word)) | ast.Attribute(attr=word):
+            case ast.Constant(value=str(word)):
                 yield word
+            case ast.Attribute(attr=word):
+                yield f".{word}"
             case ast.Name(id=name) if inspect.isfunction(helper := module.get(name)):
                 if helper.__module__ == function.__module__ and helper is not function:
                     yield from words_in(helper)
@@ -64,13 +66,21 @@ def setting(field: FieldDescriptor) -> str:
     return f"`{field.name}: {value}`"
 
 
+def is_refused(function: Code) -> bool:
+    """Say whether a layer is registered only so that its refusal can give advice."""
+    return (function.__doc__ or "").startswith("Refused")
+
+
 def section(name: str) -> str:
     """Describe one type of layer."""
     layer = LAYERS.Get(name)
+    if is_refused(layer.function):
+        *_, advice = words_in(layer.function)  # the message of its error
+        return f"### {name} {{#{name}}}\n\n{advice}\n\n"
     words = dict.fromkeys(words_in(layer.function))
     settings = {}
     for field in LayerParameter.DESCRIPTOR.fields:
-        if field.name in words and field.name.endswith("_param") and field.message_type:
+        if f".{field.name}" in words and field.name.endswith("_param") and field.message_type:
             group = f"[[minicaffe/proto/caffe.proto {field.message_type.name}|{field.name}]]"
             settings[group] = ", ".join(map(setting, field.message_type.fields))
     emitted = [f"[{word}](operators.md#{word})" for word in words if word in SCHEMAS]
@@ -80,7 +90,7 @@ def section(name: str) -> str:
             "Blobs": f"bottoms: {count(layer.bottoms)}; tops: {count(layer.tops)}",
             "Loss": "its first top counts with weight 1" if layer.loss else "",
             **settings,
-            "Made of": ", ".join(emitted),
+            "May emit": ", ".join(emitted),
         }
     )
 
@@ -91,9 +101,10 @@ def page() -> str:
     for name in LAYERS:
         function = LAYERS.Get(name).function
         if function.__module__.startswith("minicaffe."):
-            families.setdefault(family(function).replace("_", " ").capitalize(), []).append(name)
+            title = "Refused" if is_refused(function) else family(function)
+            families.setdefault(title, []).append(name)
     index, sections = [], []
-    for title, names in sorted(families.items()):
+    for title, names in sorted(families.items(), key=lambda item: (item[0] == "Refused", item)):
         index.append([title, ", ".join(f"[{name}](#{name})" for name in names)])
         sections += [f"## {title}\n\n", *map(section, names)]
     return INTRODUCTION + table(["Family", "Layers"], index) + "".join(sections)

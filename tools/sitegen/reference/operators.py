@@ -3,7 +3,8 @@
 import itertools
 from collections.abc import Collection, Sequence
 
-import minicaffe.cuda  # noqa: F401 (it registers the CUDA operators)
+import minicaffe.caffe
+import minicaffe.cuda  # noqa: F401 (these two register operators of their own)
 from minicaffe.arguments import make_op
 from minicaffe.errors import MinicaffeError
 from minicaffe.gradient import GRADIENT_MAKERS, GetGradientForOp, _no_gradient
@@ -20,8 +21,8 @@ your own.
 
 Below, `[X]` may be left out and `X…` may be repeated. An input is float32 or float64 unless it is
 marked with [another kind](api/execution.md#minicaffe.op.Port). *In place* lists the inputs that
-an output may overwrite. The *gradient* is what the backward pass gains from the operator in its
-simplest form.
+an output may overwrite. *Gradient* shows the operators that it adds to a backward pass when it has
+no optional input or argument. *Only* marks an argument of Caffe2's that may have just that value.
 
 """
 
@@ -74,6 +75,11 @@ def gradient(schema: OpSchema) -> str:
     return f"depends on the arguments ({source_link(maker)})"
 
 
+def is_backward(name: str) -> bool:
+    """Say whether an operator is another's gradient, as ReluGradient is Relu's."""
+    return "Grad" in name and name.partition("Grad")[0] in SCHEMAS
+
+
 def section(name: str) -> str:
     """Describe one operator."""
     schema = SCHEMAS.Get(name)
@@ -88,7 +94,7 @@ def section(name: str) -> str:
             "Refused": ", ".join(refused),
             "In place": pairs(schema, schema.in_place),
             "Updates": pairs(schema, schema.updates),
-            "Gradient": "" if "Gradient" in name[4:] else gradient(schema),
+            "Gradient": "" if is_backward(name) else gradient(schema),
             "Devices": ", ".join(source_link(cls, device) for device, cls in devices.items()),
         }
     )
@@ -100,12 +106,10 @@ def page() -> str:
     for name in OPERATORS["CPU"]:
         cls = OPERATORS["CPU"].Get(name)
         if cls.__module__.startswith("minicaffe."):
-            families.setdefault(family(cls).replace("_", " ").capitalize(), []).append(name)
+            families.setdefault(family(cls), []).append(name)
     index, sections = [], []
     for title, names in sorted(families.items()):
-        forward = [
-            name for name in names if name.removesuffix("Gradient") not in set(names) - {name}
-        ]
+        forward = [name for name in names if not is_backward(name)]
         index.append([title, ", ".join(f"[{name}](#{name})" for name in forward)])
         sections += [f"## {title}\n\n", *map(section, names)]
     return INTRODUCTION + table(["Family", "Operators"], index) + "".join(sections)

@@ -60,9 +60,16 @@ def differences_page() -> str:
         for requirement in group:
             if found := DIFFERENCE.findall(requirement.text):
                 section += f"**[[{requirement.id}]]: {requirement.title}**\n{{ .lead }}\n\n"
-                for paragraph in found:
-                    section += relink(paragraph[0].upper() + paragraph[1:], requirement) + "\n\n"
+                section += relink(explained(found, requirement), requirement)
         text += f"## {title}\n\n{section}" if section else ""
+    return text
+
+
+def explained(differences: list[str], requirement: Requirement) -> str:
+    """Join some differences. If they tell only the original's side, begin with minicaffe's."""
+    text = "".join(f"{one[0].upper()}{one[1:]}\n\n" for one in differences)
+    if re.match(r"Caffe|An original", text) and not re.search(r"\b[Hh]ere\b|minicaffe", text):
+        return re.split(r"\*\*(?:Difference|Confirmed by):", requirement.text)[0].lstrip() + text
     return text
 
 
