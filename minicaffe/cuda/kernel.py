@@ -45,13 +45,15 @@ GENERIC_TYPES = {"Dtype": "float", "Other": "int"}
 
 
 class Kernel:
-    """`extern "C" __global__ void name(...)`, in a file of minicaffe's kernels or at a full path.
+    """`extern "C" __global__ void name(...)`, in the file at some path.
 
+    Call it for a grid-stride loop, or use `launch` for any other grid. `Dtype` and `Other` stand
+    for the types of the arrays that it is given, and the file may include "common.cuh".
     A pointer takes a `DeviceArray`, None, or a bare address. A struct of ints takes a tuple.
     """
 
     def __init__(self, file: FilePath, name: str) -> None:
-        self.file, self.name = file, name
+        self.path, self.name = Path(file).absolute(), name
         self._prepared: dict[tuple[object, ...], tuple[Device, Function]] = {}
 
     def __call__(self, n: int, *args: object) -> None:
@@ -83,28 +85,28 @@ class Kernel:
             function.prepared_async_call(grid, block, device.stream, *values)
 
     def _prepare(self, args: tuple[Any, ...]) -> tuple[Device, Function]:
-        path = FOLDER / self.file
-        text = read_bytes(path).decode("utf-8-sig", errors="replace")
+        file = self.path.name
+        text = read_bytes(self.path).decode("utf-8-sig", errors="replace")
         kernels = kernel_parameters(text)
         if self.name not in kernels:
             raise DeviceError(
-                f'{quote(path.name)} has no extern "C" __global__ void {self.name}.'
+                f'{quote(file)} has no extern "C" __global__ void {self.name}.'
                 f"{suggest(self.name, kernels)}"
             )
         try:
             device = _device_of(args)
             generics, formats = _match(kernels[self.name], args)
         except DeviceError as error:
-            raise DeviceError(f"Kernel {self.name} in {quote(path.name)}: {error}") from None
+            raise DeviceError(f"Kernel {self.name} in {quote(file)}: {error}") from None
         with device:
-            module = _load(device, specialise(text, path.name, generics))
+            module = _load(device, specialise(text, file, generics))
             return device, module.get_function(self.name).prepare(formats)
 
 
 @functools.cache
 def kernel(file: str, name: str) -> Kernel:
     """Return one of minicaffe's own kernels. It is the same object each time, ready prepared."""
-    return Kernel(file, name)
+    return Kernel(FOLDER / file, name)
 
 
 def blocks_for(n: int) -> int:

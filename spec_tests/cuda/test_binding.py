@@ -140,12 +140,13 @@ kept.device.__enter__()  # as if Ctrl-C had come before the pop
 @pytest.mark.needs("nvcc", "pycuda")
 def test_the_drivers_errors_become_ours():
     program = """
-from minicaffe.cuda import Kernel, cublas, to_device
+from minicaffe.cuda import cublas, to_device
+from minicaffe.cuda.kernel import kernel
 from minicaffe.errors import DeviceError
 x = to_device(np.ones(4))
 narrow = cublas.Matrix(x.address, 1)
 for fail in (
-    lambda: Kernel("math.cu", "add")(999, x, x, x),
+    lambda: kernel("math.cu", "add")(999, x, x, x),
     lambda: x.device.copy(x.address, x.address, 999),
     lambda: x.device.blas.gemm(x.dtype, (2, 2, 2), 1, narrow, narrow, 0, narrow),
 ):

@@ -11,7 +11,7 @@ import pytest
 from minicaffe.cuda import DeviceArray, Kernel, compiler, to_device
 from minicaffe.cuda import math_functions as gpu
 from minicaffe.cuda.device import get_device
-from minicaffe.cuda.kernel import FOLDER
+from minicaffe.cuda.kernel import FOLDER, kernel
 from minicaffe.errors import DeviceError
 
 pytestmark = [pytest.mark.gpu, pytest.mark.spec("GPU-5")]
@@ -132,7 +132,7 @@ def test_the_tiled_gemm_needs_each_of_its_barriers(barrier, tmp_path):
 def test_a_fault_in_a_helper_names_the_kernels_line_too():
     x = to_device(np.ones(3, np.float32))
     with pytest.raises(DeviceError, match=r"map\.cuh:\d+, called from math\.cu:\d+: read"):
-        Kernel("math.cu", "add")(7, x, x, x)
+        kernel("math.cu", "add")(7, x, x, x)
 
 
 @pytest.mark.parametrize(
@@ -147,7 +147,7 @@ def test_a_fault_in_a_helper_names_the_kernels_line_too():
 )
 def test_a_launch_checks_its_arguments_against_the_source(arguments, message):
     with pytest.raises(DeviceError, match=message):
-        Kernel("math.cu", "axpy").launch(GRID, BLOCK, *arguments(to_device(np.ones(3, "f"))))
+        kernel("math.cu", "axpy").launch(GRID, BLOCK, *arguments(to_device(np.ones(3, "f"))))
 
 
 @pytest.fixture
@@ -225,7 +225,7 @@ def test_a_kernel_that_does_not_compile_is_reported_with_its_line(tmp_path):
     with pytest.raises(DeviceError, match=r'我的 "kernel".cu:3:.*oops'):
         Kernel(path, "k")(1, to_device(np.ones(1, "f")))
     with pytest.raises(DeviceError, match=r'no extern "C" __global__ void axpi.*"axpy"'):
-        Kernel("math.cu", "axpi")(1, to_device(np.ones(1, "f")))
+        kernel("math.cu", "axpi")(1, to_device(np.ones(1, "f")))
 
 
 @pytest.mark.spec("GPU-7")

@@ -74,8 +74,8 @@ const char* misuse(const Region* region, const char* address, size_t size) {
   if (!region) return "memory that is not the device's (a host pointer, or a wild index)";
   if (!region->history) return "freed memory";
   if (region->holds(address, size)) return nullptr;
-  snprintf(text, sizeof text, "%zu bytes out of bounds, at offset %td of an allocation of %zu", size,
-           address - region->begin, region->size);
+  snprintf(text, sizeof text, "%zu bytes out of bounds, at offset %td of an allocation of %zu",
+           size, address - region->begin, region->size);
   return text;
 }
 
@@ -125,7 +125,8 @@ void emulator_check(const void* pointer, size_t size, Access access, const void*
 
   size_t offset = address - region->begin;
   History* history = region->history + (size < 4 ? region->size / 4 + 1 + offset : offset / 4);
-  for (size_t word = 0; word * 4 < size; word++) check_for_race(history[word], access, shared, code);
+  for (size_t word = 0; word * 4 < size; word++)
+    check_for_race(history[word], access, shared, code);
 }
 
 // Return new device memory, or null if there is none.
