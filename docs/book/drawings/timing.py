@@ -2,7 +2,6 @@
 
 import dataclasses
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 
@@ -13,11 +12,15 @@ from sitegen.palette import BLUE, GREEN, GREY, ORANGE
 from threadpoolctl import threadpool_limits
 
 import minicaffe
-from minicaffe import core, workspace
+from minicaffe import brew, core, optimizer, workspace
 from minicaffe import math_functions as cpu
-from minicaffe.cli import demo
 from minicaffe.data import fashion_mnist
+from minicaffe.model_helper import ModelHelper
 from minicaffe.typemeta import Array
+from minicaffe.workspace import Workspace
+
+KINDS = ["convolution", "fully connected", "pooling", "all the rest"]
+PARTS = {"gemm": BLUE, "arranging data for gemm": GREEN, "other work": GREY}
 
 
 def seconds(work: Callable[[], object], calls: int = 1) -> float:
@@ -53,60 +56,79 @@ def three_levels(n: int = 768) -> Figure:
     return figure
 
 
-def lenet_step() -> Figure:
-    """A training step of LeNet by type of operator, with the time inside gemm marked."""
-    minicaffe.use_fast_paths(False)
-    model, (images, labels) = demo.training_model(100), fashion_mnist("test")
-    workspace.FeedBlob("data", images[: demo.BATCH])
-    workspace.FeedBlob("label", labels[: demo.BATCH])
-    workspace.RunNetOnce(model.param_init_net)
-    net = workspace.current().CreateNet(model.net)
-    spent: dict[tuple[str, str], float] = defaultdict(float)
+def _lenet(widening: int) -> ModelHelper:
+    """Build a training step of LeNet, with some multiple of its 20 and 50 filters."""
+    model, first, second = ModelHelper("lenet"), 20 * widening, 50 * widening
+    x = brew.conv(model, "data", "conv1", 1, first, kernel=5, no_gradient_to_input=True)
+    x = brew.max_pool(model, x, "pool1", kernel=2, stride=2)
+    x = brew.conv(model, x, "conv2", first, second, kernel=5)
+    x = brew.max_pool(model, x, "pool2", kernel=2, stride=2)
+    x = brew.relu(model, brew.fc(model, x, "ip1", second * 4 * 4, 500), "ip1")
+    model.SoftmaxWithLoss([brew.fc(model, x, "ip2", 500, 10), "label"], ["softmax", "loss"])
+    model.AddGradientOperators(["loss"])
+    optimizer.build_sgd(model, 0.01)
+    return model
 
-    def timed(key: tuple[str, str], function: Callable[..., object]) -> Callable[..., None]:
+
+def _time_step(widening: int, steps: int) -> Array:
+    """Return the share of a step's time that each of KINDS spends on each of PARTS."""
+    minicaffe.use_fast_paths(False)
+    model, store, (images, labels) = _lenet(widening), Workspace(), fashion_mnist("test")
+    store.FeedBlob("data", images[:64])
+    store.FeedBlob("label", labels[:64])
+    store.RunNetOnce(model.param_init_net)
+    net, spent = store.CreateNet(model.net), np.zeros((len(KINDS), len(PARTS)))
+
+    def timed(row: int, part: int, function: Callable[..., object]) -> Callable[..., None]:
         def call(*args: object) -> None:
             start = time.thread_time()
             function(*args)
-            spent[key] += time.thread_time() - start
+            spent[row, part] += time.thread_time() - start
 
         return call
 
-    kinds = {"Conv": "convolution", "FC": "fully connected", "MaxPool": "pooling"}
     runs = []
     for op in net.operators:
-        kind = kinds.get(op.definition.type.removesuffix("Gradient"), "all the rest")
+        row = {"Conv": 0, "FC": 1, "MaxPool": 2}.get(op.definition.type.removesuffix("Gradient"), 3)
         op.math = dataclasses.replace(
             op.math,
-            gemm=timed((kind, "gemm"), op.math.gemm),
-            im2col=timed((kind, "copying patches"), op.math.im2col),
-            col2im=timed((kind, "copying patches"), op.math.col2im),
+            gemm=timed(row, 0, op.math.gemm),
+            im2col=timed(row, 1, op.math.im2col),
+            col2im=timed(row, 1, op.math.col2im),
         )
-        runs.append(timed((kind, "all"), op.Run))
+        runs.append(timed(row, 2, op.Run))
     with threadpool_limits(1):
         net.Run()
-        spent.clear()
-        for run in runs * 4:
+        spent[...] = 0
+        for run in runs * steps:
             run()
+    spent[:, 2] -= spent[:, 0] + spent[:, 1]  # the time of a run included those two
+    shares: Array = 100 * spent / spent.sum()
+    return shares
 
-    rows = [*kinds.values(), "all the rest"]
-    total, gemm, copying = (
-        np.array([spent[kind, part] for kind in rows])
-        for part in ("all", "gemm", "copying patches")
-    )
-    figure, axes = plt.subplots(figsize=(5.6, 2.2))
-    left = np.zeros(len(rows))
-    for label, part, colour in [
-        ("gemm", gemm, BLUE),
-        ("arranging data for gemm", copying, GREEN),
-        ("other work", total - gemm - copying, GREY),
-    ]:
-        share = 100 * part / total.sum()
-        axes.barh(rows, share, left=left, color=colour, label=f"{label}: {share.sum():.0f}%")
-        left += share
+
+def _stacked(rows: list[str], shares: Array) -> Figure:
+    figure, axes = plt.subplots(figsize=(5.6, 1 + 0.33 * len(rows)))
+    lefts = shares.cumsum(axis=1) - shares
+    for index, (label, colour) in enumerate(PARTS.items()):
+        axes.barh(rows, shares[:, index], left=lefts[:, index], color=colour, label=label)
     axes.set_xlabel("percent of one step's time")
     axes.invert_yaxis()
-    axes.legend(loc="lower right")
+    figure.legend(loc="outside upper center", ncols=len(PARTS))
     return figure
+
+
+def lenet_step() -> Figure:
+    """A training step of LeNet by type of layer, with the time inside gemm marked."""
+    return _stacked(KINDS, _time_step(1, steps=4))
+
+
+def wider_nets() -> Figure:
+    """The share of gemm in a step, as LeNet gets more filters."""
+    shares = [
+        _time_step(widening, steps).sum(axis=0) for widening, steps in [(1, 3), (3, 1), (8, 1)]
+    ]
+    return _stacked(["LeNet", "3 × as wide", "8 × as wide"], np.array(shares))
 
 
 def _bare_fc(x: Array, w: Array, b: Array, y: Array) -> None:
