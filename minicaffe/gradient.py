@@ -216,7 +216,10 @@ class _Builder:
         self.ops = ops
         self.reads: list[list[_Value]] = []
         self.writes: list[list[_Value]] = []
-        self.writers: dict[str, list[int]] = defaultdict(list)
+        # Every blob of the net, with the operators that write it: none, for one from outside.
+        self.writers: dict[str, list[int]] = {
+            name: [] for op in ops for name in (*op.input, *op.output)
+        }
         self.first_reader: dict[_Value, int] = {}
         for index, op in enumerate(ops):
             self.reads.append([self.latest(name) for name in op.input])
@@ -254,7 +257,7 @@ class _Builder:
         """Differentiate one operator, if a loss depends on it."""
         op = self.ops[index]
         # Every reader of the outputs came later, so each output has one part by now, or none.
-        output_grads = ["".join(self.parts.pop(value, [])) for value in self.writes[index]]
+        output_grads = [(self.parts.pop(value, None) or [""])[0] for value in self.writes[index]]
         if not any(output_grads):
             self.check_stop_is_used(index)
             return

@@ -105,6 +105,8 @@ def caffe_cpu_gemm(
 
     op transposes if its flag is set, so a transposed A is stored K×M. With beta 0, C is not read.
     """
+    if min(M, N, K) < 0:
+        raise MathError(f"The sizes of a product cannot be negative: {M}, {N} and {K}.")
     c = _target(M * N, C).reshape(M, N)
     a, b = _source(M * K, A, like=c), _source(K * N, B, like=c)
     # `.T` moves nothing: numpy hands BLAS the same memory and a flag.

@@ -20,6 +20,8 @@ from minicaffe.schema import SCHEMAS, TensorInfo
 
 __all__ = ["NetBase", "SimpleNet", "DAGNet", "NET_TYPES", "create_net", "infer_shapes"]
 
+_EVERYTHING = "(the whole workspace)"
+
 
 class NetBase(ABC):
     """Operators that share a store of blobs. A subclass decides when each one runs."""
@@ -147,8 +149,8 @@ def dependencies(ops: Sequence[OperatorDef]) -> list[set[int]]:
     It waits for the last writer of each blob that it reads or writes, and for those that have
     read, since then, a blob that it is going to overwrite.
     """
-    last_writer: dict[str | None, int] = {}
-    readers: dict[str | None, set[int]] = defaultdict(set)
+    last_writer: dict[str, int] = {}
+    readers: dict[str, set[int]] = defaultdict(set)
     parents: list[set[int]] = []
     for index, op in enumerate(ops):
         reads, writes = reads_and_writes(op)
@@ -162,14 +164,14 @@ def dependencies(ops: Sequence[OperatorDef]) -> list[set[int]]:
     return parents
 
 
-def reads_and_writes(op: OperatorDef) -> tuple[list[str | None], list[str | None]]:
+def reads_and_writes(op: OperatorDef) -> tuple[list[str], list[str]]:
     """Return the names that an operator reads, and those that it writes.
 
     Its blobs do not tell all that an operator on files depends on, so it must run alone. To that
-    end it writes the name None, which every operator reads.
+    end it writes a made-up name, which every operator reads.
     """
-    alone = [None] if SCHEMAS.Get(op.type).touches_files else []
-    return [*op.input, *op.control_input, None], [*op.output, *alone]
+    alone = [_EVERYTHING] if SCHEMAS.Get(op.type).touches_files else []
+    return [*op.input, *op.control_input, _EVERYTHING], [*op.output, *alone]
 
 
 def infer_shapes(definition: NetDef, inputs: Mapping[str, TensorInfo]) -> dict[str, TensorInfo]:

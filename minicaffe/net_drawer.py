@@ -32,7 +32,14 @@ NODE = {"fontname": "Helvetica", "fontsize": "11", "height": "0.3", "color": '"#
 BLOB = {"shape": "ellipse", "style": "filled", "fillcolor": "white"}
 FORWARD = {"shape": "box", "style": '"rounded,filled"', "fillcolor": '"#cfe3fb"'}
 BACKWARD = {**FORWARD, "fillcolor": '"#fcdcb8"'}
-FRAME = {"label": "backward", "fontname": "Helvetica", "style": "dashed", "color": '"#b35900"'}
+FRAME = {
+    "label": "backward",
+    "labeljust": "l",
+    "labelloc": "b",
+    "fontname": "Helvetica",
+    "style": "dashed",
+    "color": '"#b35900"',
+}
 EDGE = {"color": '"#57606a"', "arrowsize": "0.7"}
 # An edge by which the backward pass reads a value that the forward pass made.
 EDGE_ACROSS = {**EDGE, "color": '"#b35900"', "style": "dashed", "weight": "0"}

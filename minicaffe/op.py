@@ -86,9 +86,7 @@ class OperatorBase(ABC, Generic[ArrayT]):
         """Run the operator, first checking its inputs if they are not as they were last time."""
         try:
             with self.context.SwitchToDevice():
-                inputs = [getattr(blob.value, "layout", None) for blob in self.input_blobs]
-                for blob in self._dims_inputs:
-                    inputs.append(blob.fetch().tolist())
+                inputs = self._input_layouts()
                 if inputs != self._checked_inputs or None in inputs:
                     self._checked_inputs = None
                     self._outputs = self.schema.infer(self.args, self._describe_inputs())
@@ -148,6 +146,13 @@ class OperatorBase(ABC, Generic[ArrayT]):
         tensor.Resize(dims)
         return tensor.mutable_data(kind)
 
+    def _input_layouts(self) -> list[object]:
+        """Return all that the shape function could depend on. What is no tensor gives None."""
+        layouts: list[object] = [getattr(blob.value, "layout", None) for blob in self.input_blobs]
+        for blob in self._dims_inputs:
+            layouts.append(blob.fetch().tolist())
+        return layouts
+
     def _describe_inputs(self) -> list[TensorInfo]:
         ports = [port_at(self.schema.inputs, index) for index in range(len(self.input_blobs))]
         return [self._describe(*pair) for pair in zip(self.input_blobs, ports, strict=True)]
@@ -185,8 +190,9 @@ OPERATORS: dict[str, Registry[type[OperatorBase[Any]]]] = {
     "CUDA": Registry("CUDA operator"),
 }
 # Tuned stand-ins for some operators. `minicaffe.use_fast_paths(False)` leaves them out.
-FAST_OPERATORS: Registry[type[OperatorBase[Any]]] = Registry("fast operator")
-FAST_CUDA_OPERATORS: Registry[type[OperatorBase[Any]]] = Registry("fast CUDA operator")
+FAST_OPERATORS: dict[str, Registry[type[OperatorBase[Any]]]] = {
+    device: Registry(f"fast {device} operator") for device in OPERATORS
+}
 
 OperatorClass = TypeVar("OperatorClass", bound=type[OperatorBase[Any]])
 
@@ -213,8 +219,16 @@ def operator(
 
     def register(cls: OperatorClass) -> OperatorClass:
         schema = OpSchema(
-            *(name, ports(inputs), ports(outputs), args or {}, fixed or {}),
-            *(in_place, updates, shape, touches_files, inspect.cleandoc(cls.__doc__ or "")),
+            name=name,
+            inputs=ports(inputs),
+            outputs=ports(outputs),
+            args=args or {},
+            fixed=fixed or {},
+            in_place=in_place,
+            updates=updates,
+            shape=shape,
+            touches_files=touches_files,
+            doc=inspect.cleandoc(cls.__doc__ or ""),
         )
         SCHEMAS.Register(name, schema)
         for device in OPERATORS if issubclass(cls, PortableOperator) else ["CPU"]:
@@ -249,7 +263,7 @@ def create_operator(
         stream = 0 if definition.device_option.HasField("random_seed") else index
         context = create_context(option, stream)
         cls = OPERATORS[context.device_type].Get(definition.type)
-        fast = FAST_CUDA_OPERATORS if context.device_type == "CUDA" else FAST_OPERATORS
+        fast = FAST_OPERATORS[context.device_type]
         if settings.fast_paths and definition.type in fast:
             cls = fast.Get(definition.type)
         return cls(definition, store, context, place)

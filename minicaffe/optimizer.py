@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from minicaffe import core
 from minicaffe.core import BlobReference
-from minicaffe.errors import NetError
+from minicaffe.errors import NetError, quote
 from minicaffe.model_helper import ModelHelper
 from minicaffe.proto import caffe2_pb2
 from minicaffe.scope import CurrentDeviceScope
@@ -55,6 +55,14 @@ class Optimizer:
             raise NetError(
                 "The model has no parameters that its loss depends on, so it would not learn. "
                 "Build layers with brew, or name your own with model.AddParameter(blob)."
+            )
+        after_backward = itertools.takewhile(
+            lambda op: not op.is_gradient_op, model.Proto().op[::-1]
+        )
+        if updated := {name for op in after_backward for name in op.output} & set(map(str, pairs)):
+            raise NetError(
+                f"The net updates {quote(min(updated))} already. Build one optimizer for a model, "
+                "and add weight decay before it."
             )
         makers = {name: op for op in model.InitProto().op for name in op.output}
         scopes = {

@@ -56,4 +56,6 @@ class FastConvolution(Convolution):
 
 
 for _plain in (Conv, ConvGradient, ConvTranspose, ConvTransposeGradient):
-    FAST_OPERATORS.Register(_plain.__name__, type(_plain.__name__, (FastConvolution, _plain), {}))
+    FAST_OPERATORS["CPU"].Register(
+        _plain.__name__, type(_plain.__name__, (FastConvolution, _plain), {})
+    )

@@ -6,7 +6,7 @@ from minicaffe.op import FAST_OPERATORS
 from minicaffe.operators.activation import Relu
 
 
-@FAST_OPERATORS.entry("Relu")
+@FAST_OPERATORS["CPU"].entry("Relu")
 class FastRelu(Relu):
     """numpy's `maximum` uses vector instructions for two arrays only; `clip` for numbers too."""
 

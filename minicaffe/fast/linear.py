@@ -62,4 +62,6 @@ class ThreadedGemm:
 _MATH = replace(CPUContext.math, gemm=gemm)
 
 for _plain in (FC, FCGradient, FCTransposed, FCTransposedGradient, MatMul):
-    FAST_OPERATORS.Register(_plain.__name__, type(_plain.__name__, (ThreadedGemm, _plain), {}))
+    FAST_OPERATORS["CPU"].Register(
+        _plain.__name__, type(_plain.__name__, (ThreadedGemm, _plain), {})
+    )

@@ -51,7 +51,7 @@ class FastPooling(Pooling):
         self.phases.off_grid(grid, y)
 
 
-@FAST_OPERATORS.entry("MaxPool")
+@FAST_OPERATORS["CPU"].entry("MaxPool")
 class FastMaxPool(FastPooling, MaxPool):
     """MaxPool."""
 
@@ -67,7 +67,7 @@ class FastMaxPool(FastPooling, MaxPool):
         y.clip(lowest, np.inf, out=y)  # as in the originals, even where all pixels are -inf
 
 
-@FAST_OPERATORS.entry("AveragePool")
+@FAST_OPERATORS["CPU"].entry("AveragePool")
 class FastAveragePool(FastPooling, AveragePool):
     """AveragePool."""
 
@@ -82,7 +82,7 @@ class FastAveragePool(FastPooling, AveragePool):
         y /= self.areas
 
 
-@FAST_OPERATORS.entry("MaxPoolGradient")
+@FAST_OPERATORS["CPU"].entry("MaxPoolGradient")
 class FastMaxPoolGradient(FastPooling, MaxPoolGradient):
     """MaxPoolGradient."""
 
@@ -113,7 +113,7 @@ class FastMaxPoolGradient(FastPooling, MaxPoolGradient):
         phases.gather(gradients, dx)
 
 
-@FAST_OPERATORS.entry("AveragePoolGradient")
+@FAST_OPERATORS["CPU"].entry("AveragePoolGradient")
 class FastAveragePoolGradient(FastPooling, AveragePoolGradient):
     """AveragePoolGradient."""
 

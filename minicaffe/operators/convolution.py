@@ -27,9 +27,6 @@ TRANSPOSE_ARGS = {**ARGS, **spellings("adj")}
 INPUTS: list[str | Port] = ["X", "W", Port("b", optional=True)]
 GRADIENTS: list[str | Port] = ["dW", Port("db", optional=True), Port("dX", optional=True)]
 
-# im2col with a window of one pixel only reorders (N, C, H, W) into a matrix of C rows.
-PIXEL = Window()
-
 
 def conv_geometry(args: Arguments, x: TensorInfo, w: TensorInfo) -> tuple[Window, TensorInfo]:
     """Check X against W, and return the window and a description of Y."""
@@ -97,9 +94,9 @@ class Convolution(PortableOperator):
         for piece, col, out in self.each_piece(y):
             self.math.im2col(x, self.window, piece, col)
             for filters, patches in self.each_group():
-                M, N, K = self.M, piece.size, self.K
-                self.math.gemm(False, False, M, N, K, 1, w[filters], col[patches], 0, out[filters])
-            self.math.col2im(out, PIXEL, piece, y)
+                sizes = self.M, piece.size, self.K  # (M × K)·(K × positions)
+                self.math.gemm(False, False, *sizes, 1, w[filters], col[patches], 0, out[filters])
+            self.add_to_images(out, piece, y)
         if bias is not None:
             self.math.add_bias(*around(y.shape, 1), bias, y)
 
@@ -108,20 +105,28 @@ class Convolution(PortableOperator):
         self.math.set(dw.size, 0, dw)
         for piece, col, out in self.each_piece(dy):
             self.math.im2col(x, self.window, piece, col)
-            self.math.im2col(dy, PIXEL, piece, out)
+            self.to_matrix(dy, piece, out)
             for filters, patches in self.each_group():
-                M, N, K = self.M, piece.size, self.K
-                self.math.gemm(False, True, M, K, N, 1, out[filters], col[patches], 1, dw[filters])
+                sizes = self.M, self.K, piece.size  # (M × positions)·(positions × K)
+                self.math.gemm(False, True, *sizes, 1, out[filters], col[patches], 1, dw[filters])
 
     def input_gradient(self, w: Buffer, dy: Buffer, dx: Buffer) -> None:
         """dX = col2im(Wᵀ·dY)."""
         self.math.set(dx.size, 0, dx)
         for piece, col, out in self.each_piece(dy):
-            self.math.im2col(dy, PIXEL, piece, out)
+            self.to_matrix(dy, piece, out)
             for filters, patches in self.each_group():
-                M, N, K = self.M, piece.size, self.K
-                self.math.gemm(True, False, K, N, M, 1, w[filters], out[filters], 0, col[patches])
+                sizes = self.K, piece.size, self.M  # (K × M)·(M × positions)
+                self.math.gemm(True, False, *sizes, 1, w[filters], out[filters], 0, col[patches])
             self.math.col2im(col, self.window, piece, dx)
+
+    def to_matrix(self, y: Buffer, piece: Piece, matrix: Buffer) -> None:
+        """Copy a piece of Y into a matrix with a row for each channel: im2col of single pixels."""
+        self.math.im2col(y, Window(), piece, matrix)
+
+    def add_to_images(self, matrix: Buffer, piece: Piece, y: Buffer) -> None:
+        """The other way: add such a matrix to its piece of Y."""
+        self.math.col2im(matrix, Window(), piece, y)
 
     def each_piece(self, y: Buffer) -> Iterator[tuple[Piece, Buffer, Buffer]]:
         """Yield blocks of Y, each with room for its patches and for its outputs as matrices."""

@@ -1,9 +1,8 @@
 """Matrix products. A fully connected layer is one gemm, and its gradient is two more."""
 
-from typing import ClassVar
-
 from minicaffe.errors import OperatorError, quote
 from minicaffe.gradient import ForwardOp, gradient_of
+from minicaffe.math_functions import CblasNoTrans, CblasTrans
 from minicaffe.op import Arguments, Port, PortableOperator, make_op, operator
 from minicaffe.operators.shapes import Infos, as_matrix, axis_of, expect_dims, expect_size
 from minicaffe.proto.caffe2_pb2 import OperatorDef
@@ -48,8 +47,6 @@ def fc_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
 class FC(PortableOperator):
     """Y = X·Wᵀ + b. The axes of X from `axis` on make one row, and W is (outputs, inputs)."""
 
-    transposed: ClassVar[bool] = False
-
     def reshape(self) -> None:
         self.rows, self.row_length = as_matrix(self.input(0).shape, self.args.get_int("axis"))
 
@@ -57,7 +54,7 @@ class FC(PortableOperator):
         x, w, b = self.inputs()
         y = self.output(0)
         M, N, K = self.rows, b.size, self.row_length  # X is M×K, W is N×K, Y is M×N
-        self.math.gemm(False, not self.transposed, M, N, K, 1, x, w, 0, y)
+        self.math.gemm(CblasNoTrans, CblasTrans, M, N, K, 1, x, w, 0, y)
         self.math.add_bias(M, N, 1, b, y)
 
 
@@ -65,7 +62,11 @@ class FC(PortableOperator):
 class FCTransposed(FC):
     """Y = X·W + b: an FC whose W is stored (inputs, outputs)."""
 
-    transposed = True
+    def run(self) -> None:
+        (x, w, b), y = self.inputs(), self.output(0)
+        M, N, K = self.rows, b.size, self.row_length  # X is M×K, W is K×N, Y is M×N
+        self.math.gemm(CblasNoTrans, CblasNoTrans, M, N, K, 1, x, w, 0, y)
+        self.math.add_bias(M, N, 1, b, y)
 
 
 @gradient_of("FC")
@@ -93,13 +94,10 @@ class FCGradient(FC):
         x, w, dy = self.inputs()
         dw, db = self.output(0), self.output(1)
         M, N, K = self.rows, db.size, self.row_length  # X is M×K, W is N×K, dY is M×N
-        if self.transposed:
-            self.math.gemm(True, False, K, N, M, 1, x, dy, 0, dw)
-        else:
-            self.math.gemm(True, False, N, K, M, 1, dy, x, 0, dw)
+        self.math.gemm(CblasTrans, CblasNoTrans, N, K, M, 1, dy, x, 0, dw)
         self.math.sum_channels(M, N, 1, dy, db)
         if len(self.output_blobs) > 2:
-            self.math.gemm(False, self.transposed, M, K, N, 1, dy, w, 0, self.output(2))
+            self.math.gemm(CblasNoTrans, CblasNoTrans, M, K, N, 1, dy, w, 0, self.output(2))
 
 
 @operator(
@@ -109,10 +107,17 @@ class FCGradient(FC):
     args=FC_ARGS,
     shape=fc_gradient_shape,
 )
-class FCTransposedGradient(FCGradient):
+class FCTransposedGradient(FC):
     """dW = Xᵀ·dY; db is the sum of the rows of dY; dX = dY·Wᵀ."""
 
-    transposed = True
+    def run(self) -> None:
+        x, w, dy = self.inputs()
+        dw, db = self.output(0), self.output(1)
+        M, N, K = self.rows, db.size, self.row_length  # X is M×K, W is K×N, dY is M×N
+        self.math.gemm(CblasTrans, CblasNoTrans, K, N, M, 1, x, dy, 0, dw)
+        self.math.sum_channels(M, N, 1, dy, db)
+        if len(self.output_blobs) > 2:
+            self.math.gemm(CblasNoTrans, CblasTrans, M, K, N, 1, dy, w, 0, self.output(2))
 
 
 def factor_sizes(args: Arguments, dims: tuple[int, ...], side: str) -> tuple[int, int]:

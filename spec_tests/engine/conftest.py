@@ -27,7 +27,13 @@ def own_types(monkeypatch):
 def own_operators():
     """Let a test register operators whose names start with "My", and forget them afterwards."""
     yield
-    for registry in (SCHEMAS, GRADIENT_MAKERS, NET_TYPES, FAST_OPERATORS, *OPERATORS.values()):
+    for registry in (
+        SCHEMAS,
+        GRADIENT_MAKERS,
+        NET_TYPES,
+        *FAST_OPERATORS.values(),
+        *OPERATORS.values(),
+    ):
         for key in registry.Keys():
             if key.startswith("My"):
                 del registry._entries[key]

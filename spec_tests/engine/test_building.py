@@ -284,3 +284,15 @@ def test_checking_an_input_that_gets_no_gradient_is_an_error(net):
     net.StopGradient("x", "y")
     with refused('"x"', "no gradient", error=GradientError):
         gradient_checker.NetGradientChecker.Check(net, ["y"], {"x": np.ones(2)}, "x")
+
+
+@pytest.mark.spec("MODEL-4")
+@pytest.mark.parametrize("second", [optimizer.add_weight_decay, optimizer.build_adam])
+def test_nothing_is_added_after_the_update(second):
+    model = ModelHelper()
+    model.AddGradientOperators([brew.fc(model, "x", "y", 3, 2)])
+    optimizer.build_sgd(model, 0.1)
+    count = len(model.Proto().op)
+    with pytest.raises(NetError, match=r'updates "y_b" already.*weight decay before'):
+        second(model, 0.1)
+    assert len(model.Proto().op) == count

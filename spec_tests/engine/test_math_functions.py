@@ -288,3 +288,9 @@ def test_a_distribution_may_be_a_single_point():
 def test_an_impossible_distribution_is_refused(call):
     with refused(str(call[-1]), error=MathError):
         sample(*call)
+
+
+@pytest.mark.spec("MATH-6")
+def test_negative_sizes_are_refused_though_their_products_are_positive():
+    with pytest.raises(MathError, match="-2, -2 and -2"):
+        m.caffe_cpu_gemm(False, False, -2, -2, -2, 1, np.ones(4), np.ones(4), 0, np.ones(4))

@@ -11,7 +11,7 @@ import pytest
 
 from spec_tests.harness.requirements import ROOT, matches, read_requirements
 
-TOOLS = ("graphviz", "g++", "nvcc", "mpi", "chromium", "caffe", "micromamba", "slow")
+TOOLS = ("graphviz", "g++", "nvcc", "mpi", "chromium", "caffe", "micromamba", "pycuda", "slow")
 MARKERS = (
     "spec(*ids): the requirements in docs/spec that the test checks",
     "ours: true of minicaffe alone; deselected under another --impl",

@@ -161,14 +161,14 @@ def test_the_setting_chooses_the_class(fast):
     workspace = Workspace()
     workspace.CreateBlob("x")
     created = create_operator(core.CreateOperator("Relu", "x", "y"), workspace)
-    assert type(created) is (FAST_OPERATORS if fast else OPERATORS["CPU"]).Get("Relu")
+    assert type(created) is (FAST_OPERATORS if fast else OPERATORS)["CPU"].Get("Relu")
 
 
 @pytest.mark.spec("SPEED-2")
 def test_each_fast_operator_extends_a_plain_one():
-    assert len(FAST_OPERATORS.Keys()) > 10
-    for name in FAST_OPERATORS:
-        assert OPERATORS["CPU"].Get(name) in FAST_OPERATORS.Get(name).__mro__[1:]
+    assert len(FAST_OPERATORS["CPU"].Keys()) > 10
+    for name in FAST_OPERATORS["CPU"]:
+        assert OPERATORS["CPU"].Get(name) in FAST_OPERATORS["CPU"].Get(name).__mro__[1:]
 
 
 @pytest.mark.spec("SPEED-2")

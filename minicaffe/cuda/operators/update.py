@@ -5,10 +5,10 @@ half of all the launches of a step, and it is launching that takes such a step's
 """
 
 from minicaffe.cuda.operators.base import CUDAOperator
-from minicaffe.op import FAST_CUDA_OPERATORS
+from minicaffe.op import FAST_OPERATORS
 
 
-@FAST_CUDA_OPERATORS.entry("MomentumSGDUpdate")
+@FAST_OPERATORS["CUDA"].entry("MomentumSGDUpdate")
 class MomentumSGDUpdate(CUDAOperator):
     file = "update.cu"
 
