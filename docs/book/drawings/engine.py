@@ -101,7 +101,7 @@ def operator_parts(definition: OperatorDef) -> str:
         ("no device_option", "device registry", type(op.context).__name__),
     ]
     canvas = Canvas(570, 205)
-    canvas.note(95, 12, "the definition")
+    canvas.note(95, 12, "the description")
     canvas.note(475, 12, "the operator")
     for index, (name, through, found) in enumerate(rows):
         y = 28 + 34 * index

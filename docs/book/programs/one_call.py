@@ -1,6 +1,7 @@
 """Trace the functions that the first and the second RunNet go through."""
 
 import sys
+from itertools import zip_longest
 from types import FrameType
 
 import numpy as np
@@ -19,20 +20,23 @@ workspace.CreateNet(net)
 SHOWN = {"RunNet", "Run", "infer", "fc_shape", "reshape", "run", "input", "output"}
 SHOWN |= {"Resize", "mutable_data", "New", "caffe_cpu_gemm", "caffe_add_bias"}
 stack: list[FrameType] = []
+runs: list[list[str]] = []
 
 
 def trace(frame: FrameType, event: str, _: object) -> None:
     if event == "call" and frame.f_code.co_name in SHOWN:
-        print("  " * len(stack) + frame.f_code.co_qualname)
+        runs[-1].append("  " * len(stack) + frame.f_code.co_qualname)
         stack.append(frame)
     elif event == "return" and stack and stack[-1] is frame:
         stack.pop()
 
 
-for title in ("The first run", "The second run"):
-    print(f"{title}\n")
+for title in ("THE FIRST RUN", "THE SECOND RUN"):
+    runs.append([title])
     sys.setprofile(trace)
     workspace.RunNet(net)
     sys.setprofile(None)
-    print()
-print(workspace.FetchBlob("y"))
+
+for first, second in zip_longest(*runs, fillvalue=""):
+    print(f"{first:38}{second}")
+print("y =", workspace.FetchBlob("y").tolist())
