@@ -196,6 +196,13 @@ def test_the_momentum_update_is_one_launch_unless_fast_paths_are_off(fast, launc
 
 
 @pytest.mark.gpu
+def test_softmax_counts_many_small_probabilities_beside_a_large_one():
+    workspace.FeedBlob("x", np.array([[17] + [0] * 1000], np.float32), CUDA)
+    run("Softmax", ["x"], ["y"])
+    assert workspace.FetchBlob("y")[0, 0] == pytest.approx(1 / (1 + 1000 * np.exp(-17)), abs=1e-6)
+
+
+@pytest.mark.gpu
 def test_dropout_masks_and_scales_both_ways(rng):
     x, dy = rng.standard_normal((2, 50, 201)).astype(np.float32)
     workspace.FeedBlob("x", x, CUDA)

@@ -27,10 +27,11 @@ __device__ __forceinline__ Dtype softmax_of(const Scores& s, int sample, int lab
                                             Dtype* p) {
   x += place(s, sample, 0);
   p += place(s, sample, 0);
-  Dtype largest = x[0], total = 0;
+  Dtype largest = x[0];
+  double total = 0;  // a float that had reached 1 would not notice a thousand tiny terms
   for (int c = 1; c < s.classes; c++) largest = max(largest, x[c * s.inner]);
   for (int c = 0; c < s.classes; c++) total += exp(x[c * s.inner] - largest);
-  for (int c = 0; c < s.classes; c++) p[c * s.inner] = exp(x[c * s.inner] - largest) / total;
+  for (int c = 0; c < s.classes; c++) p[c * s.inner] = exp(x[c * s.inner] - largest) / Dtype(total);
   return log(total) - (x[label * s.inner] - largest);
 }
 
@@ -41,7 +42,7 @@ extern "C" __global__ void softmax(int samples, Scores s, const Dtype* x, Dtype*
 extern "C" __global__ void softmax_gradient(int samples, Scores s, const Dtype* y, const Dtype* dy,
                                             Dtype* dx) {
   GRID_STRIDE_LOOP(sample, samples) {
-    Dtype mean = 0;
+    double mean = 0;
     for (int c = 0; c < s.classes; c++) mean += y[place(s, sample, c)] * dy[place(s, sample, c)];
     for (int c = 0; c < s.classes; c++) {
       int i = place(s, sample, c);
