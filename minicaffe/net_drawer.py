@@ -36,6 +36,7 @@ FRAME = {
     "label": "backward",
     "labeljust": "l",
     "labelloc": "b",
+    "fontsize": "11",
     "fontname": "Helvetica",
     "style": "dashed",
     "color": '"#b35900"',

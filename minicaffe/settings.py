@@ -1,4 +1,4 @@
-"""The two switches that change how fast the CPU computes, and not what it computes."""
+"""The two switches that change how fast the engine computes, and not what it computes."""
 
 import functools
 import importlib
@@ -14,7 +14,7 @@ _chosen_threads: int | None = None
 
 
 def use_fast_paths(enabled: bool) -> None:
-    """Choose the tuned CPU operators (the default) or the plain ones, for nets created from now.
+    """Choose the tuned operators (the default) or the plain ones, for nets created from now.
 
     Setting the environment variable MINICAFFE_PLAIN to 1 starts a process with the plain ones.
     """
