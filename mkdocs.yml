@@ -80,6 +80,9 @@ nav:
       - book/prototxt.md
       - book/cuda.md
       - book/one-call.md
+  - Course:
+      - course/index.md
+      - course/teachers.md
   - How to:
       - how-to/index.md
       - how-to/published-model.md
@@ -133,5 +136,6 @@ nav:
       - The project:
           - spec/project.md
           - spec/speed.md
+          - spec/course.md
           - spec/suite.md
           - spec/site.md

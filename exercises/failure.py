@@ -1,0 +1,103 @@
+"""Failure: why an answer did not pass, in the learner's terms and with none of our code shown."""
+
+import os
+import textwrap
+import traceback
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+from exercises.catalog import CourseError
+
+
+class OutOfTime(BaseException):
+    """Raised inside code that has run too long. `except Exception` does not swallow it."""
+
+
+@dataclass
+class Failure:
+    """Any part may be empty. `where` has lines of the learner's files, outermost first."""
+
+    message: str = ""
+    requirement: str = ""
+    test: str = ""
+    example: str = ""
+    values: dict[str, str] = field(default_factory=dict)
+    expected: str = ""
+    got: str = ""
+    where: list[str] = field(default_factory=list)
+    printed: str = ""
+
+    def __str__(self) -> str:
+        rows = [
+            ("Requirement", self.requirement),
+            ("Test", self.test),
+            ("Example", self.example),
+            *((f"with {name} =", value) for name, value in self.values.items()),
+            ("Expected", self.expected),
+            ("Got", self.got),
+            ("Problem", self.message),
+            ("Your code", "\n".join(self.where)),
+            ("It printed", self.printed),
+        ]
+        width = max(len(label) for label, _ in rows) + 2
+        lines = [
+            f"  {label:<{width}}{textwrap.indent(text, ' ' * (width + 2))[width + 2 :]}"
+            for label, text in rows
+            if text.strip()
+        ]
+        return plain("\n".join(lines))
+
+
+def plain(text: str) -> str:
+    """Spell out control characters, so that a learner's text cannot command a terminal."""
+    return "".join(
+        char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text
+    )
+
+
+def explain(error: BaseException, paths: Collection[str]) -> Failure:
+    """Describe an exception, and find the lines of the learner's folders that it came through."""
+    folders = tuple(os.path.dirname(path) + os.sep for path in paths)
+    frames = [
+        frame
+        for cause in _chain(error)
+        for frame in traceback.extract_tb(cause.__traceback__)
+        if frame.filename.startswith(folders)
+    ]
+    where = [_line(frame.filename, frame.lineno, frame.line) for frame in frames]
+    root = list(_chain(error))[-1]
+    if isinstance(root, SyntaxError) and root.filename:
+        where.append(_line(root.filename, root.lineno, root.text))
+    return Failure(_message(error, root), where=list(dict.fromkeys(where))[-4:])
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    """Yield an exception and those that it wraps."""
+    while error is not None:
+        yield error
+        error = error.__cause__
+
+
+def _line(path: str, number: int | None, text: str | None) -> str:
+    shown = path.removeprefix(os.getcwd() + os.sep)
+    return f"{shown}:{number}\n    {(text or '').strip()}".rstrip()
+
+
+def _message(error: BaseException, root: BaseException) -> str:
+    match root:
+        case CourseError():
+            return str(root)
+        case NotImplementedError():
+            return "This function is not written yet."
+        case OutOfTime():
+            return "It was stopped after running too long. Is there a loop that never ends?"
+        case RecursionError():
+            return (
+                "It calls itself without end. Here the package's version of a function is yours, "
+                "so calling that, or something built on it, comes straight back."
+            )
+        case SyntaxError():
+            return f"Python cannot read the file: {root.msg}."
+        case SystemExit():
+            return "It called exit(), which would end the whole program."
+    return f"{type(error).__name__}: {str(error)[:2000]}".removesuffix(": ")

@@ -1,0 +1,56 @@
+"""Put a learner's CUDA code into a copy of the kernels, and find something to run it on."""
+
+import importlib
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from exercises import source
+from exercises.catalog import ROOT, CourseError, Target
+from exercises.splice import Answer
+
+# A standard header, or ours. Any other might be the file with the solution in it.
+_HARMLESS = re.compile(r'\s*#\s*include\s*(<[\w.]+>|"common\.cuh")')
+
+
+def choose_device() -> str | None:
+    """Return "cuda" if there is a GPU, or else "emulated" if there is g++, and select it."""
+    if not os.environ.get("MINICAFFE_CUDA"):
+        try:
+            importlib.import_module("minicaffe.cuda.device").get_device()
+            return "cuda"
+        except RuntimeError:
+            pass
+    os.environ["MINICAFFE_CUDA"] = "emulate"
+    return "emulated" if shutil.which("g++") else None
+
+
+def splice_kernels(answers: Sequence[Answer], folder: Path) -> None:
+    """Copy the kernels into `folder` with the answers in them, and have minicaffe use that."""
+    shutil.copytree(ROOT / "minicaffe" / "cuda" / "kernels", folder, dirs_exist_ok=True)
+    # From the end of each file backwards, so that the places still to come do not move.
+    for answer in sorted(answers, key=lambda one: -source.kernel_place(one.targets[0]).start):
+        (target,) = answer.targets
+        _check_text(answer, target)
+        start, _, closing = source.kernel_place(target)
+        path = folder / Path(target.path).name
+        text = path.read_text(encoding="utf-8")
+        resumes = text.count("\n", 0, closing) + 1
+        theirs = (
+            f'#line 1 "{Path(answer.path).name}"\n{answer.text}\n#line {resumes} "{path.name}"\n'
+        )
+        path.write_text(text[:start] + theirs + text[closing + 1 :], encoding="utf-8")
+    vars(importlib.import_module("minicaffe.cuda.kernel"))["FOLDER"] = folder
+
+
+def _check_text(answer: Answer, target: Target) -> None:
+    name = Path(answer.path).name
+    if not re.search(rf"\b{target.name}\s*\(", answer.text):
+        raise CourseError(f"{name} must define {target.name}. Keep the starter's signature.")
+    for number, line in enumerate(answer.text.splitlines(), start=1):
+        if re.match(r"\s*#\s*(include|import)", line) and not _HARMLESS.match(line):
+            raise CourseError(
+                f'{name}, line {number}: include only "common.cuh" and standard headers.'
+            )

@@ -1,0 +1,129 @@
+"""Running whole programs on a learner's code: each chapter's finale, and LeNet."""
+
+import importlib
+import os
+import runpy
+import tempfile
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from exercises import processes, starters, worker
+from exercises.catalog import Chapter, CourseError, Exercise, chapters, exercises
+from exercises.checker import read_answer
+from exercises.folder import Folder
+from exercises.splice import Answer
+
+STEPS = 500
+# Right code scores 0.8 or more after that many steps.
+LEAST_ACCURACY = 0.75
+
+
+def run_finale(folder: Folder, chapter: Chapter) -> bool:
+    """Run a chapter's program on the learner's code from that chapter and those before it."""
+    so_far = [e for one in chapters()[: chapter.number] for e in one.exercises if e.kind != "test"]
+    theirs, skipped, unwritten = _sort(folder, so_far)
+    _refuse("This finale", [exercise for exercise in unwritten if exercise in chapter.exercises])
+    program = folder.chapter_path(chapter) / "finale.py"
+    on_gpu = any(exercise.is_cuda for exercise in chapter.exercises)
+    path = os.path.abspath(program if program.is_file() else chapter.program)
+    outcome = _run(partial(_finale, path, on_gpu), [_answer(folder, one) for one in theirs])
+    if outcome.failure is None:
+        ran = [one for one in theirs if one.is_cuda or any(map(outcome.calls.get, one.targets))]
+        print(f"\nThat ran on your code from {len(ran)} exercise(s).")
+    _name("Skipped, so the package's own code stood in", skipped)
+    _name("Not written, so the package's own code stood in", unwritten)
+    return _succeeded(outcome)
+
+
+def train(folder: Folder) -> bool:
+    """Train the demo's LeNet on the learner's code, and list what of theirs ran."""
+    python = [one for one in exercises() if one.kind != "test" and not one.is_cuda]
+    # One step on the solutions shows which exercises LeNet needs.
+    solutions = [Answer(one.targets, f"<{one.name}>", starters.solution(one)) for one in python]
+    trial = _run(_one_quiet_step, solutions)
+    needed = [one for one in python if any(map(trial.calls.get, one.targets))]
+    theirs, skipped, unwritten = _sort(folder, python)
+    _refuse("LeNet", [exercise for exercise in unwritten if exercise in needed])
+
+    # The rest stay unwritten, so that no route through the learner's code ends in ours.
+    blanks = [Answer(one.targets, f"<{one.name}>", starters.starter(one)) for one in unwritten]
+    outcome = _run(_train, [*(_answer(folder, exercise) for exercise in theirs), *blanks])
+    ran = [(one, t) for one in theirs for t in one.targets if outcome.calls.get(t)]
+    if outcome.failure is None:
+        print(f"\n{len(ran)} of your functions ran:")
+        for exercise, target in ran:
+            print(f"  {target.name:<34}{outcome.calls[target]:>9,} call(s)   {exercise.name}")
+    _name("Skipped, so the package's own code stood in", skipped)
+    return _succeeded(outcome)
+
+
+def _sort(
+    folder: Folder, chosen: Sequence[Exercise]
+) -> tuple[list[Exercise], list[Exercise], list[Exercise]]:
+    """Divide exercises into the written, the skipped and the unwritten."""
+    names = folder.progress().skipped
+    skipped = [exercise for exercise in chosen if exercise.name in names]
+    rest = [exercise for exercise in chosen if exercise not in skipped]
+    unwritten = [
+        one
+        for one in rest
+        if not folder.file(one).is_file() or starters.is_unwritten(one, read_answer(folder, one))
+    ]
+    return [exercise for exercise in rest if exercise not in unwritten], skipped, unwritten
+
+
+def _answer(folder: Folder, exercise: Exercise) -> Answer:
+    path = os.path.abspath(folder.file(exercise))
+    return Answer(exercise.targets, path, read_answer(folder, exercise))
+
+
+def _refuse(what: str, unwritten: Sequence[Exercise]) -> None:
+    if unwritten:
+        names = ", ".join(exercise.name for exercise in unwritten)
+        raise CourseError(
+            f"{what} needs {len(unwritten)} exercise(s) that you have not written: {names}.\n"
+            "Write them, or `skip` one to use the package's code for it."
+        )
+
+
+def _name(heading: str, chosen: Sequence[Exercise]) -> None:
+    if chosen:
+        print(f"{heading}: {', '.join(exercise.name for exercise in chosen)}.")
+
+
+def _succeeded(outcome: worker.Outcome) -> bool:
+    if outcome.failure is not None:
+        print(f"\nIt stopped.\n{outcome.failure}\n`check` tests your exercises one by one.")
+    return outcome.failure is None
+
+
+def _run(program: Callable[[], None], answers: Sequence[Answer]) -> worker.Outcome:
+    with tempfile.TemporaryDirectory() as scratch:
+        return processes.call(partial(worker.run, program, answers, Path(scratch)))
+
+
+def _finale(path: str, on_gpu: bool) -> None:
+    if on_gpu:
+        worker.require_device()
+    runpy.run_path(path, run_name="__main__")
+
+
+def _one_quiet_step() -> None:
+    worker.silence()
+    _lenet(1)
+
+
+def _train() -> None:
+    if not _lenet(STEPS) >= LEAST_ACCURACY:
+        raise CourseError(f"It did not learn: right code scores over {LEAST_ACCURACY}.")
+
+
+def _lenet(steps: int) -> float:
+    """Do what `minicaffe demo` does."""
+    demo = importlib.import_module("minicaffe.cli.demo")
+    importlib.import_module("minicaffe").seed(0)
+    demo.train(demo.training_model(steps), steps, 0)
+    accuracy: float = demo.accuracy()
+    print(f"test accuracy: {accuracy:.3f}")
+    return accuracy
