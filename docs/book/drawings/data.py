@@ -26,8 +26,8 @@ def row_major() -> str:
 
 def resize_and_share() -> str:
     """Two tensors and the one allocation that they use, after each of six calls."""
-    canvas = Canvas(660, 372)
-    for x, title in [(255, "tensor a"), (420, "memory"), (595, "tensor b")]:
+    canvas = Canvas(590, 352)
+    for x, title in [(228, "tensor a"), (388, "memory"), (544, "tensor b")]:
         canvas.note(x, 12, title)
     rows = iter(range(32, 372, 57))
 
@@ -35,20 +35,20 @@ def resize_and_share() -> str:
         y = next(rows)
         canvas.text(4, y + 14, f"`{call}`", "start")
         for tensor, x, edge, fill, colour in [
-            (a, 205, 330, PALE_BLUE, BLUE),
-            (b, 545, 510, PALE_PURPLE, PURPLE),
+            (a, 185, 298, PALE_BLUE, BLUE),
+            (b, 502, 478, PALE_PURPLE, PURPLE),
         ]:
             if tensor is not None:
-                canvas.box(x, y, 100, 28, f"dims {tensor.dims()}", fill)
+                canvas.box(x, y, 86, 28, f"dims {tensor.dims()}", fill)
                 if tensor.capacity():
-                    canvas.arrow((x + 100 if x < edge else x, y + 14), (edge, y + 14), colour)
+                    canvas.arrow((x + 86 if x < edge else x, y + 14), (edge, y + 14), colour)
         user = a if a.capacity() else b
         if user is None:
-            canvas.note(420, y + 14, "none yet")
+            canvas.note(388, y + 14, "none yet")
             return
         allocation = np.asarray(user.data().base)
         fills = [PALE_GREEN if i < user.size() else PALE_GREY for i in range(allocation.size)]
-        canvas.row(330, y, allocation.tolist(), fills)
+        canvas.row(298, y, allocation.tolist(), fills)
 
     a, b = Tensor([2, 3]), Tensor([4])
     show("a = Tensor([2, 3])", a)

@@ -38,16 +38,16 @@ def book_map() -> str:
         ("Data", PALE_GREEN, ["1 Tensor", "2 Blob", "3 Math", "4 Protobuf"]),
         ("Devices", PALE_GREY, ["CPU: numpy", "14 GPU: CUDA"]),
     ]
-    canvas = Canvas(640, 232)
+    canvas = Canvas(590, 232)
     for row, (title, fill, parts) in enumerate(bands):
         canvas.note(75, 24 + 46 * row, title, "end")
-        width = 480 / len(parts)
+        width = 460 / len(parts)
         for index, part in enumerate(parts):
             canvas.box(88 + index * width, 5 + 46 * row, width - 8, 38, part, fill)
-    canvas.arrow((585, 100), (585, 222))
-    canvas.text(610, 142, "15")
-    canvas.text(610, 159, "One")
-    canvas.text(610, 176, "call")
+    canvas.arrow((552, 100), (552, 222))
+    canvas.text(573, 142, "15")
+    canvas.text(573, 159, "One")
+    canvas.text(573, 176, "call")
     return canvas.svg()
 
 
@@ -173,7 +173,7 @@ def message_tree() -> str:
         ("Datum", "a record of a data set"),
     ]:
         rows += [(0, name, use), *walk(caffe_pb2.DESCRIPTOR.message_types_by_name[name], 1)]
-    canvas, latest = Canvas(600, 30 * len(rows) + 4), {}
+    canvas, latest = Canvas(590, 30 * len(rows) + 4), {}
     for index, (depth, name, label) in enumerate(rows):
         x, y = 5 + 30 * depth, 3 + 30 * index
         latest[depth] = y
@@ -189,15 +189,15 @@ def message_tree() -> str:
 def layers(path: str) -> str:
     """Each layer of a training net, the operators that it emits, and its first top."""
     translation = translate(read_net(path), caffe.TRAIN)
-    canvas = Canvas(640, 40 * len(translation.layers) + 28)
-    for x, title in [(85, "layer"), (345, "operators"), (570, "shape of the top")]:
+    canvas = Canvas(590, 40 * len(translation.layers) + 28)
+    for x, title in [(72, "layer"), (310, "operators"), (525, "shape of the top")]:
         canvas.note(x, 12, title)
     for index, layer in enumerate(translation.layers):
-        y, x = 28 + 40 * index, 215
-        canvas.box(5, y, 160, 30, f"`{layer.type}`", PALE_PURPLE)
-        canvas.text(570, y + 15, f"`{layer.top_shapes[0]}`")
+        y, x = 28 + 40 * index, 180
+        canvas.box(5, y, 135, 30, f"`{layer.type}`", PALE_PURPLE)
+        canvas.text(525, y + 15, f"`{layer.top_shapes[0]}`")
         if layer.operators:
-            canvas.arrow((168, y + 15), (210, y + 15))
+            canvas.arrow((143, y + 15), (175, y + 15))
         for op in [*layer.init_operators, *layer.operators] if layer.operators else []:
             width, once = 8 * len(op.type) + 14, op in layer.init_operators
             canvas.box(x, y, width, 30, f"`{op.type}`", PALE_GREY if once else PALE_BLUE)

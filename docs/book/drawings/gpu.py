@@ -9,7 +9,7 @@ from drawings.canvas import Canvas
 from minicaffe.cuda import Kernel, to_device
 
 
-def grid_stride(count: int = 18) -> str:
+def grid_stride(count: int = 16) -> str:
     """Which thread of which block takes each element, on a grid of 3 blocks of 4 threads."""
     blocks, threads = to_device(np.zeros(count, np.int32)), to_device(np.zeros(count, np.int32))
     owners = Kernel(Path("lesson.cu").resolve(), "owners")

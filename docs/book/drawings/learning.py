@@ -85,7 +85,7 @@ def loss_curve(losses: Sequence[float]) -> Figure:
 
 def filters(before: Array, after: Array) -> Figure:
     """A convolution's filters before and after training, each scaled to its largest weight."""
-    figure, rows = plt.subplots(2, 1, figsize=(6.4, 1.9))
+    figure, rows = plt.subplots(2, 1, figsize=(5.9, 1.8))
     for axes, weights, title in zip(rows, (before, after), ("before", "after"), strict=True):
         scaled = weights[:, 0] / np.abs(weights).max(axis=(2, 3), keepdims=True)[:, 0]
         spaced = np.pad(scaled, [(0, 0), (0, 0), (0, 1)], constant_values=np.nan)
