@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
-from sitegen import listings, requirements, symbols
+from sitegen import course, listings, requirements, symbols
 from sitegen.paths import PageError, link, read
 from sitegen.program import Kind, Program, Step
 from sitegen.traces import TRACES
@@ -166,7 +166,7 @@ class Expansion:
         return "\n".join(lines)
 
     def _exercises(self, words: Words) -> str:
-        return f"Check them with `python -m exercises check {words.plain[0]}`.\n"
+        return course.exercises(words.plain[0], self.page)
 
     def _widget(self, words: Words) -> str:
         """Record a trace, for docs/assets/widgets.js to show."""

@@ -14,7 +14,7 @@ from sitegen import palette
 
 SERIES = [palette.BLUE, palette.ORANGE, palette.GREEN, palette.PURPLE, palette.RED, palette.GREY]
 # Text smaller than this share of its own size is hard to read: the picture scrolls instead.
-SMALLEST_SCALE = 0.65
+SMALLEST_SCALE = 0.6
 
 
 def set_style() -> None:
