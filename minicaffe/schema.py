@@ -21,10 +21,11 @@ from minicaffe.typemeta import FLOAT32, FLOAT64, INT32, INT64, TypeMeta
 
 __all__ = ["OpSchema", "Port", "TensorInfo", "same_as_input", "SCHEMAS"]
 
-Kind = Literal["float", "number", "label", "dims", "counter", "tensor", "object"]
+Kind = Literal["float", "factor", "number", "label", "dims", "counter", "tensor", "object"]
 
 _ALLOWED_TYPES: dict[Kind, tuple[TypeMeta, ...]] = {
     "float": (FLOAT32, FLOAT64),
+    "factor": (FLOAT32, FLOAT64),
     "number": (FLOAT32, FLOAT64, INT32, INT64),
     "label": (INT32, INT64),
     "dims": (INT32, INT64),
@@ -46,6 +47,7 @@ class Port:
     | kind | holds |
     |---|---|
     | float | float32 or float64, the same in all such inputs |
+    | factor | one float32 or float64, such as a learning rate, whichever the others are |
     | number | those, or int32 or int64, the same in all such inputs |
     | label | class numbers, int32 or int64 |
     | dims | a few integers on the host, whose values decide an output's shape |
@@ -201,8 +203,11 @@ SCHEMAS: Registry[OpSchema] = Registry("operator")
 
 
 def port_at(ports: Sequence[Port], index: int) -> Port:
-    """Return the port of one input or output. A repeated port takes all that are left."""
-    return ports[min(index, len(ports) - 1)]
+    """Return the port of one input or output. Repeated ports take turns at all that are left."""
+    if index < len(ports):
+        return ports[index]
+    repeated = [port for port in ports if port.repeated]
+    return repeated[(index - len(ports)) % len(repeated)]
 
 
 def _check_count(side: str, ports: Sequence[Port], count: int) -> None:

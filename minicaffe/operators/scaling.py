@@ -53,6 +53,9 @@ def scale_gradient(op: ForwardOp) -> list[OperatorDef]:
     return [make_op("Scale", [op.output_grad(0)], [op.input_grad(0)], scale=scale)]
 
 
+PAIRS = [Port("X", repeated=True), Port("weight", "factor", repeated=True)]
+
+
 def weighted_sum_shape(args: Arguments, inputs: Infos) -> Infos:
     if len(inputs) % 2:
         raise OperatorError("The inputs come in pairs: a tensor, then its weight.")
@@ -63,7 +66,7 @@ def weighted_sum_shape(args: Arguments, inputs: Infos) -> Infos:
 
 @operator(
     "WeightedSum",
-    inputs=[Port("X, weight", repeated=True)],
+    inputs=PAIRS,
     outputs=["Y"],
     args={"grad_on_w": False},
     in_place={(0, 0)},
@@ -103,7 +106,7 @@ def weighted_sum_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
 
 @operator(
     "WeightedSumGradient",
-    inputs=["dY", Port("X, weight", repeated=True)],
+    inputs=["dY", *PAIRS],
     outputs=[Port("gradient", repeated=True)],
     args={"grad_on_w": False},
     in_place={(0, 0)},

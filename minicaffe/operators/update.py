@@ -8,6 +8,8 @@ from minicaffe.context import Buffer
 from minicaffe.op import Arguments, Port, PortableOperator, operator, same_as_input
 from minicaffe.operators.shapes import Infos, expect_size
 
+RATE = Port("rate", "factor")
+
 
 def momentum_shape(args: Arguments, inputs: Infos) -> Infos:
     gradient, velocity, rate, param = inputs
@@ -19,7 +21,7 @@ def momentum_shape(args: Arguments, inputs: Infos) -> Infos:
 
 @operator(
     "MomentumSGDUpdate",
-    inputs=["gradient", "velocity", "rate", "param"],
+    inputs=["gradient", "velocity", RATE, "param"],
     outputs=["step", "velocity", "param"],
     args={"momentum": 0.0, "nesterov": False},
     in_place={(0, 0), (1, 1), (3, 2)},
@@ -80,7 +82,7 @@ def adagrad_shape(args: Arguments, inputs: Infos) -> Infos:
 
 @operator(
     "Adagrad",
-    inputs=["param", "squares", "gradient", "rate"],
+    inputs=["param", "squares", "gradient", RATE],
     outputs=["param", "squares"],
     args={"epsilon": 1e-5, "decay": 1.0},
     fixed={"weight_decay": 0},
@@ -104,7 +106,7 @@ def adam_shape(args: Arguments, inputs: Infos) -> Infos:
 
 @operator(
     "Adam",
-    inputs=["param", "mean", "squares", "gradient", "rate", Port("iter", "counter")],
+    inputs=["param", "mean", "squares", "gradient", RATE, Port("iter", "counter")],
     outputs=["param", "mean", "squares"],
     args={"beta1": 0.9, "beta2": 0.999, "epsilon": 1e-5},
     in_place={(0, 0), (1, 1), (2, 2)},

@@ -231,6 +231,36 @@ def test_a_blob_of_your_own_can_be_a_parameter(impl, model):
     assert workspace.FetchBlob("w") == 2
 
 
+@pytest.mark.spec("MODEL-3", "OP-7")
+@pytest.mark.parametrize(
+    ("build", "settings", "step"),
+    [
+        (optimizer.build_sgd, {}, 0.5 * 3),
+        (optimizer.build_sgd, {"momentum": 0.5, "nesterov": False}, 0.5 * 3),
+        (optimizer.build_adagrad, {"epsilon": 1}, 0.5 * 3 / (3 + 1)),
+        (optimizer.build_adam, {"beta1": 0, "beta2": 0, "epsilon": 0}, 0.5),
+    ],
+)
+def test_float64_parameters_train_in_float64(impl, model, build, settings, step):
+    start = 1 + 1e-12  # float32 cannot tell it from 1
+    feed(impl, w=np.array([start]))
+    model.AddParameter("w")
+    model.AddGradientOperators([model.Scale("w", "y", scale=3)])
+    build(model, 0.5, **settings)
+    run_model(model)
+    assert_close(workspace.FetchBlob("w"), [start - step], rtol=0, atol=1e-14)
+
+
+@pytest.mark.spec("OP-7")
+def test_only_the_weights_of_a_weighted_sum_may_be_of_the_other_type(run):
+    x = np.array([1 + 1e-12])
+    assert run("WeightedSum", [x, floats(1), x, floats(2)]) == 3 * x
+    with refused('"in0" is float64 but "in2" is float32'):
+        run("WeightedSum", [x, floats(1), floats(1), floats(2)])
+    with refused('"in3" is int64'):
+        run("WeightedSum", [x, floats(1), x, np.array([2])])
+
+
 @pytest.mark.spec("MODEL-3")
 def test_an_optimizer_lists_its_state(model):
     two_parameters_summed(model)

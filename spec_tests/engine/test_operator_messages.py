@@ -104,7 +104,8 @@ CALLS = [
          says="Its function is not in this process. Build it with net.Python(f)."),
     call("Reshape", (2,), outputs=2,
          says="Give the new shape once: as the argument `shape`, or as an input."),
-    call("WeightedSum", (2,), says="The inputs come in pairs: a tensor, then its weight."),
+    call("WeightedSum", (2,), (1,), (2,),
+         says="The inputs come in pairs: a tensor, then its weight."),
     call("WeightedSum", (2,), (2,), says=too_many(1, 2, ", as it is a weight")),
     call("Accuracy", (2, 3), np.zeros((2, 3), int), says=f"{blob(1, 2, 3)} must hold 2 class "
          f"numbers, to go with {blob(0, 2, 3)}. If they are one-hot, feed labels.argmax(axis=1)."),
