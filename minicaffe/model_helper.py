@@ -5,7 +5,7 @@ To the engine a parameter is a blob like any other; only this list tells an opti
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from minicaffe import core
 from minicaffe.core import BlobReference, Net
@@ -16,6 +16,13 @@ from minicaffe.proto import caffe2_pb2
 __all__ = ["ModelHelper"]
 
 Initializer = tuple[str, Mapping[str, Any]]
+
+
+class ParameterInfo(NamedTuple):
+    """A parameter, and the blob that holds its gradient."""
+
+    blob: BlobReference
+    grad: BlobReference
 
 
 class ModelHelper:
@@ -94,6 +101,10 @@ class ModelHelper:
         """The gradient of each parameter that has one."""
         gradients = self.grad_map or {}
         return {param: gradients[param] for param in self.params if param in gradients}
+
+    def GetOptimizationParamInfo(self) -> list[ParameterInfo]:
+        """Return the parameters that an optimizer would move: `param_to_grad`, as a list."""
+        return [ParameterInfo(*pair) for pair in self.param_to_grad.items()]
 
     def AddGradientOperators(
         self, ys: Iterable[BlobName] | Mapping[Any, Any], skip: int = 0

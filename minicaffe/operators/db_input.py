@@ -21,10 +21,17 @@ from minicaffe.typemeta import Array
     touches_files=True,
 )
 class CreateDB(PortableOperator):
-    """Open the "minidb" or "lmdb" at `db`, and put a reader for it in a blob."""
+    """Open the "minidb" or "lmdb" at `db`, and put a reader for it in a blob.
+
+    Later runs keep that reader, so one net can both open a database and work through it.
+    """
+
+    reader: DBReader | None = None
 
     def run(self) -> None:
-        self.output_blobs[0].Reset(DBReader(self.args.get_str("db_type"), self.args.get_str("db")))
+        if self.reader is None:
+            self.reader = DBReader(self.args.get_str("db_type"), self.args.get_str("db"))
+        self.output_blobs[0].Reset(self.reader)
 
 
 @operator(

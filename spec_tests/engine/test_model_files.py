@@ -332,3 +332,16 @@ def test_a_commit_that_meets_a_full_disk_leaves_the_data_set_as_it_was(saved, mo
     with refused(saved.name, "No space", error=FileError):
         transaction.commit()
     assert saved.read_bytes() == before
+
+
+@pytest.mark.spec("MODEL-5")
+def test_a_net_that_opens_its_own_database_reads_on_from_run_to_run(path):
+    examples = [TensorProtos(protos=[utils.NumpyArrayToCaffe2Tensor(floats(n))]) for n in range(3)]
+    db.write_minidb(path, [(b"key", example.SerializeToString()) for example in examples])
+    net = core.Net("reader")
+    net.TensorProtosDBInput(net.CreateDB([], "reader", db=str(path)), "x", batch_size=2)
+    for _ in range(2):  # a new net starts at the first record again
+        workspace.CreateNet(net, overwrite=True)
+        for batch in ([0, 1], [2, 0], [1, 2], [0, 1]):
+            workspace.RunNet(net)
+            assert workspace.FetchBlob("x").ravel().tolist() == batch

@@ -224,3 +224,13 @@ def test_an_optimizer_needs_the_backward_pass_first(impl, model):
     impl.brew.fc(model, "x", "y", 5, 3)
     with refused("AddGradientOperators"):
         impl.optimizer.build_sgd(model, 0.1)
+
+
+@pytest.mark.spec("MODEL-3")
+def test_a_model_lists_the_parameters_that_an_optimizer_would_move(impl):
+    model = impl.model_helper.ModelHelper(name="listed")
+    impl.brew.fc(model, "x", "unused", 4, 3)
+    loss = model.net.AveragedLoss(impl.brew.fc(model, "x", "y", 4, 3), "loss")
+    model.AddGradientOperators([loss])
+    listed = [(str(info.blob), str(info.grad)) for info in model.GetOptimizationParamInfo()]
+    assert sorted(listed) == [("y_b", "y_b_grad"), ("y_w", "y_w_grad")]
