@@ -22,10 +22,12 @@ def fc_output(args: Arguments, x: TensorInfo, w: TensorInfo) -> TensorInfo:
         outputs, expected = expected, outputs
     if given != expected:
         fitting = [given, outputs] if transposed else [outputs, given]
+        fix = f"Feed the size that it was made for, or give it shape {fitting} (dim_in={given})."
+        if w.dims[:2] == (1, 1) and w.dims[3:] == (given,):  # as Caffe once stored a matrix
+            fix = "Reshape it to its last two axes, or pass axis_w=3."
         raise OperatorError(
             f"{quote(x.name)} has {given} values per row, shape {x.dims}, but {quote(w.name)} "
-            f"expects {expected}, shape {w.dims}.\n"
-            f"  Create {quote(w.name)} with shape {fitting}: in brew.fc, dim_in={given}."
+            f"expects {expected}, shape {w.dims}.\n  {fix}"
         )
     return x.like([*x.dims[:axis], outputs])
 

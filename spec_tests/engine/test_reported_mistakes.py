@@ -102,6 +102,13 @@ def test_four_dimensional_fc_weights(run, rng):
     assert_close(run("FC", [x, w.reshape(3, 6, 1, 1), floats(0, 0, 0)]), x @ w.T)
 
 
+def test_fc_weights_in_caffes_old_four_axes(run, rng):
+    x, w, b = normal(rng, 2, 6), normal(rng, 1, 1, 3, 6), floats(0, 0, 0)
+    with refused('"in1"', "(1, 1, 3, 6)", "axis_w=3"):
+        run("FC", [x, w, b])
+    assert_close(run("FC", [x, w, b], axis_w=3), x @ w[0, 0].T)
+
+
 @pytest.mark.spec("NUM-11")
 def test_spatial_bn_after_fc(impl, model, rng):
     feed(impl, x=normal(rng, 6, 5))
