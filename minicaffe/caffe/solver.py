@@ -145,10 +145,9 @@ class Solver:
             check_snapshot_folder(self.param)
         if state_path is not None:
             self.restore(state_path)
-        first = self.iter
-        self.step(self.param.max_iter - first)
-        just_saved = self.iter > first and self._is_due(self.param.snapshot)
-        if (self.param.snapshot_after_train or self.stopped) and not just_saved:
+        self.step(self.param.max_iter - self.iter)
+        saved_already = self.iter > 0 and self._is_due(self.param.snapshot)
+        if (self.param.snapshot_after_train or self.stopped) and not saved_already:
             self.snapshot()
         if self.stopped:
             return

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -302,6 +303,17 @@ def test_stop_ends_solve_with_a_snapshot_that_solve_resumes_from():
     resumed = make_solver(SLOPE, settings)
     resumed.solve("s_iter_3.solverstate")
     assert resumed.net.params["y"][0].data.item() == pytest.approx(-0.5)
+
+
+@pytest.mark.spec("SOLVER-2")
+def test_resuming_a_finished_run_does_not_write_its_snapshot_again():
+    settings = 'max_iter: 2 snapshot: 2 snapshot_prefix: "s"'
+    diary_of(make_solver(SLOPE, settings))
+    resumed = make_solver(SLOPE, settings)
+    resumed.restore("s_iter_2.solverstate")
+    Path("s_iter_2.solverstate").unlink()
+    diary_of(resumed)
+    assert not Path("s_iter_2.solverstate").exists()
 
 
 @pytest.mark.spec("SOLVER-2")
