@@ -28,7 +28,7 @@ class Guard:
         self.objection = ""
         self._folder = os.path.dirname(answer_path) + os.sep
         self._hidden = [ROOT / target.path for target in (*exercise.targets, *exercise.subjects)]
-        later = exercises()[exercises().index(exercise) + 1 :]
+        later = exercises()[[one.name for one in exercises()].index(exercise.name) + 1 :]
         # What the solution calls is allowed: a workspace runs nets a chapter before they are made.
         python = [target for target in exercise.targets if not exercise.is_cuda]
         allowed = {
@@ -44,6 +44,7 @@ class Guard:
 
     def install(self) -> None:
         """Watch which files this process opens and which programs it starts, from now on."""
+        source.forget()
         sys.addaudithook(self._audit)
 
     @contextmanager

@@ -13,6 +13,8 @@ from exercises.splice import Answer
 
 # A standard header, or ours. Any other might be the file with the solution in it.
 _HARMLESS = re.compile(r'\s*#\s*include\s*(<[\w.]+>|"common\.cuh")')
+# C++ lets a function forget its return, and then do anything at all.
+_MUST_RETURN = '#pragma GCC diagnostic error "-Wreturn-type"'
 
 
 def choose_device() -> str | None:
@@ -38,9 +40,8 @@ def splice_kernels(answers: Sequence[Answer], folder: Path) -> None:
         path = folder / Path(target.path).name
         text = path.read_text(encoding="utf-8")
         resumes = text.count("\n", 0, closing) + 1
-        theirs = (
-            f'#line 1 "{Path(answer.path).name}"\n{answer.text}\n#line {resumes} "{path.name}"\n'
-        )
+        begin, end = f'#line 1 "{Path(answer.path).name}"', f'#line {resumes} "{path.name}"'
+        theirs = "\n".join([_MUST_RETURN, begin, answer.text, end, ""])
         path.write_text(text[:start] + theirs + text[closing + 1 :], encoding="utf-8")
     vars(importlib.import_module("minicaffe.cuda.kernel"))["FOLDER"] = folder
 

@@ -6,6 +6,7 @@ import runpy
 import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from exercises import processes, starters, worker
@@ -40,14 +41,15 @@ def train(folder: Folder) -> bool:
     """Train the demo's LeNet on the learner's code, and list what of theirs ran."""
     python = [one for one in exercises() if one.kind != "test" and not one.is_cuda]
     # One step on the solutions shows which exercises LeNet needs.
-    solutions = [Answer(one.targets, f"<{one.name}>", starters.solution(one)) for one in python]
-    trial = _run(_one_quiet_step, solutions)
+    trial = _run(_one_quiet_step, [_answer(folder, one, starters.solution(one)) for one in python])
+    if trial.failure is not None:
+        raise CourseError(f"LeNet does not run on the package's own code:\n{trial.failure}")
     needed = [one for one in python if any(map(trial.calls.get, one.targets))]
     theirs, skipped, unwritten = _sort(folder, python)
     _refuse("LeNet", [exercise for exercise in unwritten if exercise in needed])
 
     # The rest stay unwritten, so that no route through the learner's code ends in ours.
-    blanks = [Answer(one.targets, f"<{one.name}>", starters.starter(one)) for one in unwritten]
+    blanks = [_answer(folder, one, starters.starter(one)) for one in unwritten]
     outcome = _run(_train, [*(_answer(folder, exercise) for exercise in theirs), *blanks])
     ran = [(one, t) for one in theirs for t in one.targets if outcome.calls.get(t)]
     if outcome.failure is None:
@@ -73,16 +75,19 @@ def _sort(
     return [exercise for exercise in rest if exercise not in unwritten], skipped, unwritten
 
 
-def _answer(folder: Folder, exercise: Exercise) -> Answer:
+def _answer(folder: Folder, exercise: Exercise, instead: str = "") -> Answer:
     path = os.path.abspath(folder.file(exercise))
-    return Answer(exercise.targets, path, read_answer(folder, exercise))
+    return Answer(exercise.targets, path, instead or read_answer(folder, exercise))
 
 
 def _refuse(what: str, unwritten: Sequence[Exercise]) -> None:
     if unwritten:
-        names = ", ".join(exercise.name for exercise in unwritten)
+        names = "".join(
+            f"  {slug:<20}{', '.join(exercise.name for exercise in group)}\n"
+            for slug, group in groupby(unwritten, lambda exercise: exercise.chapter)
+        )
         raise CourseError(
-            f"{what} needs {len(unwritten)} exercise(s) that you have not written: {names}.\n"
+            f"{what} needs {len(unwritten)} exercise(s) that you have not written:\n{names}"
             "Write them, or `skip` one to use the package's code for it."
         )
 

@@ -36,6 +36,12 @@ def _tree(path: str) -> ast.Module:
     return ast.parse(read(path))
 
 
+def forget() -> None:
+    """Drop all the source that has been read, so that the solutions are nowhere in memory."""
+    read.cache_clear()
+    _tree.cache_clear()
+
+
 def find(tree: ast.Module, name: str) -> ast.FunctionDef | ast.ClassDef | None:
     """Return the last definition of a dotted name, which is the one that Python would use."""
     found: ast.FunctionDef | ast.ClassDef | None = None

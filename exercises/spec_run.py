@@ -1,5 +1,6 @@
 """Run an exercise's spec tests under pytest, and describe the first that fails."""
 
+import ast
 import inspect
 import re
 import textwrap
@@ -89,13 +90,13 @@ def _requirement(id: str) -> str:
 def _example(test: Any, failed_line: int) -> str:
     """Return the body of a test as far as the statement that failed, which gets an arrow."""
     lines, first = inspect.getsourcelines(test)
-    start = 1 + next(n for n, line in enumerate(lines) if line.lstrip().startswith("def "))
-    body = textwrap.dedent("".join(lines[start:])).splitlines()
-    failed = failed_line - first - start
-    stop = failed + 1
-    while stop < len(body) and body[stop][:1] in (" ", ")", "]"):  # the rest of that statement
-        stop += 1
-    return "\n".join(f"{'>' if n == failed else ' '} {line}" for n, line in enumerate(body[:stop]))
+    function = ast.parse(textwrap.dedent("".join(lines))).body[0]
+    body = [node for node in ast.iter_child_nodes(function) if isinstance(node, ast.stmt)]
+    shown = [node for node in body if first + node.lineno - 1 <= failed_line]
+    numbers = range(body[0].lineno - 1, shown[-1].end_lineno or 0)
+    margin = len(lines[numbers[0]]) - len(lines[numbers[0]].lstrip())
+    marked = (f"{'>' if first + n == failed_line else ' '} {lines[n][margin:]}" for n in numbers)
+    return "".join(marked).rstrip()
 
 
 def _values(given: dict[str, object], variables: dict[str, object], example: str) -> dict[str, str]:

@@ -113,7 +113,7 @@ class Splice(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             target = Target(targets[0].path, f"{name}.{key}")
             if target in targets:
                 self._functions[target] = getattr(theirs, key)
-            elif key.startswith("__") and not isinstance(value, FunctionType):
+            elif key.startswith(("__", "_abc_")) and not isinstance(value, FunctionType):
                 continue
             elif hasattr(real, key):
                 raise CourseError(

@@ -15,7 +15,10 @@ def starter(exercise: Exercise) -> str:
     """Return the file that a learner begins with."""
     if exercise.start is not None:
         return edited(exercise, exercise.start)
-    blank = BLANK_KERNEL if exercise.is_cuda else BLANK
+    blank = BLANK
+    if exercise.is_cuda:
+        gives_nothing = " void " in source.definition(exercise.targets[0]).head
+        blank = BLANK_KERNEL if gives_nothing else f"{BLANK_KERNEL}\nreturn 0;"
     return _heading(exercise) + code(exercise.targets, [blank] * len(exercise.targets))
 
 

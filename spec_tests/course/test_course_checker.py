@@ -25,7 +25,13 @@ IN_ANOTHER_PROCESS = """
 import subprocess, sys
 code = f"from minicaffe.tensor import Tensor; print(Tensor({self._dims}).size())"
 return int(subprocess.check_output([sys.executable, "-c", code]))"""
+FROM_THE_COURSE = """
+from exercises import catalog, starters
+names = {}
+exec(starters.solution(catalog.find_exercise("tensor-size")), names)
+return names["Tensor"].size(self)"""
 SHORTCUTS = {
+    "from the course": (FROM_THE_COURSE, "may not read"),
     "by name": ("import minicaffe.tensor as t\nreturn t.Tensor.size(self)", "calls itself"),
     "from the file": (FROM_THE_FILE, "may not read"),
     "as text": (AS_TEXT, "may not read"),

@@ -214,6 +214,10 @@ class TestPoolAverage:
         y = run("AveragePool", x, kernel=3, stride=2, pad=1)
         expect(y, np.nanmean(windows_of(x, (3, 3), (2, 2), pad=1, padding=np.nan), axis=(4, 5)))
 
+    def test_one_window_may_cover_the_whole_image(self, rng):
+        x = numbers(rng, 2, 2, 2, 3)
+        expect(run("AveragePool", x, global_pooling=True), x.mean(axis=(2, 3), keepdims=True))
+
     def test_the_steps_of_python_do_not_grow_with_the_image(self):
         run("AveragePool", np.ones((1, 1, 3, 3)), kernel=2)
         small = python_steps(run, "AveragePool", np.ones((1, 1, 3, 3)), kernel=2)

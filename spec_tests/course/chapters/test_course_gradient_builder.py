@@ -124,6 +124,8 @@ class TestBuilderSum:
 
     def test_all_the_parts_may_be_shared(self):
         expect(gradients_of("Sum(x, x, v) -> loss", x=2, v=5), {"x": 2, "v": 1})
+        ops = ["Mul(x, w) -> h", "Sum(h, h) -> loss"]  # loss = 2·x·w
+        expect(gradients_of(*ops, x=2, w=3), {"x": 6, "w": 4})
 
 
 @pytest.mark.spec("GRAD-4")

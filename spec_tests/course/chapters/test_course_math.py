@@ -38,8 +38,8 @@ class TestMathAxpy:
 
     def test_alpha_may_be_a_buffer(self):
         y = floats([10, 20])
-        caffe_axpy(2, floats([[0.5]]), floats([2, 4]), y)
-        expect(y, [11, 22])
+        caffe_axpy(2, floats([[2]]), floats([3, 4]), y)
+        expect(y, [16, 28])
 
     def test_mixed_types_are_refused(self):
         with raises(MathError):

@@ -90,6 +90,7 @@ class TestLayerFan:
         expect(fan_used((500, 800), "FAN_IN"), 800.0)
         expect(fan_used((500, 800), "FAN_OUT"), 500.0)
         expect(fan_used((500, 800), "AVERAGE"), 650.0)
+        expect(fan_used((500,), "FAN_IN"), 1.0)
 
     def test_the_fans_of_a_convolution(self):
         shape = (50, 20, 5, 3)  # 50 filters, each over 20 channels of 5×3 pixels
