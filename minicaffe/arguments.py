@@ -9,7 +9,7 @@ import numpy as np
 from minicaffe.errors import OperatorError, quote
 from minicaffe.proto.caffe2_pb2 import Argument, OperatorDef
 
-__all__ = ["Arguments", "make_op"]
+__all__: list[str] = []
 
 
 def make_argument(name: str, value: object) -> Argument:

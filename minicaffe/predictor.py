@@ -15,7 +15,7 @@ from minicaffe.op import describe
 from minicaffe.schema import SCHEMAS
 from minicaffe.typemeta import Array
 
-__all__ = ["Predictor"]
+__all__: list[str] = []
 
 
 class Predictor:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
-__all__ = ["use_fast_paths", "set_num_threads"]
+__all__: list[str] = []
 
 fast_paths = os.environ.get("MINICAFFE_PLAIN", "0") in ("", "0")
 _chosen_threads: int | None = None

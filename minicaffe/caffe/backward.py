@@ -15,7 +15,7 @@ from minicaffe.gradient import backward_pass
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.schema import SCHEMAS
 
-__all__ = ["backward_operators"]
+__all__: list[str] = []
 
 
 def backward_operators(translation: Translation) -> list[list[OperatorDef]]:

@@ -17,7 +17,7 @@ from minicaffe.context import HOST, Context
 from minicaffe.tensor import Tensor, checked_dims
 from minicaffe.typemeta import Array
 
-__all__ = ["Blob"]
+__all__: list[str] = []
 
 Shape = tuple[int, ...]
 

@@ -23,7 +23,7 @@ from minicaffe.registry import Registry
 from minicaffe.schema import SCHEMAS, TensorInfo
 from minicaffe.tensor import checked_dims
 
-__all__ = ["Layer", "LayerError", "Parameter", "layer_type", "LAYERS"]
+__all__: list[str] = []
 
 Count = int | tuple[int, int | None]  # exactly so many, or (at least, at most)
 

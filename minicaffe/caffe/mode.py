@@ -7,7 +7,7 @@ from minicaffe.errors import DeviceError, MinicaffeWarning, MissingExtraError
 from minicaffe.proto.caffe2_pb2 import PROTO_CUDA, DeviceOption
 from minicaffe.proto.caffe_pb2 import SolverParameter
 
-__all__ = ["set_mode_cpu", "set_mode_gpu", "set_device", "set_random_seed"]
+__all__: list[str] = []
 
 _use_gpu: bool | None = None  # None until the caller chooses
 _gpu_number = 0

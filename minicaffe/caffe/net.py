@@ -22,7 +22,7 @@ from minicaffe.proto.caffe2_pb2 import DeviceOption
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, NetParameter
 from minicaffe.typemeta import Array
 
-__all__ = ["Net"]
+__all__: list[str] = []
 
 
 class Net:

@@ -22,17 +22,7 @@ from minicaffe.proto.caffe_pb2 import SolverParameter
 from minicaffe.tensor import Tensor
 from minicaffe.typemeta import Array
 
-__all__ = [
-    "Solver",
-    "Reporter",
-    "get_solver",
-    "SGDSolver",
-    "NesterovSolver",
-    "AdaGradSolver",
-    "RMSPropSolver",
-    "AdaDeltaSolver",
-    "AdamSolver",
-]
+__all__: list[str] = []
 
 
 class Reporter:

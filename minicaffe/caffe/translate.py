@@ -16,7 +16,7 @@ from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, LayerParameter, NetParameter, NetStateRule, Phase
 from minicaffe.schema import SCHEMAS
 
-__all__ = ["Translation", "translate", "choose_layers"]
+__all__: list[str] = []
 
 AUTOMATIC_TOP = "(automatic)"
 

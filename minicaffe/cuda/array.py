@@ -16,7 +16,7 @@ from minicaffe.errors import DeviceError, MathError
 from minicaffe.tensor import as_elements, checked_dims
 from minicaffe.typemeta import Array
 
-__all__ = ["DeviceArray", "to_device"]
+__all__: list[str] = []
 
 # Kernels count in ints, and a grid-stride loop steps up to a whole grid past the last element.
 MAX_ELEMENTS = 2**31 - 2**22

@@ -7,7 +7,7 @@ from minicaffe.cuda.device import Device, get_device
 from minicaffe.proto.caffe2_pb2 import DeviceOption
 from minicaffe.typemeta import TypeMeta
 
-__all__ = ["CUDAContext"]
+__all__: list[str] = []
 
 
 @CONTEXTS.entry("CUDA")

@@ -20,7 +20,7 @@ from minicaffe.cuda.driver import Function, Module
 from minicaffe.errors import DeviceError, quote, suggest
 from minicaffe.files import FilePath, read_bytes
 
-__all__ = ["Kernel"]
+__all__: list[str] = []
 
 FOLDER = Path(__file__).with_name("kernels")
 THREADS = 256  # in a block; kernels/common.cuh has the same number

@@ -1,5 +1,12 @@
 """Caffe's layers, each a function that emits operators. Importing this package registers them."""
 
-from minicaffe.caffe.layers import inputs, losses, neurons, normalization, shaping, windows
+from minicaffe.caffe.layers import (  # noqa: F401
+    inputs,
+    losses,
+    neurons,
+    normalization,
+    shaping,
+    windows,
+)
 
-__all__ = ["inputs", "losses", "neurons", "normalization", "shaping", "windows"]
+__all__: list[str] = []

@@ -10,6 +10,6 @@ interface, with every load and store checked. Read it in this order:
     blas.py      a stand-in for cuBLAS
 """
 
-from minicaffe.cuda.emulator.driver import Emulator
+from minicaffe.cuda.emulator.driver import Emulator as Emulator
 
-__all__ = ["Emulator"]
+__all__: list[str] = []
