@@ -117,7 +117,7 @@ def mutants_of(path: Path) -> Iterator[Mutant]:
         counts[key] += 1
         yield Mutant(
             *(f"{key} {counts[key]}", path, wrapper.module, function, owner + outer.name),
-            first_line=min(node.lineno for node in [outer, *outer.decorator_list]),
+            first_line=outer.decorator_list[0].lineno if outer.decorator_list else outer.lineno,
             body=range(outer.body[0].lineno, lines_of(outer).stop),
             lines=lines_of(around[-1]),
             old=mutation.original_node,
@@ -255,7 +255,7 @@ class Runner:
             if failed:
                 self.killers[mutant.key] = tests[int.from_bytes(progress[:])]
                 recent[mutant.name].insert(0, self.killers[mutant.key])
-        self.check_killers({test for tests in recent.values() for test in tests})
+        self.check_killers(mutants)
         self.test_imports(path, [mutant for mutant in mutants if mutant.key not in self.killers])
         left = [mutant.describe() + "\n" for mutant in mutants if mutant.key not in self.killers]
         with self.options.results.with_name("survivors.txt").open("a", encoding="utf-8") as listing:
@@ -315,11 +315,19 @@ class Runner:
         live.__code__ = changed.__code__.replace(co_freevars=live.__code__.co_freevars)
         live.__defaults__, live.__kwdefaults__ = changed.__defaults__, changed.__kwdefaults__
 
-    def check_killers(self, tests: set[str]) -> None:
-        """Make sure that the tests which killed pass in a fork that has no mutant."""
-        fork(lambda: [self.run_test(test) for test in sorted(tests, reverse=True)])
+    def check_killers(self, mutants: Sequence[Mutant]) -> None:
+        """Count no kill in a file if its killers fail, out of their order, with no mutant."""
+        tests = {self.killers.get(mutant.key, "") for mutant in mutants} & self.seconds.keys()
+
+        def work() -> None:
+            for test in sorted(tests, reverse=True):
+                self.run_test(test)
+
+        fork(work)
         if wait()[1]:
-            print(f"One of these fails without a mutant, out of its order: {sorted(tests)}")
+            print(f"One of these tests is unreliable: {sorted(tests)}", file=sys.stderr)
+            for mutant in mutants:
+                self.killers.pop(mutant.key, None)
 
     def test_imports(self, path: Path, survivors: Sequence[Mutant]) -> None:
         """Retry the survivors whose code ran on import: write each to its file, and import anew."""

@@ -1,5 +1,6 @@
 """The operators at the edges of what they accept: smallest sizes, defaults, and exact limits."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 import minicaffe
 from minicaffe import core, workspace
 from minicaffe.operators.batches import Reader
-from spec_tests.harness.running import assert_close, assert_same, floats, normal, refused
+from spec_tests.harness.running import arguments, assert_close, assert_same, floats, normal, refused
 
 pytestmark = pytest.mark.cpu
 
@@ -151,3 +152,87 @@ def test_images_that_do_not_fit_their_batch_or_their_mean():
         "Make the mean from this data, or use mean_value."
     ):
         next_batch(images[:1], mean=images[1])
+
+
+@pytest.mark.spec("NUM-19")
+def test_only_the_first_of_three_tied_maxima_gets_caffe_s_gradient(run):
+    y, dy, xs = floats(5, 5), floats(1, 2), [floats(5, 0), floats(0, 5), floats(5, 5)]
+    gradients = run("MaxGradient", [y, dy, *xs], 3, convention="caffe")
+    assert [dx.tolist() for dx in gradients] == [[1, 0], [0, 2], [0, 0]]
+
+
+@pytest.mark.spec("NUM-16")
+def test_print_shows_every_nth_run(capsys):
+    workspace.FeedBlob("x", floats(1))
+    net = core.Net("printing")
+    net.Print("x", [], every_n=4)
+    workspace.CreateNet(net)
+    workspace.RunNet(net, 9)
+    assert capsys.readouterr().out == "x float32 (1,): 1.0\n" * 3
+
+
+@pytest.mark.spec("NUM-15")
+@pytest.mark.parametrize(("axis", "shape"), [(0, (1, 6)), (-2, (1, 6)), (2, (6, 1))])
+def test_flatten_at_either_end(run, rng, axis, shape):
+    x = normal(rng, 2, 3)
+    assert_same(run("Flatten", [x], axis=axis), x.reshape(shape))
+
+
+@pytest.mark.spec("NUM-15")
+def test_a_given_shape_s_0_is_literal_only_for_an_empty_tensor_and_without_a_minus_1(run):
+    empty = np.zeros((3, 0), np.float32)
+    assert run("Reshape", [empty, np.array([0, 1])], 2)[0].shape == (0, 1)
+    assert run("Reshape", [empty, np.array([0, -1])], 2)[0].shape == (3, 0)
+    with refused("(-2, 3) may have one -1"):
+        run("Reshape", [floats(1)], 2, shape=[-2, 3])
+
+
+@pytest.mark.spec("NUM-4")
+def test_same_padding_centres_a_wide_kernel(run):
+    x, w = floats([[[1, 2, 3]]]), floats([[[1, 0, 0, 0, 0]]])
+    assert_same(run("Conv", [x, w], legacy_pad=2), floats([[[0, 0, 1]]]))
+
+
+@pytest.mark.spec("NUM-3")
+def test_a_transposed_layer_may_leave_out_its_input_s_gradient(run, rng):
+    x, w, dy = normal(rng, 2, 3), normal(rng, 3, 4), normal(rng, 2, 4)
+    dw, db = run("FCTransposedGradient", [x, w, dy], 2)
+    assert_close(dw, x.T @ dy)
+    assert_close(db, dy.sum(axis=0))
+
+
+def gradients_of(net, loss, **arrays):
+    workspace.blobs.update(arrays)
+    names = net.AddGradientOperators([loss])
+    workspace.RunNetOnce(net)
+    return {blob: workspace.FetchBlob(name) for blob, name in names.items()}
+
+
+@pytest.mark.spec("NUM-3")
+def test_the_gradient_of_a_transposed_factor_when_the_other_has_three_axes(rng):
+    a, b = normal(rng, 6, 5), normal(rng, 2, 3, 4)
+    net = core.Net("product")
+    net.MatMul(["a", "b"], "y", trans_a=1, axis_b=2)
+    assert_close(gradients_of(net, "y", a=a, b=b)["a"], b.reshape(6, 4) @ np.ones((4, 5)))
+
+
+@pytest.mark.spec("NUM-14")
+def test_a_weighted_sum_in_place_has_a_gradient():
+    net = core.Net("weighted")
+    net.WeightedSum(["x", "w"], "x")
+    assert gradients_of(net, "x", x=floats(1, 2), w=floats(3))["x"].tolist() == [3, 3]
+
+
+@pytest.mark.spec("OP-6")
+def test_a_python_operator_s_token_starts_with_its_function_s_name():
+    def widen(inputs, outputs):
+        outputs[0].reshape([2])
+        outputs[0].data[...] = 1
+
+    net = core.Net("named")
+    net.Python(widen)([], "y")
+    net.Python(functools.partial(widen))([], "y")
+    tokens = [arguments(op)["token"] for op in net.Proto().op]
+    assert [token.split(b":")[0] for token in tokens] == [b"widen", b"function"]
+    workspace.RunNetOnce(net)
+    assert_same(workspace.FetchBlob("y"), floats(1, 1))
