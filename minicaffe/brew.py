@@ -86,6 +86,8 @@ def conv(
 ) -> BlobReference:
     """A convolution from `dim_in` channels to `dim_out`. `kernel` is a size, or (height, width)."""
     out = ScopedBlobReference(blob_out)
+    if group < 1 or dim_in % group:
+        raise NetError(f"In {quote(out)}, group={group} does not divide dim_in={dim_in}.")
     kernels = list(kernel) if isinstance(kernel, Sequence) else [kernel, kernel]
     shape = [dim_out, dim_in // group, *kernels]
     inputs = [blob_in, model.create_param(out + "_w", shape, weight_init or _XAVIER)]

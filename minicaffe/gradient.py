@@ -143,6 +143,7 @@ def _backward_step(
 ) -> GradientOpsMeta:
     """Call an operator's gradient maker, check what it asked for, and finish its operators."""
     try:
+        SCHEMAS.Get(op.type).check_counts(op)
         forward = ForwardOp(op, output_grads, new_name)
         if op.type not in GRADIENT_MAKERS:
             raise GradientError(

@@ -128,10 +128,14 @@ class OpSchema:
 
     def verify(self, definition: OperatorDef) -> Arguments:
         """Check an operator's wiring and arguments, and return the arguments."""
-        _check_count("input", self.inputs, len(definition.input))
-        _check_count("output", self.outputs, len(definition.output))
+        self.check_counts(definition)
         self.check_in_place(definition)
         return self.read_arguments(definition, warn=not definition.is_gradient_op)
+
+    def check_counts(self, definition: OperatorDef) -> None:
+        """Refuse too few or too many inputs or outputs."""
+        _check_count("input", self.inputs, len(definition.input))
+        _check_count("output", self.outputs, len(definition.output))
 
     def check_in_place(self, definition: OperatorDef) -> None:
         """Refuse an output that overwrites an input, unless that pair is allowed or required."""

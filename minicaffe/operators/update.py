@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from minicaffe.context import Buffer
+from minicaffe.errors import OperatorError
 from minicaffe.op import Arguments, Port, PortableOperator, operator, same_as_input
 from minicaffe.operators.shapes import Infos, expect_size
 
@@ -119,6 +120,11 @@ class Adam(Adaptive):
     beta2 of their old values. They start at 0, and correction = √(1 - beta2^t) / (1 - beta1^t)
     makes up for that, where t = iter + 1.
     """
+
+    def setup(self) -> None:
+        for name in ("beta1", "beta2"):
+            if not 0 <= (beta := self.args.get_float(name)) < 1:
+                raise OperatorError(f"{name} must be at least 0 and below 1, not {beta:g}.")
 
     def run(self) -> None:
         gradient, rate, t = self.input(3), self.input(4), np.asarray(self.input(5)).item() + 1

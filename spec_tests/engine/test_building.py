@@ -326,3 +326,26 @@ def test_nothing_is_added_after_the_update(second):
     with pytest.raises(NetError, match=r'updates "y_b" already.*weight decay before'):
         second(model, 0.1)
     assert len(model.Proto().op) == count
+
+
+@pytest.mark.spec("GRAD-4", "OP-8")
+def test_the_backward_pass_names_an_operator_that_lacks_a_blob(net):
+    with refused("FC(h, w) -> y", "3 input(s) (X, W, b)"):
+        net.AddGradientOperators([net.FC(["h", "w"], "y")])
+    with refused("Concat(a, b) -> c", "2 output(s)"):
+        net.AddGradientOperators([net.Concat(["a", "b"], "c")])
+
+
+@pytest.mark.spec("MODEL-2")
+def test_groups_must_divide_the_channels(model):
+    with refused('"y"', "dim_in=3", "group=2", error=NetError):
+        brew.conv(model, "x", "y", 3, 4, kernel=1, group=2)
+
+
+@pytest.mark.spec("MODEL-3", "OP-8")
+@pytest.mark.parametrize("setting", [{"beta1": 1}, {"beta2": -0.5}])
+def test_adam_s_averages_must_forget(model, setting):
+    two_parameters_summed(model)
+    optimizer.build_adam(model, 0.1, **setting)
+    with refused(*setting, "below 1"):
+        run_model(model)
