@@ -19,6 +19,8 @@ def read_bytes(path: FilePath) -> bytes:
         return Path(path).read_bytes()
     except OSError as error:
         raise FileError(f"Cannot read {quote(path)}: {error.strerror}.") from error
+    except ValueError as error:  # a name with a NUL, or with letters that the locale lacks
+        raise FileError(f"Cannot read {quote(path)}: {error}.") from error
 
 
 @contextmanager
@@ -29,6 +31,8 @@ def atomic_write(path: FilePath) -> Iterator[Path]:
     at `path` as it was.
     """
     target = Path(path).resolve()
+    if os.path.exists(target) and not (target.is_file() or target.is_dir()):
+        raise FileError(f"Cannot write {quote(path)}: it is not an ordinary file.")  # /dev/null
     temporary = target.parent / f".{uuid.uuid4().hex}.partial"
     try:
         yield temporary

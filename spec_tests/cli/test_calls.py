@@ -140,3 +140,12 @@ def test_a_name_that_the_output_cannot_encode_is_spelt_out(run, edit, monkeypatc
     monkeypatch.setattr(sys, "stdout", pipe)
     run("show small.prototxt")
     assert rb"\u6fc0\u6d3b" in pipe.buffer.getvalue()
+
+
+def test_a_file_name_that_the_locale_cannot_spell_gets_a_message(folder):
+    (folder / "cats.txt").write_text("猫.png 0\n", encoding="utf-8")
+    ascii_only = {**os.environ, "LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    command = [sys.executable, "-m", "minicaffe", "convert", "images", "cats.txt", "cats"]
+    done = subprocess.run(command, env=ascii_only, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr.startswith("minicaffe: error:") and ".png" in done.stderr

@@ -1,5 +1,6 @@
 """A Save that cannot finish leaves the earlier file whole, and the next one works."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import pytest
 
 from minicaffe import workspace
 from minicaffe.errors import FileError
-from spec_tests.harness.running import floats, refused
+from spec_tests.harness.running import feed, floats, refused
 from spec_tests.shared.scenarios import load, save
 
 pytestmark = pytest.mark.spec("MODEL-5", "FILE-4")
@@ -75,3 +76,11 @@ def test_a_blob_that_cannot_be_saved(impl, checkpoint):
 def test_a_folder_that_does_not_exist(impl, checkpoint):
     with refused("nowhere", error=FileError):
         save(impl, checkpoint.parent / "nowhere" / "db", ["x"])
+
+
+def test_a_pipe_or_a_device_is_not_replaced_by_a_file(impl, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    feed(impl, x=floats(1))
+    with refused("pipe", "not an ordinary file"):
+        save(impl, tmp_path / "pipe", ["x"])
+    assert (tmp_path / "pipe").is_fifo()
