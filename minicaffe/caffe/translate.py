@@ -207,6 +207,9 @@ def _check_lists(layer: Layer) -> None:
         raise LayerError("It needs one loss_weight for each top, or none.")
     if len(layer.proto.propagate_down) not in (0, len(layer.bottoms)):
         raise LayerError("It needs one propagate_down for each bottom, or none.")
+    flags = set(zip(layer.bottoms, layer.proto.propagate_down, strict=False))
+    if len(flags) > len(dict(flags)):
+        raise LayerError("propagate_down is both true and false for one bottom. Split it first.")
     given = max(len(layer.proto.param), len(layer.proto.blobs))
     if given > len(layer.parameters):
         raise LayerError(f"It has {len(layer.parameters)} parameter(s), but {given} param blocks.")

@@ -226,6 +226,7 @@ def filler(settings):
         (("ReLU", "x", "y", "param { }"), "param"),
         (("ReLU", "x", "y", "loss_weight: 1 loss_weight: 1"), "loss_weight"),
         (("ReLU", "x", "y", "propagate_down: true propagate_down: true"), "propagate_down"),
+        (("Eltwise", "x x", "y", "propagate_down: [true, false]"), "propagate_down.*Split"),
         (("ReLU", "x", "y", "include { phase: TEST } exclude { stage: 'a' }"), "exclude"),
         (convolution("kernel_size: 3 stride: 0"), "stride"),
         (convolution("kernel_size: 3 stride_h: 2"), "stride"),
