@@ -37,7 +37,7 @@ class Failure:
             ("Got", self.got),
             ("Problem", self.message),
             ("Your code", "\n".join(self.where)),
-            ("It printed", self.printed),
+            ("Printed", self.printed),
         ]
         width = max(len(label) for label, _ in rows) + 2
         lines = [

@@ -31,9 +31,11 @@ def run_finale(folder: Folder, chapter: Chapter) -> bool:
     outcome = _run(partial(_finale, path, on_gpu), [_answer(folder, one) for one in theirs])
     if outcome.failure is None:
         ran = [one for one in theirs if one.is_cuda or any(map(outcome.calls.get, one.targets))]
-        print(f"\nThat ran on your code from {len(ran)} exercise(s).")
+        print(f"\nThat ran on your code: it called on {len(ran)} of your {len(theirs)} answers.")
     _name("Skipped, so the package's own code stood in", skipped)
-    _name("Not written, so the package's own code stood in", unwritten)
+    if unwritten:
+        slugs = ", ".join(dict.fromkeys(exercise.chapter for exercise in unwritten))
+        print(f"The package's own code stood in for what you have not written in: {slugs}.")
     return _succeeded(outcome)
 
 
@@ -53,9 +55,9 @@ def train(folder: Folder) -> bool:
     outcome = _run(_train, [*(_answer(folder, exercise) for exercise in theirs), *blanks])
     ran = [(one, t) for one in theirs for t in one.targets if outcome.calls.get(t)]
     if outcome.failure is None:
-        print(f"\n{len(ran)} of your functions ran:")
+        print(f"\n{len(ran)} of your functions ran, this many times each:")
         for exercise, target in ran:
-            print(f"  {target.name:<34}{outcome.calls[target]:>9,} call(s)   {exercise.name}")
+            print(f"  {target.name:<34}{outcome.calls[target]:>9,}   {exercise.name}")
     _name("Skipped, so the package's own code stood in", skipped)
     return _succeeded(outcome)
 
@@ -87,7 +89,7 @@ def _refuse(what: str, unwritten: Sequence[Exercise]) -> None:
             for slug, group in groupby(unwritten, lambda exercise: exercise.chapter)
         )
         raise CourseError(
-            f"{what} needs {len(unwritten)} exercise(s) that you have not written:\n{names}"
+            f"{what} needs these, which you have not written:\n{names}"
             "Write them, or `skip` one to use the package's code for it."
         )
 

@@ -83,7 +83,7 @@ def _describe(item: pytest.Function, error: BaseException, paths: Collection[str
 def _requirement(id: str) -> str:
     for page in (ROOT / "docs" / "spec").glob("*.md"):
         if found := re.search(rf"^## ({id}: .*?) \{{#", page.read_text("utf-8"), re.MULTILINE):
-            return f"{found[1]} (docs/spec/{page.name})"
+            return f"{found[1]} (minicaffe's docs/spec/{page.name})"
     return id
 
 

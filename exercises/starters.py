@@ -29,7 +29,8 @@ def solution(exercise: Exercise) -> str:
 
 def edited(exercise: Exercise, edit: Edit | None) -> str:
     """Return the solution with a change made to it."""
-    return _heading(exercise) + code(exercise.targets, bodies(exercise.targets, edit))
+    described = exercise.kind != "debug"  # a class's docstring may have the very formula to mend
+    return _heading(exercise) + code(exercise.targets, bodies(exercise.targets, edit), described)
 
 
 def bodies(targets: Sequence[Target], edit: Edit | None = None) -> list[str]:
@@ -49,7 +50,7 @@ def bodies(targets: Sequence[Target], edit: Edit | None = None) -> list[str]:
     )
 
 
-def code(targets: Sequence[Target], texts: Sequence[str]) -> str:
+def code(targets: Sequence[Target], texts: Sequence[str], described: bool = True) -> str:
     """Write out functions with the given bodies, under the imports that the real ones need."""
     heads = [source.definition(target).head for target in targets]
     if not targets[0].path.endswith(".py"):
@@ -60,14 +61,17 @@ def code(targets: Sequence[Target], texts: Sequence[str]) -> str:
     for target, head, text in zip(targets, heads, texts, strict=True):
         owner, _, method = target.name.partition(".")
         if owner not in blocks:
-            blocks[owner] = [_class_head(target)] if method else []
+            blocks[owner] = [_class_head(target, described)] if method else []
         blocks[owner].append(f"{head}\n{textwrap.indent(text, ' ' * (8 if method else 4))}")
     parts = ["\n".join(source.import_lines(targets)), *map("\n\n".join, blocks.values())]
     return "\n\n\n".join(part for part in parts if part) + "\n"
 
 
-def _class_head(target: Target) -> str:
-    name, docstring = target.name.partition(".")[0], source.class_docstring(target)
+def _class_head(target: Target, described: bool) -> str:
+    name, docstring = (
+        target.name.partition(".")[0],
+        source.class_docstring(target) if described else "",
+    )
     head = f"class {name}:  # Your methods go into the real class, which has the rest."
     closing = '\n"""' if "\n" in docstring else '"""'
     return head + textwrap.indent(f'\n"""{docstring}{closing}' if docstring else "", "    ")

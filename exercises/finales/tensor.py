@@ -27,8 +27,8 @@ picture.ShareData(flat)
 before = draw(picture.data())
 numbers = flat.mutable_data(np.float32)
 numbers[...] = 1 - numbers
-print(f"{picture} shares the memory of {flat}.")
-print("The first, before and after a write to the second:\n")
+print(f"`picture`, with dims {picture.dims()}, shares the memory of `flat`, with {flat.dims()}.")
+print("Here is `picture` before and after a write to `flat`:\n")
 for left, right in zip(before, draw(picture.data()), strict=True):
     print(f"  {left}    {right}")
 

@@ -82,9 +82,11 @@ class TestWhatItSays:
     def test_a_wrong_result_is_shown_with_its_input_and_what_was_printed(self, course):
         course.answer("tensor-size", "print('dims:', self._dims, '\\x1b[2J')\nreturn 5")
         lines = [" ".join(line.split()) for line in course("check", "tensor-size")[1].splitlines()]
-        assert "Requirement TENSOR-1: dims, type and memory (docs/spec/tensor.md)" in lines
+        assert (
+            "Requirement TENSOR-1: dims, type and memory (minicaffe's docs/spec/tensor.md)" in lines
+        )
         assert "Example > expect(Tensor([2, 3]).size(), 6)" in lines
-        assert {"Expected 6", "Got 5", "It printed dims: (2, 3) \\x1b[2J"} <= set(lines)
+        assert {"Expected 6", "Got 5", "Printed dims: (2, 3) \\x1b[2J"} <= set(lines)
 
     def test_random_inputs_and_parameters_are_shown(self, course):
         exercise = find_exercise("math-gemm")

@@ -93,5 +93,5 @@ def python_steps(function, *args, **keywords):
 
 def expect_no_more_steps(large, small):
     if large > small + 20:
-        note = "The work that Python does must not grow with the data. Let numpy do the looping."
+        note = "The work that Python does must not grow with the data. Is there a loop over it?"
         raise Mismatch(f"about {small:,} steps, as for the small input", f"{large:,} steps", note)

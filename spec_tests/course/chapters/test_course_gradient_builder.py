@@ -26,6 +26,7 @@ def gradients_of(*ops, losses=None, **values):
     for name, value in values.items():
         workspace.FeedBlob(name, floats([value]))
     backward_ops, names = backward_pass(forward, losses or {"loss": None})
+    print("The backward pass:", *lines(backward_ops), sep="\n  ")  # shown if the test fails
     workspace.RunNetOnce(NetDef(op=[*forward, *backward_ops]))
     return {name: workspace.FetchBlob(names[name]).item() for name in values if name in names}
 

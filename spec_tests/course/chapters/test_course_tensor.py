@@ -8,7 +8,13 @@ from minicaffe.errors import BlobError
 from minicaffe.proto.caffe2_pb2 import TensorProto
 from minicaffe.tensor import Tensor
 from minicaffe.typemeta import FLOAT32, TypeMeta
-from spec_tests.course.chapters.expecting import expect, floats, raises
+from spec_tests.course.chapters.expecting import (
+    expect,
+    expect_no_more_steps,
+    floats,
+    python_steps,
+    raises,
+)
 
 
 class OtherDevice(CPUContext):
@@ -80,6 +86,12 @@ class TestTypemetaLifetimes:
         FLOAT32.construct_items(items)
         FLOAT32.destroy_items(items)
         expect(items, [1, 2])
+
+    @pytest.mark.parametrize("method", ["construct_items", "destroy_items"])
+    def test_numbers_are_not_even_looped_over(self, method):
+        small = python_steps(getattr(FLOAT32, method), np.zeros(2, np.float32))
+        large = python_steps(getattr(FLOAT32, method), np.zeros(1000, np.float32))
+        expect_no_more_steps(large, small)
 
 
 @pytest.mark.spec("TENSOR-2")
