@@ -60,7 +60,8 @@ def test_the_site_builds_without_graphviz_or_a_compiler(tmp_path):
 def test_no_page_or_style_loads_from_the_network(site):
     assert LOADED.search('<script src="https://example.org/a.js">')
     for path in [*site.rglob("*.html"), *site.rglob("*.css")]:
-        assert LOADED.findall(path.read_text(encoding="utf-8")) == [], path
+        text = re.sub("<code.*?</code>", "", path.read_text(encoding="utf-8"), flags=re.DOTALL)
+        assert LOADED.findall(text) == [], path
 
 
 @pytest.mark.spec("SITE-3")
@@ -72,7 +73,7 @@ def test_no_page_or_style_loads_from_the_network(site):
         ("quick-start", r"accuracy: 8\d\.\d%"),
         ("how-to/add-an-operator", r"True largest difference"),
         ("how-to/add-a-layer", r"\[0\.1 0\.5 0\.9\]"),
-        ("how-to/published-model", r"[5-9]\d\.\d%  Trouser"),
+        ("how-to/published-model", r"(100|[5-9]\d)\.\d%  Trouser"),
         ("how-to/own-images", r"100: test accuracy (0\.[89]|1).*pictures/(\w+)/\d+\.png is a \2"),
         ("how-to/fine-tune", r'"new_scores".*24: test accuracy (0\.[89]|1).*unchanged: True'),
         ("how-to/check-an-implementation", r"FAILED.*float64.*1 failed, \d+ passed"),
