@@ -110,6 +110,7 @@ nav:
       - reference/requirements.md
       - Glossary: glossary.md
       - architecture.md
+      - conformance.md
   - Specification:
       - spec/index.md
       - Data:

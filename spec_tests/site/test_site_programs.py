@@ -23,7 +23,8 @@ def block(head, code):
 def render(tmp_path, monkeypatch):
     """Expand some Markdown, run its programs, and return it with their results."""
     monkeypatch.setenv("SITE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("PYTHONPATH", os.getenv("PYTHONPATH", ""))  # The runner adds to it.
+    monkeypatch.setenv("PYTHONPATH", os.getenv("PYTHONPATH", ""))  # The runner adds to both.
+    monkeypatch.setattr(sys, "path", list(sys.path))
     programs = runner.Runner()
 
     def render(*blocks):

@@ -2,3 +2,10 @@
 
 docs/how-to/write-a-page.md shows how a page asks for each of these.
 """
+
+import sys
+
+from sitegen.paths import ROOT
+
+# The site describes this copy of minicaffe, even where another is installed.
+sys.path.insert(0, str(ROOT))

@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import re
 import shutil
+import sys
 from concurrent.futures import Future, ProcessPoolExecutor
 from pathlib import Path
 
@@ -47,10 +48,12 @@ def new_pool() -> ProcessPoolExecutor:
     """Make workers that run one program each. Forking saves each the second that imports take."""
     can_fork = "forkserver" in multiprocessing.get_all_start_methods()
     context = multiprocessing.get_context("forkserver" if can_fork else "spawn")
+    # The workers, and the commands that they start, must find the same `minicaffe` and `sitegen`.
+    folders = [str(ROOT), str(ROOT / "tools")]
+    sys.path[:] = dict.fromkeys([*folders, *sys.path])
+    inherited = filter(None, os.getenv("PYTHONPATH", "").split(os.pathsep))
+    os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys([*folders, *inherited]))
     if can_fork:
-        # The server that forks finds `sitegen` as any new interpreter would.
-        folders = [str(ROOT / "tools"), *filter(None, [os.getenv("PYTHONPATH")])]
-        os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(folders))
         context.set_forkserver_preload(PRELOADED)
     return ProcessPoolExecutor(min(os.cpu_count() or 1, 4), context, max_tasks_per_child=1)
 

@@ -29,18 +29,12 @@ def modules() -> list[tuple[str, ModuleType]]:
     """Return each module with its page, in the order of `PAGES`, a package before its parts."""
     found = pkgutil.walk_packages(minicaffe.__path__, "minicaffe.")
     names = ["minicaffe", *(one.name for one in found if not one.name.endswith("__main__"))]
-    placed = {
-        name: page
-        for page, (_, parts) in PAGES.items()
-        for part in parts.split()
-        for name in names
-        if name.split(".")[1:2] == [part]
-    }
-    placed = {"minicaffe": "other", **placed}
-    return [
-        (placed.get(name, "other"), importlib.import_module(name))
-        for name in placed | dict.fromkeys(names)
-    ]
+    placed = {"minicaffe": "other"}
+    for page, (_, parts) in PAGES.items():
+        for part in parts.split():
+            placed |= {name: page for name in names if name.split(".")[1:2] == [part]}
+    placed |= {name: "other" for name in names if name not in placed}
+    return [(page, importlib.import_module(name)) for name, page in placed.items()]
 
 
 @functools.cache
@@ -51,9 +45,8 @@ def public_names() -> dict[tuple[str, ModuleType], list[str]]:
     for page, module in modules():
         for name in getattr(module, "__all__", []):
             value = getattr(module, name)
-            if (name, id(value)) not in seen and not (
-                inspect.ismodule(value) and value.__name__.endswith(name)
-            ):
+            has_own_section = inspect.ismodule(value) and value.__name__.endswith(name)
+            if (name, id(value)) not in seen and not has_own_section:
                 seen.add((name, id(value)))
                 found.setdefault((page, module), []).append(name)
     return found
