@@ -24,6 +24,7 @@ class Failure:
     values: dict[str, str] = field(default_factory=dict)
     expected: str = ""
     got: str = ""
+    note: str = ""
     where: list[str] = field(default_factory=list)
     printed: str = ""
 
@@ -35,6 +36,7 @@ class Failure:
             *((f"with {name} =", value) for name, value in self.values.items()),
             ("Expected", self.expected),
             ("Got", self.got),
+            ("Note", self.note),
             ("Problem", self.message),
             ("Your code", "\n".join(self.where)),
             ("Printed", self.printed),

@@ -6,6 +6,7 @@ import re
 import textwrap
 import traceback
 from collections.abc import Collection, Generator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -65,10 +66,8 @@ def last_lines(output: str) -> str:
 
 def _describe(item: pytest.Function, error: BaseException, paths: Collection[str]) -> Failure:
     failure = explain(error, paths)
-    if hasattr(error, "expected"):  # it is from spec_tests/course/chapters/expecting.py
-        failure.expected, failure.got, failure.message = (
-            getattr(error, name) for name in ("expected", "got", "note")
-        )
+    if type(error).__name__ == "Mismatch":  # see spec_tests/course/chapters/expecting.py
+        failure = replace(failure, message="", **vars(error))
     ids = [id for marker in item.iter_markers("spec") for id in marker.args]
     failure.requirement = "\n".join(map(_requirement, ids))
     failure.test = item.originalname.removeprefix("test_").replace("_", " ")

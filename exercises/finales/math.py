@@ -14,10 +14,10 @@ averages = np.empty((10, 28, 28), np.float32)
 caffe_cpu_gemm(True, False, 10, 784, len(images), 1, shares, images, 0, averages)
 
 shown = (1, 3, 8)
-print("".join(f"{'The average ' + CLASSES[c].lower():<26}" for c in shown))
+print("".join(f"{'The average ' + CLASSES[c].lower():<30}" for c in shown))
 for row in range(0, 28, 2):
-    strips = (averages[c, row, 1:27] for c in shown)
-    print("".join(" .:-=+*#%@"[int(value * 9.99)] for strip in strips for value in strip))
+    strips = (averages[c, row] for c in shown)
+    print("  ".join("".join(" .:-=+*#%@"[int(v * 9.99)] for v in strip) for strip in strips))
 
 # The nearest average a to an image x is the one with the largest x·a - |a|²/2.
 bias, scores = np.empty(10, np.float32), np.empty((len(tests), 10), np.float32)

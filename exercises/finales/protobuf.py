@@ -27,6 +27,8 @@ net.Conv(["image", "filters"], "edges", kernel=3)
 net.LeakyRelu("edges", "edges", alpha=0.25)
 data = net.Proto().SerializeToString()
 print(f"A net of two operators is {len(data)} bytes, which begin {data[:16].hex(' ')}\n")
+print("In a net, field 1 is the name, 2 an operator, and 7 a blob that comes from outside.")
+print("In an operator, 1 is an input, 2 an output, 3 its name, 4 its type and 5 an argument.\n")
 show(data, "  ")
 
 # Of two values for one field, the later wins. So a few more bytes rename the net.

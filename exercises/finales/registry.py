@@ -9,9 +9,13 @@ from minicaffe.net import NET_TYPES
 from minicaffe.op import OPERATORS
 from minicaffe.registry import Registry
 
-for table in (NET_TYPES.Keys(), OPERATORS["CPU"].Keys()):
-    print(textwrap.fill(" ".join(table), 96, max_lines=6, placeholder=" ..."), end="\n\n")
-print(f"{len(OPERATORS['CPU'].Keys())} operators and {len(GRADIENT_MAKERS.Keys())} gradients.\n")
+print("While minicaffe was imported, these entered themselves:\n")
+for title, keys in (
+    ("net types", NET_TYPES.Keys()),
+    ("operators", OPERATORS["CPU"].Keys()),
+    ("gradients", GRADIENT_MAKERS.Keys()),
+):
+    print(textwrap.shorten(f"{len(keys)} {title}: {', '.join(keys)}", 96, placeholder=" ..."))
 
 STEPS: Registry[Callable[[float], float]] = Registry("step")
 
@@ -28,6 +32,7 @@ def square(x: float) -> float:
 
 # The program is data, and the loop that runs it knows none of its steps.
 value = 3.0
+print(f"\nA calculator with a registry of its own, starting from {value:g}:")
 try:
     for name in ["Double", "Square", "Double", "Sqaure"]:
         value = STEPS.Get(name)(value)

@@ -20,6 +20,7 @@ from spec_tests.course.chapters.operating import (
     slopes,
     windows_of,
 )
+from spec_tests.course.chapters.portable import run_on_pretend_gpu
 
 HARD = [
     (Window(kernel=(2, 2), pads=(1, 1, 1, 1)), Piece(range(1), range(4), range(5))),
@@ -119,10 +120,18 @@ class TestConvForward:
         x, w, b = numbers(rng, 2, 2, 2, 3), numbers(rng, 3, 2, 2, 2), numbers(rng, 3)
         expect(run("Conv", x, w, b), convolved(x, w) + b.reshape(3, 1, 1))
 
+    def test_the_bias_is_added_once_however_many_pieces_there_are(self, small_pieces):
+        x, w, b = np.ones((1, 1, 1, 40), np.float32), floats([[[[2]]]]), floats([100])
+        expect(np.unique(run("Conv", x, w, b)), [102], "These 40 positions make two pieces.")
+
     def test_groups_strides_and_pads_in_several_pieces(self, rng, small_pieces):
         x, w = numbers(rng, 2, 4, 3, 4), numbers(rng, 6, 2, 2, 3)
         y = run("Conv", x, w, stride=2, pad=1, group=2)
         expect(y, convolved(x, w, stride=2, pad=1, group=2))
+
+    def test_it_uses_only_the_math_functions_and_so_runs_on_any_device(self):
+        x, w, b = floats([[[[1, 2, 3]]]]), floats([[[[1, 10]]]]), floats([100])
+        expect(run_on_pretend_gpu("Conv", x, w, b)[0], [[[[121, 132]]]])
 
 
 @pytest.mark.spec("NUM-4")
@@ -132,6 +141,12 @@ class TestConvBackward:
         dw, _, dx = run("ConvGradient", x, w, dy, outputs=3)
         expect(dw, [[[[201, 302]]]], "nan is what dw held before the run.")
         expect(dx, [[[[1, 110, 1000]]]], "nan is what dx held before the run.")
+
+    def test_every_piece_contributes(self, small_pieces):
+        x = dy = np.ones((1, 1, 1, 40), np.float32)  # two pieces, of 30 and 10 positions
+        dw, _, dx = run("ConvGradient", x, floats([[[[2]]]]), dy, outputs=3)
+        expect(dw, [[[[40]]]], "dW is a sum over the pieces, so each gemm must add to it.")
+        expect(np.unique(dx), [2], "Each piece must leave the others' part of dX as it is.")
 
     def test_both_agree_with_finite_differences(self, rng):
         x, w, dy = numbers(rng, 2, 2, 2, 4), numbers(rng, 3, 2, 2, 2), numbers(rng, 2, 3, 1, 3)
@@ -144,6 +159,11 @@ class TestConvBackward:
         dw, _, dx = run("ConvGradient", x, w, dy, outputs=3, pad=1, group=2)
         expect(dw, slopes(lambda w: (convolved(x, w, pad=1, group=2) * dy).sum(), w))
         expect(dx, slopes(lambda x: (convolved(x, w, pad=1, group=2) * dy).sum(), x))
+
+    def test_it_uses_only_the_math_functions_and_so_runs_on_any_device(self):
+        x, w, dy = floats([[[[1, 2, 3]]]]), floats([[[[1, 10]]]]), floats([[[[1, 100]]]])
+        dw, _, dx = run_on_pretend_gpu("ConvGradient", x, w, dy, outputs=3)
+        expect((dw.ravel().tolist(), dx.ravel().tolist()), ([201, 302], [1, 110, 1000]))
 
 
 @pytest.mark.spec("NUM-6")

@@ -23,6 +23,13 @@ from spec_tests.course.chapters.expecting import (
 )
 
 
+def stored(matrix, transposed):
+    """A matrix as a flat buffer. It is read-only, so that the checker shows it."""
+    buffer = (matrix.T if transposed else matrix).flatten()
+    buffer.flags.writeable = False
+    return buffer
+
+
 @pytest.mark.spec("MATH-2")
 class TestMathAxpy:
     def test_the_result_is_added_into_y(self):
@@ -57,7 +64,7 @@ class TestMathAxpby:
     def test_with_beta_0_y_is_not_read(self):
         y = floats([np.nan, np.inf])
         caffe_cpu_axpby(2, 3, floats([1, 2]), 0, y)
-        expect(y, [3, 6])
+        expect(y, [3, 6], "0 times NaN is NaN, and so is 0 times infinity.")
 
     @pytest.mark.parametrize("beta", [3, 0])
     def test_x_may_be_y(self, beta):
@@ -82,8 +89,7 @@ class TestMathGemm:
     @pytest.mark.parametrize("TransB", [False, True])
     def test_either_factor_may_be_stored_transposed(self, rng, TransA, TransB):
         a, b, C = numbers(rng, 2, 3), numbers(rng, 3, 4), np.zeros((2, 4), np.float32)
-        A = a.T.flatten() if TransA else a.flatten()
-        B = b.T.flatten() if TransB else b.flatten()
+        A, B = stored(a, transposed=TransA), stored(b, transposed=TransB)
         caffe_cpu_gemm(TransA, TransB, 2, 4, 3, 1, A, B, 0, C)
         expect(C, a @ b)
 

@@ -10,6 +10,7 @@ from minicaffe.schema import OpSchema, TensorInfo, same_as_input
 from minicaffe.typemeta import FLOAT64
 from spec_tests.course.chapters.expecting import expect, floats, numbers, raises, stale
 from spec_tests.course.chapters.operating import op, run, run_on
+from spec_tests.course.chapters.portable import run_on_pretend_gpu
 
 
 def arguments_of(text):
@@ -103,6 +104,10 @@ class TestOpFc:
     def test_with_axis_2_two_axes_make_up_the_rows(self, rng):
         x, w, b = numbers(rng, 2, 3, 2), numbers(rng, 4, 2), numbers(rng, 4)
         expect(run("FC", x, w, b, axis=2), x @ w.T + b)
+
+    def test_it_uses_only_the_math_functions_and_so_runs_on_any_device(self):
+        x, w, b = floats([[1, 2]]), floats([[1, 10]]), floats([100])
+        expect(run_on_pretend_gpu("FC", x, w, b)[0], [[121]])
 
 
 @pytest.mark.spec("NUM-8")

@@ -7,6 +7,7 @@ from minicaffe.gradient_checker import finite_differences
 from spec_tests.course.chapters import solved_tests
 from spec_tests.course.chapters.expecting import expect, floats, numbers
 from spec_tests.course.chapters.operating import op, run, run_on, slopes
+from spec_tests.course.chapters.portable import run_on_pretend_gpu
 
 
 def sigmoid(x):
@@ -74,6 +75,11 @@ class TestGradFc:
         x, w, dy = numbers(rng, 2, 1, 2, 3), numbers(rng, 4, 6), numbers(rng, 2, 4)
         dw, _ = run("FCGradient", x, w, dy, outputs=2)
         expect(dw, slopes(lambda w: (x.reshape(2, 6) @ w.T * dy).sum(), w))
+
+    def test_it_uses_only_the_math_functions_and_so_runs_on_any_device(self):
+        x, w, dy = floats([[1, 2]]), floats([[3, 4]]), floats([[10]])
+        outputs = run_on_pretend_gpu("FCGradient", x, w, dy, outputs=3)
+        expect([one.tolist() for one in outputs], [[[10, 20]], [10], [[30, 40]]])
 
 
 @pytest.mark.spec("NUM-12")

@@ -16,7 +16,7 @@ class TestRegistryRegister:
         expect(shapes.Keys(), ["Rhombus", "Square"])
         expect(shapes.Get("Square"), 4)
 
-    @pytest.mark.parametrize("first", [4, 0])
+    @pytest.mark.parametrize("first", [4, 0, None])
     def test_a_taken_key_is_refused_and_the_first_entry_stays(self, first):
         shapes = Registry("shape")
         shapes.Register("Square", first)
@@ -31,7 +31,8 @@ class TestRegistryGet:
         shapes = Registry("shape")
         shapes.Register("Square", 4)
         shapes.Register("Circle", 0)
-        expect((shapes.Get("Square"), shapes.Get("Circle")), (4, 0))
+        shapes.Register("Blur", None)
+        expect((shapes.Get("Square"), shapes.Get("Circle"), shapes.Get("Blur")), (4, 0, None))
 
     def test_a_missing_key_is_refused_with_the_kind_the_key_and_near_keys(self):
         shapes = Registry("shape")

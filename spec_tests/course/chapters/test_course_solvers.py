@@ -9,6 +9,7 @@ from minicaffe.operators.schedule import rate_factor
 from minicaffe.workspace import Workspace
 from spec_tests.course.chapters.expecting import expect, floats, raises
 from spec_tests.course.chapters.operating import op, run, run_on
+from spec_tests.course.chapters.portable import run_on_pretend_gpu
 
 MOMENTUM = "MomentumSGDUpdate(g, v, rate, w) -> g, v, w"
 ADAM = "Adam(w, mean, squares, g, rate, iter) -> w, mean, squares"
@@ -50,6 +51,10 @@ class TestSolverSgd:
         expect(run("WeightedSum", a, floats([2])), [[2, 4]])
         expect(run("WeightedSum", a, floats([1]), b, floats([10]), c, floats([100])), [[531, 642]])
 
+    def test_it_uses_only_the_math_functions_and_so_runs_on_any_device(self):
+        inputs = floats([1, 2]), floats([10]), floats([3, 4]), floats([-1])
+        expect(run_on_pretend_gpu("WeightedSum", *inputs)[0], [7, 16])
+
 
 @pytest.mark.spec("NUM-18")
 class TestSolverMomentum:
@@ -57,20 +62,28 @@ class TestSolverMomentum:
         blobs = arrays(g=[2, -4], v=[10, 20], rate=[0.5], w=[100, 200])
         after = run_on(blobs, op(MOMENTUM, momentum=0.9))
         expect(after["v"], [10, 16])
-        expect(after["g"], [10, 16], "Output 0 is the step.")
+        expect(after["g"], [10, 16], "g is output 0 too, and should now hold the step.")
         expect(after["w"], [90, 184])
 
     def test_nesterov_looks_ahead(self):
         blobs = arrays(g=[2, -4], v=[10, 20], rate=[0.5], w=[100, 200])
         after = run_on(blobs, op(MOMENTUM, momentum=0.9, nesterov=True))
         expect(after["v"], [10, 16])
-        expect(after["g"], [10, 12.4], "Output 0 is the step. It has overwritten the gradient.")
+        expect(
+            after["g"], [10, 12.4], "g should now hold the step. Was the gradient read too late?"
+        )
         expect(after["w"], [90, 187.6])
 
     def test_the_outputs_may_be_blobs_of_their_own(self):
         g, v, rate, w = floats([2, -4]), floats([10, 20]), floats([0.25]), floats([100, 200])
         step, new_v, new_w = run("MomentumSGDUpdate", g, v, rate, w, outputs=3, momentum=0.5)
         expect(np.array([step, new_v, new_w]), [[5.5, 9], [5.5, 9], [94.5, 191]])
+
+    @pytest.mark.parametrize(("nesterov", "moved"), [(False, 94), (True, 96)])
+    def test_it_uses_only_math_functions_and_so_runs_anywhere(self, nesterov, moved):
+        inputs = floats([2]), floats([10]), floats([0.5]), floats([100])
+        settings = {"outputs": 3, "momentum": 0.5, "nesterov": nesterov}
+        expect(run_on_pretend_gpu("MomentumSGDUpdate", *inputs, **settings)[2], [moved])
 
 
 @pytest.mark.spec("NUM-17")
@@ -118,6 +131,10 @@ class TestSolverAdam:
         expect(after["mean"], [2])
         expect(after["squares"], [16])
         expect(after["w"], [5 - 0.1 * (1 - 0.5625**3) ** 0.5 / (1 - 0.75**3) * 2 / (4 + 1)])
+
+    def test_it_uses_only_the_math_functions_and_so_runs_on_any_device(self):
+        inputs = floats([5]), floats([0]), floats([0]), floats([3]), floats([-1]), np.array([0])
+        expect(run_on_pretend_gpu("Adam", *inputs, outputs=3, epsilon=0.0)[0], [4])
 
 
 @pytest.mark.spec("MODEL-5")
