@@ -249,8 +249,8 @@ class Net:
         proto.name = name
         return Net(proto)
 
-    def RunAllOnGPU(self, gpu_id: int = 0) -> None:
-        """Make CUDA the device of every operator that has none of its own."""
+    def RunAllOnGPU(self, gpu_id: int = 0, use_cudnn: bool = False) -> None:
+        """Make CUDA the device of every operator that has none. `use_cudnn` changes nothing."""
         self._proto.device_option.MergeFrom(DeviceOption(caffe2_pb2.CUDA, gpu_id))
 
     def AddGradientOperators(

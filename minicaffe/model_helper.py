@@ -123,8 +123,8 @@ class ModelHelper:
         """Return the `NetDef` of `param_init_net`."""
         return self.param_init_net.Proto()
 
-    def RunAllOnGPU(self, gpu_id: int = 0) -> None:
-        """Put both nets on a GPU."""
+    def RunAllOnGPU(self, gpu_id: int = 0, use_cudnn: bool = False) -> None:
+        """Put both nets on a GPU. `use_cudnn` changes nothing."""
         self.param_init_net.RunAllOnGPU(gpu_id)
         self.net.RunAllOnGPU(gpu_id)
 

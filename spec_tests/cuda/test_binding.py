@@ -24,6 +24,7 @@ MORE_TYPES = {
     "math.cu": [(dtype, rate) for dtype in FLOATS for rate in FLOATS],
     "random.cu": [("float", other) for other in ("bool", "float", "double", "long long")],
     "softmax.cu": [(dtype, "long long") for dtype in FLOATS],
+    "update.cu": [(dtype, rate) for dtype in FLOATS for rate in FLOATS],
     "strided.cu": [("int", "int"), ("long long", "int"), ("bool", "int")],
 }
 

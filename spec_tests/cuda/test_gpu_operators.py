@@ -189,7 +189,7 @@ def test_the_momentum_update_is_one_launch_unless_fast_paths_are_off(fast, launc
     monkeypatch.setattr(settings, "fast_paths", fast)
     monkeypatch.setattr(Kernel, "launch", lambda *args: seen.append(launch(*args)))
     for name, value in {"g": 2.0, "v": 4.0, "rate": 0.25, "w": 10.0}.items():
-        workspace.FeedBlob(name, np.array([value]), CUDA)
+        workspace.FeedBlob(name, np.array([value], "f4" if name == "rate" else "f8"), CUDA)
     run("MomentumSGDUpdate", ["g", "v", "rate", "w"], ["g", "v", "w"], momentum=0.5, nesterov=1)
     assert np.ravel(workspace.FetchBlobs(["g", "v", "w"])).tolist() == [1.75, 2.5, 8.25]
     assert len(seen) == launches
