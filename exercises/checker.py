@@ -71,7 +71,8 @@ def check_all(
             return Verdict(exercise, "failed", Failure(str(error)))
         if remember and progress.passed.get(exercise.name) == digest(text):
             return Verdict(exercise, "passed")
-        untouched = text == starters.starter(exercise)
+        given = progress.given.get(folder.key(folder.file(exercise)))  # perhaps by an older course
+        untouched = digest(text) in (given, digest(starters.starter(exercise)))
         if untouched and (remember or len(chosen) > 1):
             return Verdict(exercise, "todo")
         verdict = check_text(exercise, folder.file(exercise), text)

@@ -42,7 +42,7 @@ def make_parser() -> argparse.ArgumentParser:
     add(commands.watch)
     add(commands.hint, "EXERCISE", optional=True)
     add(commands.solution, "EXERCISE")
-    add(commands.skip, "EXERCISE").add_argument("--undo", action="store_true", help="stop skipping")
+    add(commands.skip, "NAME").add_argument("--undo", action="store_true", help="stop skipping")
     add(commands.reset, "EXERCISE")
     add(commands.update)
     add(commands.run, "CHAPTER")

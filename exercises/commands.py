@@ -56,6 +56,8 @@ def status(folder: Folder, args: Namespace) -> bool:
             if upcoming in chapter.exercises or verdict.status not in ("passed", "todo"):
                 print(f"      {_headline(verdict)}")
     print(f"\nIn all: {_tally(verdicts)}.")
+    if folder.is_behind():
+        print(f"The course has changed. To bring it in: {_command(folder, 'update')}")
     _point_to(folder, upcoming)
     return True
 
@@ -139,17 +141,20 @@ def solution(folder: Folder, args: Namespace) -> bool:
 
 
 def skip(folder: Folder, args: Namespace) -> bool:
-    """Use the package's code for an exercise. Your file stays as it is."""
-    name = find_exercise(args.name).name
+    """Use the package's code for an exercise, or for all of a chapter that you have not passed."""
+    chosen = _chosen(args.name)
+    if len(chosen) > 1 and not args.undo:
+        verdicts = check_all(folder, chosen, remember=True)
+        chosen = [verdict.exercise for verdict in verdicts if verdict.status != "passed"]
+    names = [exercise.name for exercise in chosen]
     with folder.noting() as progress:
-        others = set(progress.skipped) - {name}
-        progress.skipped = sorted(others if args.undo else {*others, name})
+        others = set(progress.skipped).difference(names)
+        progress.skipped = sorted(others if args.undo else others.union(names))
+    listed = ", ".join(names) or "nothing"
     if args.undo:
-        print(f"{name} uses your file again.")
+        print(f"Your own file is used again for: {listed}.")
     else:
-        print(
-            f"{name} is skipped: the package's code stands in. `skip {name} --undo` takes it back."
-        )
+        print(f"Skipped: {listed}. The package's code stands in, until `skip {args.name} --undo`.")
     return True
 
 

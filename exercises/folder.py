@@ -117,7 +117,7 @@ class Folder:
             for path, text, exercise in self._contents():
                 if not os.path.lexists(path):
                     write_text(path, solutions.get(exercise, text) if exercise else text)
-                    progress.given[self._key(path)] = digest(text)
+                    progress.given[self.key(path)] = digest(text)
                     written.append(path)
         return written
 
@@ -126,7 +126,7 @@ class Folder:
         done = []
         with self.noting() as progress:
             for path, text, _ in self._contents():
-                given = progress.given.get(self._key(path))
+                given = progress.given.get(self.key(path))
                 if not os.path.lexists(path):
                     write_text(path, text)
                     done.append(f"added     {path}")
@@ -139,7 +139,7 @@ class Folder:
                     newer = _unused(path.parent, f"{path.stem}.new", path.suffix)
                     write_text(newer, text)
                     done.append(f"kept      {path}; the new version is beside it, as {newer.name}")
-                progress.given[self._key(path)] = digest(text)
+                progress.given[self.key(path)] = digest(text)
             progress.passed.clear()  # the tests may be newer too
         return done
 
@@ -152,11 +152,17 @@ class Folder:
                 copy.parent.mkdir(exist_ok=True)
                 path.rename(copy)
             write_text(path, text)
-            progress.given[self._key(path)] = digest(text)
+            progress.given[self.key(path)] = digest(text)
             progress.skipped = [name for name in progress.skipped if name != exercise.name]
         return copy
 
-    def _key(self, path: Path) -> str:
+    def is_behind(self) -> bool:
+        """Say whether the course has changed since this folder was made or last updated."""
+        given = self.progress().given
+        return any(given.get(self.key(path)) != digest(text) for path, text, _ in self._contents())
+
+    def key(self, path: Path) -> str:
+        """Return the name by which course.json knows a file."""
         return path.relative_to(self.path).as_posix()
 
     def _contents(self) -> Iterator[tuple[Path, str, Exercise | None]]:

@@ -52,6 +52,7 @@ def train(folder: Folder) -> bool:
 
     # The rest stay unwritten, so that no route through the learner's code ends in ours.
     blanks = [_answer(folder, one, starters.starter(one)) for one in unwritten]
+    print(f"Training LeNet on your code: {STEPS} batches of pictures of clothes.")
     outcome = _run(_train, [*(_answer(folder, exercise) for exercise in theirs), *blanks])
     ran = [(one, t) for one in theirs for t in one.targets if outcome.calls.get(t)]
     if outcome.failure is None:
@@ -90,7 +91,7 @@ def _refuse(what: str, unwritten: Sequence[Exercise]) -> None:
         )
         raise CourseError(
             f"{what} needs these, which you have not written:\n{names}"
-            "Write them, or `skip` one to use the package's code for it."
+            "Write them, or `skip` an exercise or a chapter to use the package's code for it."
         )
 
 

@@ -68,6 +68,8 @@ def code(targets: Sequence[Target], texts: Sequence[str], described: bool = True
 
 
 def _class_head(target: Target, described: bool) -> str:
+    """Begin a class. Its docstring comes along if the method has none, as an operator's `run`."""
+    described = described and '"""' not in source.definition(target).head
     name, docstring = (
         target.name.partition(".")[0],
         source.class_docstring(target) if described else "",

@@ -10,24 +10,24 @@ from minicaffe.proto import caffe2_pb2
 from minicaffe.typemeta import Array
 
 images, labels = fashion_mnist("test")
-outline = np.array([[[[-1, -1, -1], [-1, 8, -1], [-1, -1, -1]]]], np.float32)
+blur = np.array([[[[1, 2, 1], [2, 4, 2], [1, 2, 1]]]], np.float32) / 16
 
 
 def convolve(device: int) -> Array:
     with core.DeviceScope(core.DeviceOption(device)):
-        workspace.FeedBlob("x", images[labels == 8][:1])
-        workspace.FeedBlob("w", outline)
-        workspace.FeedBlob("b", np.array([-0.1], np.float32))
+        workspace.FeedBlob("x", images[labels == 9][:1])
+        workspace.FeedBlob("w", blur)
+        workspace.FeedBlob("b", np.array([0.02], np.float32))
         workspace.RunOperatorOnce(core.CreateOperator("Conv", ["x", "w", "b"], "y", pad=1))
     result: Array = workspace.FetchBlob("y")[0, 0]
     return result
 
 
 on_cpu, on_gpu = convolve(caffe2_pb2.CPU), convolve(caffe2_pb2.CUDA)
-print(f"{'On the CPU':<32}On your im2col and add_bias kernels")
+print(f"{'A boot, blurred on the CPU':<32}And by your im2col and add_bias")
 for pair in zip(on_cpu[::2], on_gpu[::2], strict=True):
     print(
-        "    ".join("".join(" .:-=+*#%@"[int(v)] for v in np.clip(3 * row, 0, 9)) for row in pair)
+        "    ".join("".join(" .:-=+*#%@"[int(v)] for v in np.clip(12 * row, 0, 9)) for row in pair)
     )
 
 difference = to_device(on_gpu)

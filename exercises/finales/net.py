@@ -1,4 +1,4 @@
-"""A block with three branches, like GoogLeNet's: its shapes and its schedule, before it runs."""
+"""A net with three branches: its shapes and its schedule, worked out before it runs."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ from minicaffe.net import dependencies, infer_shapes
 from minicaffe.op import describe
 from minicaffe.schema import TensorInfo
 
+# Tanh and Sigmoid are two more element-by-element bends, like Relu.
 net = core.Net("block")
 net.Relu(net.FC(["x", "w_a", "b_a"], "a"), "a")
 net.Tanh(net.FC(["x", "w_b", "b_b"], "b"), "b")
@@ -30,7 +31,8 @@ for wave in sorted(set(waves)):
 rng, results = np.random.default_rng(0), []
 for name, dims in given.items():
     workspace.FeedBlob(name, rng.standard_normal(dims, np.float32))
-for net.Proto().type in ("simple", "dag"):
+for kind in ("simple", "dag"):
+    net.Proto().type = kind
     workspace.RunNetOnce(net)
     results.append(workspace.FetchBlob("y"))
 print(f"\nIn order and on threads, the results are identical: {np.array_equal(*results)}.")

@@ -28,6 +28,10 @@ net_param {
 """
 
 solver = caffe.get_solver(text_format.Parse(SOLVER, SolverParameter()))
+print("Run once")
+for op in (op for layer in solver.net.layers[1:] for op in layer.init_operators):
+    print(f"  {'':<18}{describe(op)}")
+print()
 for phase, net in (("TRAIN", solver.net), ("TEST", solver.test_nets[0])):
     print(f"The {phase} net")
     for layer in net.layers[1:]:

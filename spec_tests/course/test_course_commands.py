@@ -54,6 +54,20 @@ class TestCommands:
         course("skip", "registry-decorator", "--undo")
         assert "skipped" not in course("status")[1]
 
+    def test_skipping_a_chapter_leaves_what_has_passed(self, course):
+        course.solve("registry-get")
+        course("skip", "registry")
+        assert "1 of 3 passed, 2 skipped" in course("status")[1]
+
+    def test_an_older_starter_is_still_to_do_and_status_offers_the_update(
+        self, course, monkeypatch
+    ):
+        assert "has changed" not in course("status")[1]
+        older = starters.starter
+        monkeypatch.setattr(starters, "starter", lambda exercise: older(exercise) + "# newer\n")
+        output = course("status")[1]
+        assert "has changed" in output and "failed" not in output
+
     def test_json_has_every_exercise_and_trusts_no_stored_pass(self, course):
         course.answer("tensor-size", "print('noise')\nreturn 5")
         course.solve("blob-get")

@@ -136,9 +136,14 @@ class TestNetDependencies:
 
 @pytest.mark.spec("NET-4")
 class TestNetDag:
+    def test_an_operator_waits_for_its_own_parent(self):
+        finished = order_of_finishing("Relu(x) -> a", "Relu(x) -> b", "Relu(a) -> c", slow=0)
+        order = [index for index in finished if index != 1]
+        expect(order, [0, 2], "Operator 2 needs a, so it must run once, after the slow operator 0.")
+
     def test_an_operator_starts_only_when_all_its_parents_have_finished(self):
         finished = order_of_finishing("Relu(x) -> a", "Relu(x) -> b", "Sum(a, b) -> y", slow=0)
-        expect(finished[2:], [2], f"They finished in the order {finished}.")
+        expect(finished[2:], [2], f"2 must run once, and last, but the order was {finished}.")
 
     def test_every_operator_runs_once_in_every_run(self):
         ops = ["Sum(x, x) -> a", "Sum(x, x, x) -> b", "Sum(a, b) -> c", "Sum(total, c) -> total"]

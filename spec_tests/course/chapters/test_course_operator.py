@@ -130,7 +130,7 @@ class TestOpSoftmax:
     def test_large_scores_do_not_overflow(self):
         y = stale(2, 2)
         softmax(floats([[1000, 1000], [-1000, -1000]]), y)
-        expect(y, [[0.5, 0.5], [0.5, 0.5]], "Each row needs its own shift.")
+        expect(y, [[0.5, 0.5], [0.5, 0.5]], "Subtract each row's own largest score before exp.")
 
     def test_the_logarithm_stays_finite_where_the_probability_rounds_to_0(self):
         expect(softmax(floats([[0, -500]]), stale(1, 2)), [[0, -500]])

@@ -47,7 +47,7 @@ class TestLayerRelu:
         expect(net.forward(x=floats([-2, 0, 3]))["y"], [0, 0, 3])
 
     @pytest.mark.parametrize("slope", [0.25, -1])
-    def test_a_negative_slope_makes_it_leak(self, slope):
+    def test_a_slope_other_than_0_makes_it_leak(self, slope):
         net = one_layer("ReLU", f"relu_param {{ negative_slope: {slope} }}", shape=[3])
         expect(net.forward(x=floats([-2, 0, 3]))["y"], [-2 * slope, 0, 3])
 
@@ -62,7 +62,7 @@ class TestLayerInnerProduct:
         expect(net.forward(x=floats([[1, 2, 3]]))["y"], [[19, 19]])
 
     @pytest.mark.parametrize("axis", [2, -1])
-    def test_axis_says_where_a_row_begins(self, axis):
+    def test_axis_goes_into_the_weights_shape_and_to_the_operator(self, axis):
         net = inner_product(f"num_output: 5 axis: {axis}", shape=[7, 2, 3])
         expect(shapes_of(net), [(5, 3), (5,)])
         expect(net.blobs["y"].data.shape, (7, 2, 5))
@@ -122,7 +122,7 @@ class TestLayerPhases:
         rule = "include { min_level: 1 max_level: 2 }"
         expect([is_chosen(rule, level=level) for level in range(4)], [False, True, True, False])
 
-    def test_a_rule_needs_all_its_stages_and_none_of_its_not_stages(self):
+    def test_a_rule_can_both_require_and_forbid_stages(self):
         rule = "include { stage: 'a' stage: 'b' not_stage: 'c' not_stage: 'd' }"
         expect(is_chosen(rule, stages=["a", "b", "z"]), True)
         expect(is_chosen(rule, stages=["a"]), False)

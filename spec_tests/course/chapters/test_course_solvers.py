@@ -104,7 +104,7 @@ class TestSolverSchedule:
     def test_inv(self):
         expect(factors([0, 2, 6], policy="inv", gamma=0.5, power=2.0), [1, 0.25, 0.0625])
 
-    def test_poly_which_stays_at_0_once_it_is_there(self):
+    def test_poly_falls_to_0_and_stays_there(self):
         expect(factors([0, 5, 10, 15], policy="poly", max_iter=10, power=2.0), [1, 0.25, 0, 0])
 
     def test_sigmoid(self):

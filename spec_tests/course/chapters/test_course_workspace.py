@@ -51,9 +51,10 @@ class TestWorkspaceCreateNet:
         created.Run()
         expect(ws.FetchBlob("x"), [2])
 
-    def test_a_net_with_no_name_is_refused(self):
+    @pytest.mark.parametrize("overwrite", [False, True])
+    def test_a_net_with_no_name_is_refused(self, overwrite):
         with raises(NetError):
-            workspace_with(x=[1]).CreateNet(net("Relu(x) -> y"))
+            workspace_with(x=[1]).CreateNet(net("Relu(x) -> y"), overwrite)
 
     def test_a_taken_name_is_refused_before_anything_changes(self):
         ws = workspace_with(x=[1])
@@ -90,6 +91,8 @@ class TestWorkspaceRunNet:
             ws.GetNet("triple")
         with raises(NetError, "triple"):
             ws.RunNet("triple")
+        with raises(NetError, "triple"):
+            ws.RunNet("triple", 0)
 
 
 @pytest.mark.spec("WS-2")
