@@ -42,6 +42,7 @@ def test_ports_and_the_pairs_that_may_be_one_blob(type, inputs, outputs, in_plac
 
 
 @pytest.mark.spec("NUM-14")
+@pytest.mark.filterwarnings("error")
 def test_arithmetic_takes_integers_and_lines_up_an_axis_in_both_passes(run):
     assert SCHEMAS.Get("Mul").outputs[0].kind == "number"
     assert run("Mul", [np.array([2, 3]), np.array([4, 5])]).tolist() == [8, 15]

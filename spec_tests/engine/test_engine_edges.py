@@ -5,7 +5,7 @@ import threading
 import numpy as np
 import pytest
 
-from minicaffe import workspace
+from minicaffe import core, workspace
 from minicaffe.blob import BlobStore
 from minicaffe.gradient import backward_pass
 from minicaffe.math_functions import caffe_cpu_gemm
@@ -60,3 +60,15 @@ def test_inference_reads_values_only_from_a_list_of_integers():
 def test_a_blob_has_no_gradient_if_its_earliest_version_has_none():
     ops = [make_op("StopGradient", ["x"], ["x"]), make_op("Tanh", ["x"], ["loss"])]
     assert list(backward_pass(ops, {"loss": None})[1]) == ["loss"]
+
+
+@pytest.mark.spec("NET-4")
+def test_a_dag_starts_an_operator_while_an_unrelated_one_is_still_running():
+    released, waits = threading.Event(), []
+    net = core.Net("overlapping")
+    net.Python(lambda inputs, outputs: waits.append(released.wait(10)))([], "slow")
+    net.ConstantFill([], "first")
+    net.Python(lambda inputs, outputs: released.set())("first", "second")
+    net.Proto().type = "dag"
+    workspace.RunNetOnce(net)
+    assert waits == [True]

@@ -72,6 +72,12 @@ def test_an_input_on_the_other_device_names_the_copy_that_fetches_it(fed, needed
         on(needed, "Scale", ["x"], ["y"]).Run()
 
 
+@pytest.mark.spec("TENSOR-3")
+def test_two_devices_share_no_memory():
+    with pytest.raises(RuntimeError, match=r"^Tensors on different devices cannot share data"):
+        Tensor([1]).ShareData(Tensor([1], [0.5], StandIn()))
+
+
 @pytest.mark.spec("MODEL-5")
 def test_where_a_loaded_tensor_goes(tmp_path):
     db, cpu = str(tmp_path / "saved"), DeviceOption()
