@@ -111,6 +111,8 @@ nav:
       - Glossary: glossary.md
       - architecture.md
       - conformance.md
+      - mutation.md
+      - performance.md
   - Specification:
       - spec/index.md
       - Data:
