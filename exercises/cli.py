@@ -57,6 +57,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return 0 if args.command(Folder(args.dir), args) else 1
+    except BrokenPipeError:  # as after `| head`
+        return 1
     except (CourseError, OSError) as error:
         print(plain(str(error)), file=sys.stderr)
         return 1
