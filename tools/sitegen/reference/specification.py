@@ -35,7 +35,9 @@ def by_page() -> Iterator[tuple[str, list[Requirement]]]:
 
 def row(requirement: Requirement) -> list[str]:
     """Return a requirement's row: what it is, what confirmed it, and a link to each test file."""
-    confirmed = re.search(r"\*\*Confirmed by:\*\* (Caffe2?(?: and Caffe2?)?)", requirement.text)
+    confirmed = re.search(
+        r"\*\*Confirmed by:\*\* (Caffe2?(?:(?:,| and) Caffe2?)?)", requirement.text
+    )
     files = []
     for path, group in itertools.groupby(tests()[requirement.id], lambda test: test.path):
         first, *others = group
