@@ -68,7 +68,7 @@ class Workspace(BlobStore):
     def CreateNet(self, net: NetLike, overwrite: bool = False) -> NetBase:
         """Create a net's operators, and keep the net under its name.
 
-        A name that is taken is a `NetError` unless `overwrite` is set, and so is no name at all.
+        A net with no name is a `NetError`. So is a name that is taken, unless `overwrite` is set.
         """
         definition = net_definition(net)
         if not definition.name:
