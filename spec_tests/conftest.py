@@ -1,6 +1,7 @@
 """Fixtures for every test. Python 3.8 syntax, since real Caffe2 runs this file too."""
 
 import functools
+import signal
 import sys
 
 import numpy as np
@@ -15,6 +16,12 @@ from spec_tests.harness.selection import CUDA
 def impl(pytestconfig):
     """The modules under test: impl.core, impl.workspace, impl.caffe2_pb2, ..."""
     return Implementation(pytestconfig.getoption("impl"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_works():
+    """A shell starts a background job with Ctrl-C ignored, and the tests of Ctrl-C need it."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -40,9 +40,10 @@ def make_net(settings, phase=caffe.TEST, tops='top: "data" top: "label"'):
 
 
 def make_lmdb(name, records):
-    with lmdb.open(name, map_size=2**27, sync=False) as database, database.begin(
-        write=True
-    ) as transaction:
+    with (
+        lmdb.open(name, map_size=2**27, sync=False) as database,
+        database.begin(write=True) as transaction,
+    ):
         for key, value in records:
             transaction.put(key.encode(), value)
 

@@ -1,5 +1,6 @@
 """draw, and net_drawer behind it."""
 
+import itertools
 import re
 import shutil
 from xml.etree import ElementTree
@@ -29,7 +30,7 @@ def residual_net():
 def test_each_write_to_a_blob_is_a_node():
     nodes, edges = nodes_and_edges(net_drawer.to_dot(residual_net()))
     assert nodes == ["x", "Sigmoid", "h", "Scale", "t", "Relu", "t", "Sum", "y"]
-    assert sorted(edges) == sorted([*zip(nodes, nodes[1:], strict=False), ("h", "Sum")])
+    assert sorted(edges) == sorted([*itertools.pairwise(nodes), ("h", "Sum")])
 
 
 def test_pydot_graphs_from_a_net_its_proto_or_its_operators():

@@ -62,7 +62,7 @@ class Expansion:
     def _piece(self, match: re.Match[str]) -> str:
         try:
             if match["link"]:
-                return self._link(*match["link"].split(), text=match["text"])
+                return self._link(match["text"], *match["link"].split())
             if match["directive"]:
                 expanded = self._directive(*match["directive"].split(" ", 1))
             elif match["fence"] and re.match(r"python|console run|\w+ file=", match["head"]):
@@ -92,7 +92,7 @@ class Expansion:
         self.listed.add(path)
         return link(self.page, listings.page_of(path)) + (f"#L-{line}" if line > 1 else "")
 
-    def _link(self, target: str, name: str = "", text: str | None = None) -> str:
+    def _link(self, text: str | None, target: str, name: str = "") -> str:
         """Link to a requirement, a file, or a name in a file."""
         if "/" not in target:
             page = requirements.select(target)[0].page

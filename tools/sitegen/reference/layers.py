@@ -8,8 +8,7 @@ from collections.abc import Iterator
 
 from google.protobuf.descriptor import FieldDescriptor
 
-from minicaffe.caffe import LAYERS
-from minicaffe.caffe.layer import Count
+from minicaffe.caffe.layer import LAYERS, Count
 from minicaffe.proto.caffe_pb2 import LayerParameter
 from minicaffe.schema import SCHEMAS
 from sitegen.reference.common import Code, facts, family, source_link, table
