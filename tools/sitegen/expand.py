@@ -153,7 +153,7 @@ class Expansion:
 
     def _requirements(self, words: Words) -> str:
         chosen = [one for wanted in words.plain for one in requirements.select(wanted)]
-        return "".join(f"- {self._link(one.id)}: {one.title}\n" for one in chosen)
+        return "".join(f"- {self._link(None, one.id)}: {one.title}\n" for one in chosen)
 
     def _tests(self, words: Words) -> str:
         id = words.plain[0]
