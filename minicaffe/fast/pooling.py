@@ -30,7 +30,7 @@ class FastPooling(Pooling):
         super().reshape()
         self.phases = Phases(self.window, self.size, self.output_size, self.scratch)
         self.planes, area = math.prod(self.input(0).shape[:2]), math.prod(self.phases.padded_size)
-        self.threads = thread_count(self.planes * area * 3 * PASS)
+        self.threads = thread_count(self.planes * area * PASS)
         self.blocks = blocks(self.planes, BLOCK // area, self.threads)
         # Left to the plain code: one window, pads that crop, and a stride far beyond the image.
         wasteful = not area <= 4 * math.prod(self.size)
