@@ -52,10 +52,10 @@ def test_every_spelling_of_a_type_gives_the_same_meta():
 @pytest.mark.spec("TYPE-1")
 def test_different_types_differ_even_at_one_size(own_types):
     metas = [*(TypeMeta.Make(name) for name, _, _ in NUMBERS), TypeMeta.Make(str)]
-    metas.append(TypeMeta.Register(Box))
+    metas += [TypeMeta.Register(Box), TypeMeta.Register(type("Crate", (), {}))]
     assert len(set(metas)) == len(metas)
     assert len({meta.id for meta in metas}) == len(metas)
-    assert sorted(meta.id for meta in metas[:-1]) == list(range(len(metas) - 1))
+    assert sorted(meta.id for meta in metas[:-2]) == list(range(len(metas) - 2))
 
 
 @pytest.mark.spec("TYPE-2")
