@@ -3,6 +3,7 @@
 import cProfile
 import gc
 import pstats
+import sys
 import tracemalloc
 
 import numpy as np
@@ -69,6 +70,8 @@ def test_memory_is_flat_from_step_to_step(rng, traced):
     for _ in range(5):
         workspace.RunNet(model.net, 60)
         gc.collect()
+        # Python's attribute cache keeps up to 4,096 of the names that threadpoolctl makes per call.
+        (sys._clear_internal_caches if sys.version_info >= (3, 13) else sys._clear_type_cache)()
         used.append(tracemalloc.get_traced_memory()[0])
     # Caches of small objects fill at first. A leak would add an object a step in every stretch.
     assert np.diff(used).min() < 60 * 16
