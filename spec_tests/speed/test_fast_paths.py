@@ -131,7 +131,7 @@ def test_pooling(small_limits, kind, data, seed, count, convention):
         ("Conv", [(1, 40, 50, 45), (90, 40, 1, 1), (90,)], {}),
         ("ConvTranspose", [(30, 12, 9, 10), (12, 20, 3, 4), (20,)], {"pad": 1}),
         ("MaxPool", [(21, 30, 32, 34)], {"kernel": 3, "stride": 2, "legacy_pad": 3}),
-        ("AveragePool", [(21, 30, 16, 18)], {"kernel": 2, "stride": 2}),
+        ("AveragePool", [(51, 30, 16, 18)], {"kernel": 2, "stride": 2}),
         ("FC", [(70, 500), (300, 500), (300,)], {}),
         ("FCTransposed", [(300, 500), (500, 70), (70,)], {}),
         ("MatMul", [(500, 70), (300, 500)], {"trans_a": 1, "trans_b": 1}),
