@@ -267,7 +267,7 @@ def caffe_sum_channels(outer: int, channels: int, inner: int, X: Array, y: Array
     """y[c] = the sum of X[n, c, i] over n and i: the gradient of `caffe_add_bias`."""
     sums = _target(channels, y)
     x = _source(outer * channels * inner, X, like=sums).reshape(outer, channels, inner)
-    np.einsum("nci->c", x, out=sums)  # x.sum(axis=(0, 2)), which takes three times as long
+    np.einsum("nci->c", x, out=sums)  # x.sum(axis=(0, 2)), but faster on images
 
 
 def caffe_rng_uniform(N: int, a: float, b: float, R: Array, rng: np.random.Generator) -> None:
