@@ -111,7 +111,7 @@ def _install(answers: Sequence[Answer], alone: bool = False) -> Splice:
 
 
 def _require_plain_paths() -> None:
-    if getattr(sys.modules.get("minicaffe.settings"), "fast_paths", False):
+    if getattr(sys.modules.get("minicaffe._support.settings"), "fast_paths", False):
         raise CourseError("Leave use_fast_paths off: the tuned operators go round your code.")
 
 

@@ -5,9 +5,12 @@ from minicaffe import caffe                                             # as in 
 """
 
 from minicaffe import fast, operators  # noqa: F401  (importing an operator is what registers it)
+from minicaffe._support.moved import keep_old_paths as _keep_old_paths
+from minicaffe._support.settings import set_num_threads, use_fast_paths
 from minicaffe.context import seed
 from minicaffe.errors import MinicaffeError
-from minicaffe.settings import set_num_threads, use_fast_paths
 
 __all__ = ["seed", "set_num_threads", "use_fast_paths", "MinicaffeError"]
 __version__ = "0.1.0"
+
+_keep_old_paths(__name__)

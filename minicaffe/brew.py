@@ -7,10 +7,10 @@ A parameter is named after the layer's output: "conv1_w" and "conv1_b" for "conv
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from minicaffe._support.names import BlobName, text
 from minicaffe.core import BlobReference, ScopedBlobReference
 from minicaffe.errors import NetError, quote
 from minicaffe.model_helper import Initializer, ModelHelper
-from minicaffe.names import BlobName, text
 from minicaffe.schema import SCHEMAS
 
 __all__ = [

@@ -12,10 +12,10 @@ from typing import Any, TypeAlias
 
 from minicaffe import db as C  # the original keeps create_db and Mode under this name
 from minicaffe import net_drawer
-from minicaffe.arguments import make_op
+from minicaffe._support.arguments import make_op
+from minicaffe._support.names import BlobName, NetLike, net_definition, text
 from minicaffe.errors import NetError, suggest
 from minicaffe.gradient import GetGradientForOp, GradientWrapper, backward_pass
-from minicaffe.names import BlobName, NetLike, net_definition, text
 from minicaffe.operators.python import Function, token_for
 from minicaffe.proto import caffe2_pb2
 from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef, TensorProto

@@ -11,9 +11,9 @@ import threading
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
+from minicaffe._support.extras import require
+from minicaffe._support.files import FilePath, atomic_write
 from minicaffe.errors import FileError, printable, quote
-from minicaffe.extras import require
-from minicaffe.files import FilePath, atomic_write
 
 __all__ = ["Mode", "create_db", "MiniDB", "Transaction", "read_records"]
 

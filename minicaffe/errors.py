@@ -83,3 +83,13 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if not nearest:
         return ""
     return f" Did you mean {' or '.join(quote(by_lower_case[key]) for key in nearest)}?"
+
+
+def prefixed(error: Exception, prefix: str, kind: type[MinicaffeError]) -> MinicaffeError:
+    """Return an error that says where another happened: in which operator, layer or file.
+
+    One of our errors keeps its class. Any other becomes a `kind`, and its message names its class.
+    """
+    if isinstance(error, MinicaffeError):
+        return type(error)(f"{prefix}{error}")
+    return kind(f"{prefix}{type(error).__name__}: {error}")

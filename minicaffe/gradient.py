@@ -14,7 +14,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from minicaffe.arguments import make_op
+from minicaffe._support.arguments import make_op
 from minicaffe.errors import GradientError, MinicaffeError, quote, suggest
 from minicaffe.op import describe, explain
 from minicaffe.proto.caffe2_pb2 import OperatorDef

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any, Protocol
 
-from minicaffe.arguments import make_op
+from minicaffe._support.arguments import make_op
+from minicaffe._support.names import BlobName, NetLike, net_definition, text
 from minicaffe.errors import BlobError, NetError, quote
-from minicaffe.names import BlobName, NetLike, net_definition, text
 from minicaffe.proto.caffe2_pb2 import NetDef
 
 __all__ = ["Export"]

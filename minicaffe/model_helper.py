@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from minicaffe import core
+from minicaffe._support.names import BlobName
 from minicaffe.core import BlobReference, Net
 from minicaffe.errors import NetError, quote
-from minicaffe.names import BlobName
 from minicaffe.proto import caffe2_pb2
 
 __all__ = ["ModelHelper"]

@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from minicaffe._support.extras import require
 from minicaffe.errors import MissingExtraError, printable
-from minicaffe.extras import require
 from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef
 
 __all__ = ["GetPydotGraph", "GetPydotGraphMinimal", "to_dot", "to_svg"]

@@ -11,8 +11,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
-from minicaffe import settings
-from minicaffe.arguments import Arguments, make_op
+from minicaffe._support import settings
+from minicaffe._support.arguments import Arguments, make_op
 from minicaffe.blob import Blob, BlobStore
 from minicaffe.context import HOST, ArrayT, Buffer, Context, create_context
 from minicaffe.errors import DeviceError, MinicaffeError, OperatorError, printable, quote, suggest

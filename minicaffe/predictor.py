@@ -7,9 +7,9 @@ operators, and runs once. The predict net runs on every call.
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from minicaffe._support.names import NetLike, net_definition
 from minicaffe.blob import BlobStore
 from minicaffe.errors import NetError, quote, suggest
-from minicaffe.names import NetLike, net_definition
 from minicaffe.net import create_net
 from minicaffe.op import describe
 from minicaffe.schema import SCHEMAS

@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from minicaffe.arguments import Arguments
+from minicaffe._support.arguments import Arguments
 from minicaffe.errors import MinicaffeWarning, OperatorError, quote, suggest
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.registry import Registry

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from minicaffe import scope
+from minicaffe._support.names import BlobName, NetLike, net_definition, parse, text
 from minicaffe.blob import BlobStore
 from minicaffe.errors import MinicaffeError, NetError, quote, suggest
-from minicaffe.names import BlobName, NetLike, net_definition, parse, text
 from minicaffe.net import NetBase, create_net, infer_shapes
 from minicaffe.op import check_inputs_exist, create_operator
 from minicaffe.predictor import Predictor

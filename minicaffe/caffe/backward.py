@@ -7,7 +7,7 @@ what Caffe adds: to skip the gradients that nobody wants, and to deliver the oth
 
 from collections.abc import Sequence
 
-from minicaffe.arguments import make_argument, make_op
+from minicaffe._support.arguments import make_argument, make_op
 from minicaffe.caffe.layer import LAYERS, Layer
 from minicaffe.caffe.translate import Translation, blame, renamed
 from minicaffe.errors import MinicaffeError

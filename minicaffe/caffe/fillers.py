@@ -6,7 +6,7 @@ uniform or normal fill with the right spread.
 
 import math
 
-from minicaffe.arguments import make_op
+from minicaffe._support.arguments import make_op
 from minicaffe.errors import NetError, quote, suggest
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.proto.caffe_pb2 import FillerParameter

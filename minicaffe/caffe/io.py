@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from minicaffe import images
+from minicaffe._support import images
+from minicaffe._support.files import FilePath, read_bytes
 from minicaffe.caffe.stored import DATA, DIFF, decode_blob, encode_blob
 from minicaffe.errors import BlobError, FileError, quote, suggest
-from minicaffe.files import FilePath, read_bytes
 from minicaffe.proto import caffe_pb2, wire
 from minicaffe.proto.caffe_pb2 import BlobProto, BlobProtoVector, Datum
 

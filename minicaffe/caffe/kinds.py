@@ -10,8 +10,8 @@ from contextlib import suppress
 from enum import Enum
 from pathlib import Path
 
+from minicaffe._support.files import FilePath
 from minicaffe.errors import FileError, quote
-from minicaffe.files import FilePath
 from minicaffe.proto import caffe_pb2, wire
 from minicaffe.proto.wire import WireType
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import minicaffe.operators  # noqa: F401 (importing the operators registers them)
-from minicaffe.arguments import make_op
+from minicaffe._support.arguments import make_op
 from minicaffe.caffe.blob import Blob, Shape
 from minicaffe.caffe.fillers import fill
 from minicaffe.caffe.stored import decode_blob

@@ -7,6 +7,7 @@ from typing import overload
 import numpy as np
 from numpy.typing import ArrayLike
 
+from minicaffe._support.files import FilePath
 from minicaffe.caffe import transfer
 from minicaffe.caffe.blob import Blob, views_kept_current
 from minicaffe.caffe.layer import LayerError
@@ -17,7 +18,6 @@ from minicaffe.caffe.runner import Runner
 from minicaffe.caffe.translate import translate
 from minicaffe.caffe.upgrade import upgrade_net
 from minicaffe.errors import NetError, quote, suggest
-from minicaffe.files import FilePath
 from minicaffe.proto.caffe2_pb2 import DeviceOption
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, NetParameter
 from minicaffe.typemeta import Array

@@ -8,10 +8,10 @@ from pathlib import Path
 from google.protobuf import text_format
 from google.protobuf.message import Message
 
+from minicaffe._support.files import FilePath
 from minicaffe.caffe.kinds import Kind, expect
 from minicaffe.caffe.upgrade import upgrade_net, upgrade_solver
 from minicaffe.errors import FileError, printable, quote, suggest
-from minicaffe.files import FilePath
 from minicaffe.proto import caffe_pb2
 from minicaffe.proto.caffe_pb2 import NetParameter, SolverParameter
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from minicaffe.arguments import make_op
+from minicaffe._support.arguments import make_op
 from minicaffe.blob import BlobStore
 from minicaffe.caffe.backward import Backward
 from minicaffe.caffe.blob import Blob, Memory

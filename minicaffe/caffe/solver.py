@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from minicaffe.arguments import make_op
+from minicaffe._support.arguments import make_op
+from minicaffe._support.files import FilePath
 from minicaffe.caffe import transfer
 from minicaffe.caffe.blob import Memory, views_kept_current
 from minicaffe.caffe.mode import solver_device
@@ -17,7 +18,6 @@ from minicaffe.caffe.updates import Updates, check_settings, rate_drops
 from minicaffe.caffe.weights import read_state, write_state
 from minicaffe.context import seed
 from minicaffe.errors import FileError, printable, quote
-from minicaffe.files import FilePath
 from minicaffe.proto.caffe_pb2 import SolverParameter
 from minicaffe.tensor import Tensor
 from minicaffe.typemeta import Array

@@ -12,13 +12,14 @@ from pathlib import Path
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from minicaffe import db, images
+from minicaffe import db
+from minicaffe._support import images
+from minicaffe._support.files import FilePath, read_bytes
 from minicaffe.caffe.io import datum_to_array
 from minicaffe.caffe.kinds import Kind, expect, identify, wrong_kind
 from minicaffe.caffe.prototxt import blaming, read_text
 from minicaffe.caffe.stored import Array, check_shape, open_hdf5
 from minicaffe.errors import FileError, printable, quote
-from minicaffe.files import FilePath, read_bytes
 from minicaffe.proto.caffe_pb2 import Datum
 
 __all__: list[str] = []

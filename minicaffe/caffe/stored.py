@@ -14,9 +14,9 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
+from minicaffe._support.extras import require
+from minicaffe._support.files import FilePath
 from minicaffe.errors import FileError, MinicaffeError, printable, quote
-from minicaffe.extras import require
-from minicaffe.files import FilePath
 from minicaffe.proto import wire
 from minicaffe.proto.caffe_pb2 import BlobProto, BlobShape
 

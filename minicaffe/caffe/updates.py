@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from minicaffe.arguments import make_op
+from minicaffe._support.arguments import make_op
 from minicaffe.caffe.layer import Parameter
 from minicaffe.caffe.translate import Translation
 from minicaffe.errors import NetError, quote, suggest

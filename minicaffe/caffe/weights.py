@@ -15,6 +15,8 @@ from typing import Any
 
 import numpy as np
 
+from minicaffe._support.extras import require
+from minicaffe._support.files import FilePath, atomic_write, read_bytes
 from minicaffe.caffe.kinds import Kind, expect, identify, wrong_kind
 from minicaffe.caffe.prototxt import blaming
 from minicaffe.caffe.stored import (
@@ -27,8 +29,6 @@ from minicaffe.caffe.stored import (
 )
 from minicaffe.caffe.upgrade import V0_REFUSAL, type_name
 from minicaffe.errors import FileError, MinicaffeWarning, printable, quote
-from minicaffe.extras import require
-from minicaffe.files import FilePath, atomic_write, read_bytes
 from minicaffe.proto import wire
 from minicaffe.proto.caffe_pb2 import (
     BlobProto,

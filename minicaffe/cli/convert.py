@@ -17,7 +17,9 @@ from typing import IO
 
 import numpy as np
 
-from minicaffe import images
+from minicaffe._support import images
+from minicaffe._support.extras import require
+from minicaffe._support.files import read_bytes
 from minicaffe.caffe import sources
 from minicaffe.caffe.io import array_to_datum
 from minicaffe.caffe.kinds import Kind, identify
@@ -25,8 +27,6 @@ from minicaffe.caffe.weights import write_mean
 from minicaffe.cli.options import positive
 from minicaffe.cli.progress import Progress
 from minicaffe.errors import FileError, printable, quote
-from minicaffe.extras import require
-from minicaffe.files import read_bytes
 from minicaffe.proto.caffe_pb2 import Datum
 
 __all__: list[str] = []

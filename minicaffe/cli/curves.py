@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from minicaffe._support.extras import require
+from minicaffe._support.files import atomic_write
 from minicaffe.errors import FileError, printable, quote
-from minicaffe.extras import require
-from minicaffe.files import atomic_write
 
 __all__: list[str] = []
 

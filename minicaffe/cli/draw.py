@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from minicaffe import net_drawer
+from minicaffe._support.files import atomic_write
 from minicaffe.caffe.backward import backward_operators
 from minicaffe.caffe.kinds import Kind, expect
 from minicaffe.caffe.prototxt import read_net
@@ -12,7 +13,6 @@ from minicaffe.caffe.translate import choose_layers
 from minicaffe.cli import options
 from minicaffe.cli.summaries import read_caffe2_net
 from minicaffe.errors import quote
-from minicaffe.files import atomic_write
 from minicaffe.gradient import backward_pass
 from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef
 

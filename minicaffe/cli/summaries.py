@@ -8,16 +8,16 @@ import numpy as np
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError, EncodeError
 
+from minicaffe._support.files import read_bytes
+from minicaffe._support.serialization import records_to_values
 from minicaffe.caffe import prototxt, sources, weights
 from minicaffe.caffe.kinds import Kind, identify
 from minicaffe.cli.options import print_table
 from minicaffe.db import read_records
 from minicaffe.errors import FileError, quote
-from minicaffe.files import read_bytes
 from minicaffe.op import describe
 from minicaffe.proto.caffe2_pb2 import NetDef
 from minicaffe.proto.caffe_pb2 import NetParameter
-from minicaffe.serialization import records_to_values
 
 __all__: list[str] = []
 

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from minicaffe import settings
+from minicaffe._support import settings
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

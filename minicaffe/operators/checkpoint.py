@@ -4,11 +4,11 @@ import os
 
 import numpy as np
 
+from minicaffe._support.serialization import blob_to_records, records_to_values
 from minicaffe.db import check_writable_type, read_records, write_minidb
 from minicaffe.errors import BlobError, FileError, OperatorError, quote, suggest
 from minicaffe.gradient import stops_gradient
 from minicaffe.op import Port, PortableOperator, operator
-from minicaffe.serialization import blob_to_records, records_to_values
 from minicaffe.tensor import Tensor
 
 ARGS = {"db": str, "db_type": "minidb", "absolute_path": False}

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from minicaffe._support.names import parse
+from minicaffe._support.serialization import proto_to_array
 from minicaffe.db import DBReader
 from minicaffe.errors import FileError
 from minicaffe.gradient import stops_gradient
-from minicaffe.names import parse
 from minicaffe.op import Port, PortableOperator, operator
 from minicaffe.proto.caffe2_pb2 import TensorProtos
-from minicaffe.serialization import proto_to_array
 from minicaffe.typemeta import Array
 
 

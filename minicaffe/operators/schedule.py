@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from minicaffe._support.serialization import Mutex
 from minicaffe.errors import OperatorError, quote, suggest
 from minicaffe.gradient import stops_gradient
 from minicaffe.op import Arguments, Port, PortableOperator, TensorInfo, operator
 from minicaffe.operators.shapes import Infos, expect_size
-from minicaffe.serialization import Mutex
 
 COUNTER = Port("iter", "counter")
 

@@ -5,7 +5,8 @@ import zlib
 import numpy as np
 import pytest
 
-from minicaffe import core, settings, workspace
+from minicaffe import core, workspace
+from minicaffe._support import settings
 from minicaffe.cuda import Kernel
 from minicaffe.errors import DeviceError, OperatorError, RegistryError
 from minicaffe.op import OPERATORS, PortableOperator

@@ -21,7 +21,7 @@ DIFFERENTIABLE = [case for case in CASES if case.values[0].learns]
 @pytest.fixture
 def plain_operators(monkeypatch):
     """The shared tests take the default, tuned operators. These take the ones that are taught."""
-    monkeypatch.setattr(minicaffe.settings, "fast_paths", False)
+    monkeypatch.setattr(minicaffe._support.settings, "fast_paths", False)
 
 
 def feed_inputs(impl, inputs, device_option=None):

@@ -19,7 +19,7 @@ CAFFE = {"convention": "caffe"}
 
 @pytest.fixture(autouse=True, params=[True, False], ids=["tuned", "plain"])
 def on_both_paths(request, monkeypatch):
-    monkeypatch.setattr(minicaffe.settings, "fast_paths", request.param)
+    monkeypatch.setattr(minicaffe._support.settings, "fast_paths", request.param)
 
 
 def once(type, inputs, outputs, **args):
@@ -406,7 +406,7 @@ def test_a_python_operator_in_place_and_with_only_some_gradients(impl):
 
 @pytest.mark.spec("MATH-7")
 def test_layers_are_made_of_the_math_functions(impl, rng, monkeypatch):
-    monkeypatch.setattr(minicaffe.settings, "fast_paths", False)
+    monkeypatch.setattr(minicaffe._support.settings, "fast_paths", False)
     calls, real = [], CPUContext.math
 
     class Spy:

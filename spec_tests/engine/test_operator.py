@@ -290,7 +290,7 @@ def test_an_unknown_operator_is_refused_with_the_device_and_near_names(store):
 def test_a_tuned_stand_in_is_used_only_when_fast_paths_are_on(store, create, monkeypatch, fast):
     plain = create(negate)
     FAST_OPERATORS["CPU"].Register("MyOp", type("Tuned", (type(plain),), {}))
-    monkeypatch.setattr(minicaffe.settings, "fast_paths", not fast)
+    monkeypatch.setattr(minicaffe._support.settings, "fast_paths", not fast)
     minicaffe.use_fast_paths(fast)
     assert type(create_operator(plain.definition, store)).__name__ == ("Tuned" if fast else "MyOp")
 

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pytest
 
-from minicaffe.arguments import Arguments, make_op
+from minicaffe._support.arguments import Arguments, make_op
 from minicaffe.errors import BlobError, MinicaffeWarning, OperatorError
 from minicaffe.schema import OpSchema, Port, TensorInfo, same_as_input
 from minicaffe.typemeta import TypeMeta

@@ -64,7 +64,8 @@ PUBLIC_BASES = {"OperatorBase", "NetBase", "Context", "Solver"}
 
 def python_names():
     found = pkgutil.walk_packages(minicaffe.__path__, "minicaffe.")
-    for name in ["minicaffe", *(info.name for info in found)]:
+    current = [info.name for info in found if "._support" not in info.name]
+    for name in ["minicaffe", "minicaffe.names", *current]:
         # pycuda's binding cannot be imported without a driver, and has nothing public.
         source = Path(importlib.util.find_spec(name).origin).read_text(encoding="utf-8")
         if "__all__ = " in source:

@@ -7,9 +7,9 @@ import pytest
 PACKAGE = Path(__file__).parents[2] / "minicaffe"
 # From the bottom up. A module may import from its own level and from those below.
 LEVELS = [
-    "errors extras files proto registry settings",
-    "typemeta math_functions im2col context tensor blob names scope data images",
-    "arguments schema op net gradient predictor workspace serialization db net_drawer",
+    "errors proto registry",
+    "typemeta math_functions im2col context tensor blob scope data",
+    "schema op net gradient predictor workspace db net_drawer",
     "operators",
     "fast cuda",
     "core model_helper brew optimizer gradient_checker mobile_exporter utils",
@@ -50,6 +50,15 @@ def test_no_module_imports_one_above_it():
 
     edges = [(module, other) for module, tree in TREES.items() for other in imports(tree)]
     assert ("tensor", "context") in edges
+    # Support code serves every level, so what counts is all that a module reaches through it.
+    support = {module for module in TREES if module.startswith("_support")}
+
+    def reached(module):
+        for other in imports(TREES[module]):
+            yield from reached(other) if other in support else [other]
+
+    edges = [(module, other) for module in TREES.keys() - support for other in reached(module)]
+    assert ("workspace", "errors") in edges
     assert [edge for edge in edges if level(edge[1]) > level(edge[0])] == []
 
 

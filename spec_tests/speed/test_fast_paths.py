@@ -31,7 +31,7 @@ def pair(least, most):
 
 @pytest.fixture(autouse=True)
 def restore_settings():
-    before = minicaffe.settings.fast_paths
+    before = minicaffe._support.settings.fast_paths
     yield
     minicaffe.use_fast_paths(before)
     minicaffe.set_num_threads(None)
@@ -174,7 +174,7 @@ def test_each_fast_operator_extends_a_plain_one():
 @pytest.mark.spec("SPEED-2")
 @pytest.mark.parametrize(("value", "expected"), [("1", "False"), ("0", "True")])
 def test_the_environment_variable_sets_it(value, expected):
-    program = "import minicaffe; print(minicaffe.settings.fast_paths)"
+    program = "import minicaffe; print(minicaffe._support.settings.fast_paths)"
     environment = {**os.environ, "MINICAFFE_PLAIN": value}
     output = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
     assert output.strip() == expected

@@ -11,7 +11,7 @@ import sys
 from concurrent.futures import Future, ProcessPoolExecutor
 from pathlib import Path
 
-from minicaffe.files import atomic_write
+from minicaffe._support.files import atomic_write
 from sitegen.paths import ROOT, PageError
 from sitegen.program import Program, StepError, run
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from minicaffe.arguments import make_op
+from minicaffe._support.arguments import make_op
 from minicaffe.blob import BlobStore
 from minicaffe.op import create_operator
 from minicaffe.proto.caffe2_pb2 import NetDef

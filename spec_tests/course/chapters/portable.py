@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from minicaffe.arguments import make_op
+from minicaffe._support.arguments import make_op
 from minicaffe.blob import BlobStore
 from minicaffe.context import HOST, CPUContext, MathFunctions
 from minicaffe.op import OPERATORS

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from minicaffe.arguments import make_op
+from minicaffe._support.arguments import make_op
 from minicaffe.blob import Blob
 from minicaffe.workspace import Workspace
 

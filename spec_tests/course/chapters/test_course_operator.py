@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from minicaffe.arguments import Arguments
+from minicaffe._support.arguments import Arguments
 from minicaffe.errors import OperatorError
 from minicaffe.operators.softmax import softmax
 from minicaffe.schema import OpSchema, TensorInfo, same_as_input

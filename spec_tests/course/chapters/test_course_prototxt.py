@@ -5,7 +5,7 @@ import pytest
 from google.protobuf import text_format
 
 from minicaffe import caffe
-from minicaffe.arguments import Arguments
+from minicaffe._support.arguments import Arguments
 from minicaffe.caffe.fillers import fill
 from minicaffe.caffe.translate import choose_layers
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, FillerParameter, NetParameter

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import minicaffe.caffe
 import minicaffe.cuda  # noqa: F401 (these two register operators of their own)
-from minicaffe.arguments import make_op
+from minicaffe._support.arguments import make_op
 from minicaffe.errors import MinicaffeError
 from minicaffe.gradient import GRADIENT_MAKERS, GetGradientForOp, _no_gradient
 from minicaffe.op import OPERATORS, describe

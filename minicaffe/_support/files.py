@@ -8,8 +8,6 @@ from pathlib import Path
 
 from minicaffe.errors import FileError, quote
 
-__all__: list[str] = []
-
 FilePath = str | os.PathLike[str]
 
 

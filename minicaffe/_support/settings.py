@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
-__all__: list[str] = []
-
 fast_paths = os.environ.get("MINICAFFE_PLAIN", "0") in ("", "0")
 _chosen_threads: int | None = None
 

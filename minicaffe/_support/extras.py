@@ -5,8 +5,6 @@ from typing import Any
 
 from minicaffe.errors import MissingExtraError
 
-__all__: list[str] = []
-
 
 def require(module: str, extra: str) -> Any:
     """Import a module that one of minicaffe's extras installs, or say which extra that is."""

@@ -9,14 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from minicaffe._support.names import parse
 from minicaffe.blob import Blob
 from minicaffe.errors import BlobError, FileError, quote
-from minicaffe.names import parse
 from minicaffe.proto.caffe2_pb2 import BlobProto, DeviceOption, TensorProto
 from minicaffe.tensor import Tensor, as_elements, checked_dims
 from minicaffe.typemeta import FLOAT16, FLOAT32, FLOAT64, INT64, STRING, Array, TypeMeta
-
-__all__: list[str] = []
 
 # Every other type travels in int32_data.
 _FIELDS = {

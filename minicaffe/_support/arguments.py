@@ -9,8 +9,6 @@ import numpy as np
 from minicaffe.errors import OperatorError, quote
 from minicaffe.proto.caffe2_pb2 import Argument, OperatorDef
 
-__all__: list[str] = []
-
 
 def make_argument(name: str, value: object) -> Argument:
     """Store a number, a string, or a sequence of one of those, in the field for its type."""

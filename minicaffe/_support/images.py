@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from minicaffe._support.extras import require
 from minicaffe.errors import FileError, printable
-from minicaffe.extras import require
-
-__all__: list[str] = []
 
 Array = NDArray[Any]
 
