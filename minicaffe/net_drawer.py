@@ -1,10 +1,12 @@
 """Drawing a net as a graph.
 
-`to_dot` writes Graphviz's DOT language and needs nothing installed. `GetPydotGraph` and
-`GetPydotGraphMinimal` return pydot objects, as Caffe2's do. Operators are boxes and blobs are
-ellipses; the backward pass has a colour and a frame of its own.
+`to_dot` writes Graphviz's DOT language and needs nothing installed. A picture needs the `plot`
+extra. `GetPydotGraph` and `GetPydotGraphMinimal` return pydot objects, as Caffe2's do. Operators
+are boxes and blobs are ellipses; the backward pass has a colour and a frame of its own.
 """
 
+import functools
+import shutil
 import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -110,6 +112,8 @@ class Graph:
             graph.add_subgraph(frame)
         for a, b in self.edges:
             graph.add_edge(pydot.Edge(f"n{a}", f"n{b}", **self.edge_style(a, b)))
+        if shutil.which("dot") is None:  # pydot's create_png, write_svg and so on all call `create`
+            graph.create = functools.partial(create_without_dot, graph)
         return graph
 
 
@@ -163,19 +167,25 @@ def minimal_graph(net: Drawable, name: str | None, rankdir: str, prune: bool = F
     return graph.shorten_edges()
 
 
-def render(dot: str, file_format: str) -> bytes:
-    """Have Graphviz lay out a graph, as "svg" or "png"."""
-    command = ["dot", f"-T{file_format}"]
+def render(dot: str, file_format: str, layout: str = "dot") -> bytes:
+    """Draw DOT text as "svg" or "png", with the system's Graphviz or else the `plot` extra's."""
+    if shutil.which(layout) is None:
+        graph = require("pygraphviz", extra="plot").AGraph(string=dot)
+        return bytes(graph.draw(format=file_format, prog=layout))
+    command = [layout, f"-T{file_format}"]
     try:
         return subprocess.run(
             command, input=dot.encode(), capture_output=True, check=True, timeout=SECONDS_TO_DRAW
         ).stdout
-    except FileNotFoundError as error:
-        raise MissingExtraError(
-            'A picture needs the "dot" program: install Graphviz, or ask for DOT text.'
-        ) from error
     except subprocess.SubprocessError as error:
         raise MissingExtraError(f"Graphviz could not draw this graph: {error}") from error
+
+
+def create_without_dot(
+    graph: Any, prog: str | None = None, format: str = "ps", encoding: str | None = None
+) -> bytes:
+    """Stand in for `pydot.Dot.create`, which can draw only with the system's Graphviz."""
+    return render(graph.to_string(), format, prog or graph.prog)
 
 
 def GetPydotGraph(operators_or_net: Drawable, name: str | None = None, rankdir: str = "LR") -> Any:
@@ -199,7 +209,7 @@ def to_dot(net: Drawable, *, minimal: bool = False, rankdir: str = "LR") -> str:
 
 
 def to_svg(net: Drawable, *, minimal: bool = False, rankdir: str = "TB") -> str | None:
-    """Return a net as SVG, or None without Graphviz: a notebook then shows it as text."""
+    """Return a net as SVG, or None without the `plot` extra: a notebook then shows text."""
     try:
         return render(to_dot(net, minimal=minimal, rankdir=rankdir), "svg").decode()
     except MissingExtraError:

@@ -52,7 +52,7 @@ def test_the_whole_site_builds_with_nothing_left_unexpanded(site):
 def test_the_site_builds_without_graphviz_or_a_compiler(tmp_path):
     result = build(tmp_path, PATH=str(tmp_path), XDG_CACHE_HOME=str(tmp_path))
     assert result.returncode == 0, result.stdout
-    assert "Install Graphviz" in (tmp_path / "site" / "index.html").read_text(encoding="utf-8")
+    assert ">FCGradient</text>" in (tmp_path / "site" / "index.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.spec("SITE-4")

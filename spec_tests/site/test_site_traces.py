@@ -1,13 +1,14 @@
 """What the widgets play back is right, and a net shows itself in a notebook."""
 
 import json
+import sys
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from sitegen import traces
 
-from minicaffe import core
+from minicaffe import core, net_drawer
 from minicaffe.gradient_checker import finite_differences
 from minicaffe.op import describe
 
@@ -49,18 +50,29 @@ def test_each_column_is_a_window_of_the_padded_image():
         assert case["matrix"] == windows.reshape(-1, kernel * kernel).T.tolist()
 
 
-@pytest.mark.spec("SITE-7")
-@pytest.mark.needs("graphviz")
-def test_a_notebook_gets_a_picture_of_the_operators_and_blobs():
-    net = core.Net("shown")
-    net.Relu(["x"], ["y"])
-    texts = ElementTree.fromstring(net._repr_svg_()).iter("{http://www.w3.org/2000/svg}text")
-    assert sorted(text.text for text in texts) == ["Relu", "x", "y"]
-
-
-@pytest.mark.spec("SITE-7")
-def test_without_graphviz_a_notebook_gets_text(monkeypatch, tmp_path):
+@pytest.fixture
+def no_system_graphviz(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
+
+
+def texts_in(svg):
+    return sorted(text.text for text in ElementTree.fromstring(svg).findall(".//{*}text"))
+
+
+@pytest.mark.spec("SITE-7")
+def test_a_net_is_drawn_with_what_pip_installed(no_system_graphviz, tmp_path):
+    net = core.Net("shown")
+    net.Relu(["张量"], ["y"])
+    assert texts_in(net._repr_svg_()) == ["Relu", "y", "张量"]
+    graph = net_drawer.GetPydotGraph(net)
+    assert graph.create_png().startswith(b"\x89PNG")
+    graph.write_svg(tmp_path / "net.svg")
+    assert texts_in((tmp_path / "net.svg").read_bytes()) == ["Relu", "y", "张量"]
+
+
+@pytest.mark.spec("SITE-7")
+def test_without_the_plot_extra_a_notebook_gets_text(no_system_graphviz, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pygraphviz", None)
     net = core.Net("shown")
     assert net._repr_svg_() is None
     # A notebook ignores an object that claims to have every method.

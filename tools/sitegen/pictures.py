@@ -1,9 +1,7 @@
 """Turning what a program made into SVG that is legible on a light page and on a dark one."""
 
-import html
 import io
 import re
-import shutil
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -42,9 +40,6 @@ def to_html(value: object) -> str:
         raise TypeError(f"A picture must end with a figure, a net, DOT or SVG, not {value!r}.")
     if "<svg" in value:
         return themed(value)
-    if shutil.which("dot") is None:
-        text = f"<pre><code>{html.escape(value)}</code></pre>"
-        return f"<details><summary>Install Graphviz to see this graph</summary>{text}</details>"
     return themed(net_drawer.render(value.replace("{", "{ bgcolor=none;", 1), "svg").decode())
 
 
