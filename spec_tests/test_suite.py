@@ -1,12 +1,14 @@
 """The suite checks itself: the specification and the tests must name the same requirements."""
 
+import os
 import re
 import subprocess
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 
 import pytest
 
+from spec_tests.harness.commands import command_for
 from spec_tests.harness.requirements import ROOT, ids_in_source, matches, read_requirements
 from spec_tests.harness.selection import COLLECTED, TOOLS, marker_values
 
@@ -26,6 +28,37 @@ def test_needs_mpi(): pass
 @pytest.mark.spec("SUITE-2")
 @pytest.mark.gpu
 def test_needs_a_gpu(): pass
+
+@pytest.mark.spec("SUITE-1")
+@pytest.mark.posix
+def test_needs_posix(): pass
+"""
+
+MARKED_IN_EVERY_WAY = """
+import pytest
+
+pytestmark = pytest.mark.spec("WS-1")
+CASES = [1, pytest.param(2, marks=pytest.mark.needs("slow"))]
+
+@pytest.fixture(params=[pytest.param(1, marks=pytest.mark.gpu)])
+def device(): pass
+
+@pytest.mark.spec("WS-2")
+def test_plain(): pass
+
+@pytest.mark.spec("WS-3a")
+@pytest.mark.zoo
+class TestPublished:
+    @pytest.mark.needs("g++")
+    @pytest.mark.parametrize("case", CASES)
+    def test_cases(self, case): pass
+
+@pytest.mark.spec("WS-4", "WS-5")
+def test_devices(device): pass
+
+@pytest.mark.spec("WS-5")
+@pytest.mark.cpu
+def test_host(): pass
 """
 
 
@@ -71,6 +104,27 @@ def test_every_requirement_has_an_anchor_and_says_what_confirmed_it():
     assert [r.id for r in requirements if not confirmed.search(r.text)] == []
 
 
+@pytest.mark.spec("SUITE-3")
+def test_each_test_of_the_engine_is_filed_under_the_page_of_its_requirement(collected):
+    engine = ROOT / "spec_tests" / "engine"
+    pages = {r.id: r.page.removesuffix(".md").replace("-", "_") for r in read_requirements()}
+    misplaced = {}
+    for item in collected:
+        if engine in item.path.parents:
+            own = {pages.get(id) for id in marker_values(item, "spec")}
+            places = [place for page in own for place in (f"test_{page}.py", page)]
+            if item.path.relative_to(engine).parts[0] not in places:
+                misplaced[item.nodeid.partition("[")[0]] = f"belongs in one of {places}"
+    assert misplaced == {}
+
+
+@pytest.mark.spec("SUITE-3")
+def test_no_page_has_both_a_file_and_a_folder():
+    engine = ROOT / "spec_tests" / "engine"
+    folders = {path.parent.name for path in engine.glob("*/test_*.py")}
+    assert [name for name in folders if (engine / f"test_{name}.py").exists()] == []
+
+
 @pytest.mark.spec("SUITE-2")
 def test_every_tool_that_a_test_needs_can_be_asked_for(collected):
     assert {tool for item in collected for tool in marker_values(item, "needs")} <= set(TOOLS)
@@ -94,7 +148,7 @@ def run_sample(folder, *options):
 def test_a_run_ends_with_a_table_that_names_what_is_broken(tmp_path):
     output = run_sample(tmp_path, "--spec", "SUITE-2", "--with", "mpi").stdout
     assert re.search(r"^SUITE +1 of \d +1 +1  SUITE-2$", output, re.MULTILINE)
-    assert output.splitlines()[-1].startswith("1 failed, 1 passed, 2 deselected")
+    assert output.splitlines()[-1].startswith("1 failed, 1 passed, 3 deselected")
 
 
 @pytest.mark.spec("SUITE-2")
@@ -102,3 +156,45 @@ def test_a_misspelt_requirement_is_refused(tmp_path):
     result = run_sample(tmp_path, "--spec", "SUITE-99")
     assert result.returncode == pytest.ExitCode.USAGE_ERROR
     assert "SUITE-99" in result.stderr
+
+
+@pytest.mark.spec("SUITE-2")
+def test_a_run_says_which_option_each_test_that_it_left_out_needs(tmp_path):
+    lines = run_sample(tmp_path, "--spec", "SUITE-2").stdout.splitlines()
+    left_out = [line for line in lines if "did not run" in line]
+    assert [line.split(" without ")[1] for line in left_out] == ["--with mpi", "--device emulated"]
+    assert all(line.startswith("1 of the 3 tests") for line in left_out)
+
+
+@pytest.mark.spec("SUITE-2")
+def test_a_posix_test_runs_everywhere_but_on_windows(tmp_path):
+    lines = run_sample(tmp_path, "--spec", "SUITE-1").stdout.splitlines()
+    assert lines[-1].startswith("1 passed" if os.name == "nt" else "2 passed")
+
+
+@pytest.mark.spec("SUITE-2")
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pytest --spec WS-2",
+        "pytest --spec WS-3 --with g++,slow --zoo=FOLDER",
+        "pytest --spec WS-4 --device emulated",
+        "pytest --spec WS-5 && pytest --spec WS-5 --device emulated",
+    ],
+)
+def test_a_requirement_s_command_has_the_options_that_its_tests_need(tmp_path, command):
+    (tmp_path / "test_sample.py").write_text(MARKED_IN_EVERY_WAY, encoding="utf-8")
+    assert command_for(command.split()[2], tmp_path) == command
+
+
+@pytest.mark.spec("SUITE-2")
+def test_each_requirement_s_command_selects_a_test(collected):
+    """The commands come from the source. Here they are compared with what pytest collected."""
+    needed = defaultdict(list)
+    for item in collected:
+        marks = {mark.name for mark in item.iter_markers()} & {"zoo", "gpu"}
+        words = {{"zoo": "--zoo", "gpu": "--device"}[mark] for mark in marks}
+        for id in marker_values(item, "spec"):
+            needed[id].append(words | set(marker_values(item, "needs")))
+    given = {id: set(re.split("[ ,=]", command_for(id))) for id in needed}
+    assert [id for id in needed if not any(words <= given[id] for words in needed[id])] == []

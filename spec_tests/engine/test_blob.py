@@ -1,17 +1,15 @@
 """Blob: a box for one object of any type."""
 
-import numpy as np
 import pytest
 
 from minicaffe.blob import Blob
 from minicaffe.context import CPUContext
 from minicaffe.errors import BlobError
 from minicaffe.tensor import Tensor
-from spec_tests.harness.running import assert_same, floats, refused
-
-pytestmark = pytest.mark.spec("BLOB-1")
+from spec_tests.harness.running import refused
 
 
+@pytest.mark.spec("BLOB-1")
 def test_a_new_blob_holds_nothing():
     blob = Blob()
     assert (blob.name, blob.TypeName()) == ("", "nothing")
@@ -20,6 +18,7 @@ def test_a_new_blob_holds_nothing():
         blob.Get(object)
 
 
+@pytest.mark.spec("BLOB-1")
 def test_get_returns_the_very_object():
     blob, contents = Blob(), [1, 2]
     blob.Reset(contents)
@@ -27,6 +26,7 @@ def test_get_returns_the_very_object():
     assert (blob.IsType(list), blob.IsType(dict), blob.TypeName()) == (True, False, "list")
 
 
+@pytest.mark.spec("BLOB-1")
 def test_get_of_another_type_names_the_blob_and_both_types():
     blob = Blob("box")
     blob.Reset([1])
@@ -35,12 +35,14 @@ def test_get_of_another_type_names_the_blob_and_both_types():
     assert blob.Get(list) == [1]
 
 
+@pytest.mark.spec("BLOB-1")
 def test_get_mutable_keeps_an_object_of_that_type():
     blob = Blob()
     blob.GetMutable(list).append(1)
     assert blob.GetMutable(list) == [1]
 
 
+@pytest.mark.spec("BLOB-1")
 def test_get_mutable_replaces_an_object_of_another_type():
     blob = Blob()
     blob.Reset([1])
@@ -48,12 +50,14 @@ def test_get_mutable_replaces_an_object_of_another_type():
     assert not blob.IsType(list)
 
 
+@pytest.mark.spec("BLOB-1")
 def test_an_object_that_is_false_is_still_held():
     blob = Blob()
     blob.Reset(0)
     assert (blob.IsType(int), blob.Get(int), blob.TypeName()) == (True, 0, "int")
 
 
+@pytest.mark.spec("BLOB-1")
 def test_reset_empties_the_blob():
     blob = Blob()
     blob.GetMutable(Tensor)
@@ -61,6 +65,7 @@ def test_reset_empties_the_blob():
     assert not blob.IsType(Tensor)
 
 
+@pytest.mark.spec("BLOB-1")
 def test_tensor_on_keeps_only_a_tensor_on_that_device():
     class Elsewhere(CPUContext):
         device_type = "ELSEWHERE"
@@ -70,44 +75,3 @@ def test_tensor_on_keeps_only_a_tensor_on_that_device():
     here = blob.tensor_on(CPUContext())
     assert blob.tensor_on(CPUContext()) is here is blob.Get(Tensor)
     assert blob.tensor_on(Elsewhere()).context.device == "ELSEWHERE"
-
-
-@pytest.mark.spec("WS-2")
-def test_feeding_the_same_shape_reuses_the_memory():
-    blob = Blob()
-    blob.feed(floats(1, 2))
-    memory = blob.Get(Tensor).data()
-    blob.feed(floats(3, 4))
-    assert memory.tolist() == [3, 4]
-
-
-@pytest.mark.spec("WS-2")
-def test_feeding_puts_the_tensor_on_the_device(device_option, context):
-    blob = Blob()
-    blob.feed(floats(1, 2))
-    blob.feed(floats(3, 4), device_option)
-    assert blob.Get(Tensor).context.device == context.device
-    assert_same(blob.fetch(), floats(3, 4))
-
-
-@pytest.mark.spec("WS-3")
-@pytest.mark.parametrize(
-    ("value", "fact"),
-    [([1.0], "list"), (np.zeros(2, np.uint32), "uint32"), (np.array([b"a", 1], object), "int")],
-    ids=["list", "uint32", "objects"],
-)
-def test_a_refused_feed_names_the_blob_and_changes_nothing(value, fact):
-    blob = Blob("box")
-    blob.feed(floats(1, 2))
-    with refused('"box"', fact, error=BlobError):
-        blob.feed(value)
-    assert_same(blob.fetch(), floats(1, 2))
-
-
-@pytest.mark.spec("WS-3")
-@pytest.mark.parametrize("contents", [None, Tensor([2])], ids=["empty", "unwritten"])
-def test_fetching_what_was_never_written_is_an_error(contents):
-    blob = Blob("box")
-    blob.Reset(contents)
-    with refused('"box"', "never written", error=BlobError):
-        blob.fetch()

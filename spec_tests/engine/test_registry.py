@@ -3,7 +3,11 @@
 import pytest
 
 from minicaffe.errors import RegistryError
+from minicaffe.gradient import GRADIENT_MAKERS
+from minicaffe.op import OPERATORS, create_operator, implements, make_op
 from minicaffe.registry import Registry
+from minicaffe.schema import SCHEMAS
+from spec_tests.engine.helpers import negate
 from spec_tests.harness.running import refused
 
 
@@ -58,3 +62,35 @@ def test_nothing_is_offered_when_nothing_is_near(animals):
     with refused('"Yak"', error=RegistryError) as caught:
         animals.Get("Yak")
     assert "Did you mean" not in str(caught.value)
+
+
+@pytest.mark.spec("REG-1")
+@pytest.mark.usefixtures("own_operators")
+def test_one_class_serves_every_table():
+    tables = [SCHEMAS, GRADIENT_MAKERS, OPERATORS["CPU"], OPERATORS["CUDA"]]
+    assert {type(table) for table in tables} == {Registry}
+
+
+@pytest.mark.spec("REG-1", "OP-6")
+@pytest.mark.usefixtures("own_operators")
+def test_an_operator_s_name_is_taken_once(create):
+    with refused('"Relu"', "already", error=RegistryError):
+        create(negate, "Relu")
+
+
+@pytest.mark.spec("REG-1", "REG-2")
+@pytest.mark.usefixtures("own_operators")
+def test_a_numpy_operator_is_on_the_cpu_until_another_device_implements_it(create):
+    cls = type(create(negate))
+    with refused("CUDA", '"MyOp"', error=RegistryError):
+        OPERATORS["CUDA"].Get("MyOp")
+    assert implements("MyOp", "CUDA")(cls) is cls is OPERATORS["CUDA"].Get("MyOp")
+    with refused('"MyTypo"', error=RegistryError):
+        implements("MyTypo", "CUDA")(cls)
+
+
+@pytest.mark.spec("REG-2")
+@pytest.mark.usefixtures("own_operators")
+def test_an_unknown_operator_is_refused_with_the_device_and_near_names(store):
+    with refused("CPU", '"Sigmod"', '"Sigmoid"', error=RegistryError):
+        create_operator(make_op("Sigmod", ["x"], ["y"]), store)

@@ -205,33 +205,3 @@ def test_a_copy_between_host_and_device_is_the_device_s_work():
     assert device.copies == 1
     Tensor().CopyFrom(there)
     assert device.copies == 2
-
-
-@pytest.mark.spec("TYPE-2")
-def test_a_string_tensor_starts_with_empty_strings_and_holds_utf8():
-    assert Tensor([2]).mutable_data(str).tolist() == [b"", b""]
-    assert Tensor([1, 2], np.array(["é", b"b"], object)).data().tolist() == [["é".encode(), b"b"]]
-    with refused("strings", "int", error=BlobError):
-        Tensor([1], np.array([1], object))
-
-
-@pytest.mark.spec("TYPE-2")
-def test_a_tensor_constructs_its_objects_and_the_last_owner_destroys_them(own_types):
-    events = []
-    TypeMeta.Register(list, ctor=lambda: events.append("made") or [], dtor=events.append)
-    owner, sharer = Tensor([2]), Tensor([2])
-    owner.mutable_data(list)[1].append("second")
-    sharer.ShareData(owner)
-    del owner
-    assert events == ["made", "made"]
-    del sharer
-    assert events == ["made", "made", [], ["second"]]
-
-
-@pytest.mark.spec("TYPE-2", "TENSOR-3")
-def test_copy_from_copies_objects_with_their_type_s_copier(own_types):
-    TypeMeta.Register(list, copy=lambda item: [*item, "copied"])
-    source, target = Tensor([1, 2]), Tensor()
-    source.mutable_data(list)[0, 1].append("b")
-    target.CopyFrom(source)
-    assert target.data().tolist() == [[["copied"], ["b", "copied"]]]

@@ -5,8 +5,40 @@ import pytest
 
 from minicaffe.errors import BlobError, RegistryError
 from minicaffe.proto.caffe2_pb2 import TensorProto
+from minicaffe.tensor import Tensor, as_elements
 from minicaffe.typemeta import TypeMeta
 from spec_tests.harness.running import refused
+
+
+@pytest.mark.spec("TYPE-2")
+def test_a_string_tensor_starts_with_empty_strings_and_holds_utf8():
+    assert Tensor([2]).mutable_data(str).tolist() == [b"", b""]
+    assert Tensor([1, 2], np.array(["é", b"b"], object)).data().tolist() == [["é".encode(), b"b"]]
+    with refused("strings", "int", error=BlobError):
+        Tensor([1], np.array([1], object))
+
+
+@pytest.mark.spec("TYPE-2")
+def test_a_tensor_constructs_its_objects_and_the_last_owner_destroys_them(own_types):
+    events = []
+    TypeMeta.Register(list, ctor=lambda: events.append("made") or [], dtor=events.append)
+    owner, sharer = Tensor([2]), Tensor([2])
+    owner.mutable_data(list)[1].append("second")
+    sharer.ShareData(owner)
+    del owner
+    assert events == ["made", "made"]
+    del sharer
+    assert events == ["made", "made", [], ["second"]]
+
+
+@pytest.mark.spec("TYPE-2", "TENSOR-3")
+def test_copy_from_copies_objects_with_their_type_s_copier(own_types):
+    TypeMeta.Register(list, copy=lambda item: [*item, "copied"])
+    source, target = Tensor([1, 2]), Tensor()
+    source.mutable_data(list)[0, 1].append("b")
+    target.CopyFrom(source)
+    assert target.data().tolist() == [[["copied"], ["b", "copied"]]]
+
 
 NUMBERS = [
     ("float16", 2, TensorProto.FLOAT16),
@@ -126,3 +158,9 @@ def test_numbers_need_no_constructing_and_are_copied_as_they_are():
     meta.destroy_items(source)
     meta.copy_items(source, target)
     assert target.tolist() == [1, 2]
+
+
+@pytest.mark.spec("TYPE-2")
+def test_strings_keep_their_shape():
+    array, _ = as_elements([["a"], ["é"]])
+    assert array.tolist() == [[b"a"], ["é".encode()]]

@@ -7,18 +7,61 @@ import weakref
 
 import numpy as np
 import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from minicaffe import core, workspace
 from minicaffe.blob import Blob
-from minicaffe.errors import BlobError, FileError, NetError, OperatorError
+from minicaffe.errors import BlobError, MinicaffeError, NetError
 from minicaffe.op import make_op
 from minicaffe.proto.caffe2_pb2 import NetDef
 from minicaffe.tensor import Tensor
 from minicaffe.workspace import Workspace
+from spec_tests.engine.helpers import DOUBLE, DOUBLING
+from spec_tests.engine.random_graphs import quick
 from spec_tests.harness.running import assert_same, floats, refused
 
-DOUBLE = make_op("Scale", ["x"], ["x"], scale=2.0)
-DOUBLING = NetDef(name="doubling", op=[DOUBLE])
+
+@pytest.mark.spec("WS-2", "BLOB-1")
+def test_feeding_the_same_shape_reuses_the_memory():
+    blob = Blob()
+    blob.feed(floats(1, 2))
+    memory = blob.Get(Tensor).data()
+    blob.feed(floats(3, 4))
+    assert memory.tolist() == [3, 4]
+
+
+@pytest.mark.spec("WS-2", "BLOB-1")
+def test_feeding_puts_the_tensor_on_the_device(device_option, context):
+    blob = Blob()
+    blob.feed(floats(1, 2))
+    blob.feed(floats(3, 4), device_option)
+    assert blob.Get(Tensor).context.device == context.device
+    assert_same(blob.fetch(), floats(3, 4))
+
+
+@pytest.mark.spec("WS-3", "BLOB-1")
+@pytest.mark.parametrize(
+    ("value", "fact"),
+    [([1.0], "list"), (np.zeros(2, np.uint32), "uint32"), (np.array([b"a", 1], object), "int")],
+    ids=["list", "uint32", "objects"],
+)
+def test_a_refused_feed_names_the_blob_and_changes_nothing(value, fact):
+    blob = Blob("box")
+    blob.feed(floats(1, 2))
+    with refused('"box"', fact, error=BlobError):
+        blob.feed(value)
+    assert_same(blob.fetch(), floats(1, 2))
+
+
+@pytest.mark.spec("WS-3", "BLOB-1")
+@pytest.mark.parametrize("contents", [None, Tensor([2])], ids=["empty", "unwritten"])
+def test_fetching_what_was_never_written_is_an_error(contents):
+    blob = Blob("box")
+    blob.Reset(contents)
+    with refused('"box"', "never written", error=BlobError):
+        blob.fetch()
 
 
 @pytest.fixture
@@ -94,23 +137,6 @@ def test_allow_fail_turns_a_failed_run_into_false_but_not_a_missing_net():
         workspace.RunNet("doubling")
     with refused('"other"'):
         workspace.RunNet("other", allow_fail=True)
-
-
-@pytest.mark.spec("OP-2", "NET-5")
-def test_operators_run_from_bytes_and_a_missing_input_is_explained():
-    with refused("Scale(x) -> x", '"x" does not exist', "Feed", error=OperatorError):
-        workspace.RunOperatorOnce(DOUBLE)
-    workspace.FeedBlob("x", floats(1))
-    assert workspace.RunOperatorsOnce([DOUBLE, DOUBLE.SerializeToString()]) is True
-    assert workspace.FetchBlob("x") == 4
-
-
-@pytest.mark.spec("NET-3")
-def test_what_is_not_a_net_is_refused():
-    with refused("Net", "'doubling'", error=TypeError):
-        workspace.RunNetOnce("doubling")
-    with refused("bytes", "NetDef", error=FileError):
-        workspace.RunNetOnce(DOUBLING.SerializeToString()[:-1])
 
 
 @pytest.mark.spec("WS-2")
@@ -194,28 +220,74 @@ def test_reset_makes_a_new_root_folder_and_otherwise_keeps_the_old(tmp_path):
         workspace.ResetWorkspace(".")
 
 
-@pytest.mark.spec("NET-6")
-def test_benchmark_net_takes_a_net_and_counts_its_runs():
-    workspace.FeedBlob("x", floats(1))
-    workspace.CreateNet(DOUBLING)
-    assert len(workspace.BenchmarkNet(DOUBLING, 2, 3, False)) == 1
-    assert workspace.FetchBlob("x") == 2**5
+@pytest.mark.spec("WS-4")
+def test_resetting_reports_success():
+    assert workspace.ResetWorkspace() is True
 
 
-@pytest.mark.spec("NET-6")
-def test_inference_from_given_dims_ignores_the_workspace_and_takes_types():
-    workspace.FeedBlob("other", floats(1))
-    inferred = workspace.InferShapesAndTypes([DOUBLING], {"x": (2,)}, {"x": core.DataType.DOUBLE})
-    assert inferred == ({"x": [2]}, {"x": core.DataType.DOUBLE})
+names = st.sampled_from(["a", "b", "c"])
 
 
-@pytest.mark.spec("NET-6")
-@pytest.mark.parametrize("dtype", [np.int32, np.int64])
-def test_inference_reads_a_shape_from_the_workspace_and_passes_over_other_blobs(dtype):
-    workspace.FeedBlob("x", np.zeros(6))
-    workspace.FeedBlob("shape", np.array([3, 2], dtype))
-    workspace.FeedBlob("text", "a")
-    workspace.current().CreateBlob("unwritten").GetMutable(Tensor)
-    net = NetDef(op=[make_op("Reshape", ["x", "shape"], ["y", "old"])])
-    shapes, _ = workspace.InferShapesAndTypes([net])
-    assert shapes == {"x": [6], "shape": [2], "y": [3, 2], "old": [1]}
+class WorkspacesAsDicts(RuleBasedStateMachine):
+    """The model: each workspace is a dict from names to lists, or to None if never written."""
+
+    def __init__(self):
+        super().__init__()
+        self.models = {name: {} for name in ("other", "default")}
+        for name in self.models:
+            self.switch(name)
+            workspace.ResetWorkspace()
+
+    @rule(name=st.sampled_from(["default", "other"]))
+    def switch(self, name):
+        workspace.SwitchWorkspace(name, True)
+        self.model = self.models[name]
+
+    @rule()
+    def reset(self):
+        workspace.ResetWorkspace()
+        self.model.clear()
+
+    @rule(name=names, values=st.lists(st.integers(-9, 9), max_size=3))
+    def feed(self, name, values):
+        workspace.FeedBlob(name, floats(*values))
+        self.model[name] = values
+
+    @rule(name=names)
+    def feed_badly(self, name):
+        with pytest.raises(BlobError):
+            workspace.FeedBlob(name, np.zeros(1, complex))
+
+    @rule(name=names)
+    def create(self, name):
+        workspace.CreateBlob(name)
+        self.model.setdefault(name, None)
+
+    @rule(source=names, result=names)
+    def negate(self, source, result):
+        op = core.CreateOperator("Scale", source, result, scale=-1.0)
+        if self.model.get(source) is not None:
+            workspace.RunOperatorOnce(op)
+            self.model[result] = [-value for value in self.model[source]]
+            return
+        with pytest.raises(MinicaffeError):
+            workspace.RunOperatorOnce(op)
+        if source in self.model:  # the operator was created, and so was its output
+            self.model.setdefault(result, None)
+
+    @invariant()
+    def agrees_with_the_model(self):
+        assert sorted(workspace.Blobs()) == sorted(self.model)
+        for name in "abc":
+            if self.model.get(name) is None:
+                with pytest.raises(BlobError):
+                    workspace.FetchBlob(name)
+            else:
+                assert workspace.FetchBlob(name).tolist() == self.model[name]
+
+
+@pytest.mark.spec("WS-1", "WS-2", "WS-3", "WS-4")
+def test_any_sequence_of_workspace_calls_acts_like_dicts():
+    run_state_machine_as_test(
+        WorkspacesAsDicts, settings=settings(quick, max_examples=25, stateful_step_count=20)
+    )

@@ -5,13 +5,18 @@ A test that cannot run is deselected, never skipped, so that it cannot be taken 
 
 import importlib
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
+from spec_tests.harness.commands import options_for
 from spec_tests.harness.requirements import ROOT, matches, read_requirements
 
-TOOLS = ("graphviz", "g++", "nvcc", "mpi", "chromium", "caffe", "micromamba", "pycuda", "slow")
+TOOLS = (
+    *("graphviz", "g++", "nvcc", "mpi", "chromium", "firefox", "pyodide", "wine", "pyright"),
+    *("caffe", "micromamba", "pycuda", "onnx", "hub", "slow"),
+)
 MARKERS = (
     "spec(*ids): the requirements in docs/spec that the test checks",
     "ours: true of minicaffe alone; deselected under another --impl",
@@ -19,7 +24,9 @@ MARKERS = (
     "zoo: reads published models; deselected unless --zoo is given",
     "gpu: deselected unless --device is cuda or emulated",
     "cpu: uses an operator that has no CUDA kernel; deselected unless --device is cpu",
+    "posix: uses a system call that Windows lacks; deselected there",
 )
+PORTABLE = ("shared", "core")  # the folders whose tests run on any --impl
 CUDA = 1  # DeviceOption.device_type
 COLLECTED = pytest.StashKey()  # every test, before any is deselected
 
@@ -77,31 +84,42 @@ def require_a_gpu():
 
 
 def pytest_ignore_collect(collection_path, config):
-    """Another implementation gets spec_tests/shared alone: the other folders import minicaffe."""
+    """Another implementation gets the portable folders alone: the others import minicaffe."""
     if config.getoption("impl") == "minicaffe":
         return None
-    shared = ROOT / "spec_tests" / "shared"
+    folders = [ROOT / "spec_tests" / name for name in PORTABLE]
     path = collection_path.resolve()
-    return None if shared in (path, *path.parents) or path in shared.parents else True
+    return None if any(f in (path, *path.parents) or path in f.parents for f in folders) else True
 
 
 def marker_values(item, name):
     return [value for marker in item.iter_markers(name) for value in marker.args]
 
 
-def is_selected(item, config):
-    wanted, tools = listed(config, "spec"), listed(config, "tools")
-    if wanted and not any(matches(id, w) for id in marker_values(item, "spec") for w in wanted):
-        return False
-    if "all" not in tools and not set(marker_values(item, "needs")) <= set(tools):
-        return False
+def is_wanted(item, config):
+    """Whether --spec asks for a test. Without that option, every test is wanted."""
+    wanted = listed(config, "spec")
+    return not wanted or any(matches(id, w) for id in marker_values(item, "spec") for w in wanted)
+
+
+def lacking(item, config):
+    """What this run lacks for a test: options, or a system. It is empty if the test can run."""
+    given = listed(config, "tools")
+    tools = set() if "all" in given else set(marker_values(item, "needs")) - set(given)
     available = {
         "ours": config.getoption("impl") == "minicaffe",
         "zoo": config.getoption("zoo") is not None,
         "cpu": config.getoption("device") == "cpu",
         "gpu": config.getoption("device") != "cpu",
+        "posix": os.name == "posix",
     }
-    return all(present or not item.get_closest_marker(name) for name, present in available.items())
+    marks = [mark for mark in available if not available[mark] and item.get_closest_marker(mark)]
+    others = {"ours": "--impl minicaffe", "cpu": "--device cpu", "posix": "Linux or macOS"}
+    return options_for(tools, marks) + [others[mark] for mark in marks if mark in others]
+
+
+def is_selected(item, config):
+    return is_wanted(item, config) and not lacking(item, config)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -114,3 +132,15 @@ def pytest_collection_modifyitems(config, items):
         (selected if is_selected(item, config) else deselected).append(item)
     config.hook.pytest_deselected(items=deselected)
     items[:] = selected
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_terminal_summary(terminalreporter, config):
+    """Say why tests that --spec asked for did not run."""
+    if not listed(config, "spec"):
+        return
+    wanted = [item for item in config.stash.get(COLLECTED, []) if is_wanted(item, config)]
+    for missing, count in Counter(" ".join(lacking(item, config)) for item in wanted).most_common():
+        if missing:
+            message = f"{count} of the {len(wanted)} tests asked for did not run without {missing}"
+            terminalreporter.line(message, yellow=True)

@@ -1,0 +1,1 @@
+"""The tests of docs/spec/numerics.md."""
