@@ -85,7 +85,9 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f" Did you mean {' or '.join(quote(by_lower_case[key]) for key in nearest)}?"
 
 
-def prefixed(error: Exception, prefix: str, kind: type[MinicaffeError]) -> MinicaffeError:
+def prefixed(
+    error: Exception, prefix: str, kind: type[MinicaffeError] = MinicaffeError
+) -> MinicaffeError:
     """Return an error that says where another happened: in which operator, layer or file.
 
     One of our errors keeps its class. Any other becomes a `kind`, and its message names its class.

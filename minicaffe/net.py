@@ -11,9 +11,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
+from minicaffe._support.diagnostics import check_inputs_exist, heading, place_in
 from minicaffe.blob import BlobStore
-from minicaffe.errors import MinicaffeError, NetError, quote
-from minicaffe.op import check_inputs_exist, create_operator, explain, place_in
+from minicaffe.errors import MinicaffeError, NetError, prefixed, quote
+from minicaffe.op import create_operator
 from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef
 from minicaffe.registry import Registry
 from minicaffe.schema import SCHEMAS, TensorInfo
@@ -185,7 +186,7 @@ def infer_shapes(definition: NetDef, inputs: Mapping[str, TensorInfo]) -> dict[s
             if all(name in known for name in op.input):
                 outputs = schema.infer(args, [known[name].named(name) for name in op.input])
         except MinicaffeError as error:
-            raise explain(error, op, place_in(definition, index)) from error
+            raise prefixed(error, heading(op, place_in(definition, index))) from error
         for name in op.output:
             known.pop(name, None)
         known.update({info.name: info for info in outputs or []})

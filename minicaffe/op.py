@@ -2,8 +2,8 @@
 
 Everything that a net does is an operator: the forward pass, the backward pass, initialisation,
 the parameter update, the checkpoint. All have one interface, so a net can run them without
-knowing what any of them is. A subclass writes `run`, and the base class does the rest: it finds
-the blobs, has the schema check the inputs, sizes the outputs, and explains a failure.
+knowing what any of them is. A subclass writes `run`, which is only the arithmetic. The base class
+finds the blobs, has the schema check the inputs, and gives each output its size.
 """
 
 import inspect
@@ -13,41 +13,25 @@ from typing import Any, Generic, TypeVar
 
 from minicaffe._support import settings
 from minicaffe._support.arguments import Arguments, make_op
-from minicaffe.blob import Blob, BlobStore
-from minicaffe.context import HOST, ArrayT, Buffer, Context, create_context
-from minicaffe.errors import DeviceError, MinicaffeError, OperatorError, printable, quote, suggest
+from minicaffe._support.definitions import OPERATOR_DEFINITIONS
+from minicaffe._support.diagnostics import describe, describe_inputs, heading, place_in
+from minicaffe._support.running import dims_inputs, output_contexts, reported
+from minicaffe.blob import BlobStore
+from minicaffe.context import ArrayT, Buffer, Context, create_context
+from minicaffe.errors import DeviceError, OperatorError, prefixed, quote
 from minicaffe.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 from minicaffe.registry import Registry
-from minicaffe.schema import (
-    SCHEMAS,
-    OpSchema,
-    Port,
-    ShapeFunction,
-    TensorInfo,
-    port_at,
-    same_as_input,
-)
+from minicaffe.schema import SCHEMAS, OpSchema, Port, ShapeFunction, TensorInfo, same_as_input
 from minicaffe.tensor import Tensor
 from minicaffe.typemeta import Array, TypeLike
 
-__all__ = [
-    "OperatorBase",
-    "Operator",
-    "PortableOperator",
-    "operator",
-    "implements",
-    "create_operator",
-    "OPERATORS",
-    "Arguments",
-    "Port",
-    "TensorInfo",
-    "make_op",
-    "same_as_input",
-]
-
 
 class OperatorBase(ABC, Generic[ArrayT]):
-    """An operator on any one device, whose arrays are of type `ArrayT`."""
+    """An operator on any one device, whose arrays are of type `ArrayT`.
+
+    It is created once and run many times, so all that can be looked up early is looked up here.
+    `place` says where in a net it is, for messages.
+    """
 
     def __init__(
         self, definition: OperatorDef, store: BlobStore, context: Context[ArrayT], place: str = ""
@@ -59,18 +43,19 @@ class OperatorBase(ABC, Generic[ArrayT]):
         self.input_blobs = [store.GetBlob(name) for name in definition.input]
         self.output_blobs = [store.CreateBlob(name) for name in definition.output]
         self._place = place
-        self._dims_inputs = [
-            blob
-            for index, blob in enumerate(self.input_blobs)
-            if port_at(self.schema.inputs, index).kind == "dims"
-        ]
-        self._output_contexts = [
-            HOST if port_at(self.schema.outputs, index).on_host else context
-            for index in range(len(self.output_blobs))
-        ]
-        self._checked_inputs: list[object] | None = None
-        self._outputs: list[TensorInfo] | None = None
+        self._dims_inputs = dims_inputs(self.schema, self.input_blobs)
+        self._output_contexts = output_contexts(self.schema, len(self.output_blobs), context)
+        self._checked_inputs: list[object] | None = None  # their layouts at the last reshape
+        self._outputs: list[TensorInfo] | None = None  # the shapes and types that follow from them
         self.setup()
+
+    @reported  # names this operator in any error, and lets observers watch it
+    def Run(self) -> bool:
+        """Run the operator once: reshape if needed, then run."""
+        with self.context.SwitchToDevice():
+            self._reshape_if_needed()
+            self.run()
+        return True
 
     def setup(self) -> None:
         """Called once, at creation. Override it to check or convert arguments."""
@@ -82,23 +67,8 @@ class OperatorBase(ABC, Generic[ArrayT]):
     def run(self) -> None:
         """Compute the outputs from the inputs."""
 
-    def Run(self) -> bool:
-        """Run the operator, first checking its inputs if they are not as they were last time."""
-        try:
-            with self.context.SwitchToDevice():
-                inputs = self._input_layouts()
-                if inputs != self._checked_inputs or None in inputs:
-                    self._checked_inputs = None
-                    self._outputs = self.schema.infer(self.args, self._describe_inputs())
-                    self.reshape()
-                    self._checked_inputs = inputs
-                self.run()
-        except Exception as error:
-            raise explain(error, self.definition, self._place) from error
-        return True
-
     def input(self, index: int) -> ArrayT:
-        """Return an input's array. Read inputs before outputs, which may resize them."""
+        """Return an input's array. Call this before `output`, which may resize the same blob."""
         array: ArrayT = self.input_blobs[index].Get(Tensor).data()
         return array
 
@@ -125,7 +95,7 @@ class OperatorBase(ABC, Generic[ArrayT]):
             array: ArrayT = tensor.mutable_data(kind)
         except DeviceError as error:
             name = quote(self.definition.output[index])
-            raise DeviceError(f"No room for {name} of shape {tensor.dims()}. {error}") from error
+            raise prefixed(error, f"No room for {name} of shape {tensor.dims()}. ") from error
         return array
 
     def output_like(self, index: int, array: Buffer) -> ArrayT:
@@ -137,7 +107,7 @@ class OperatorBase(ABC, Generic[ArrayT]):
         return [self.output(index) for index in range(len(self.output_blobs))]
 
     def scratch(self, name: str, dims: Sequence[int], kind: TypeLike) -> ArrayT:
-        """Return working space. Other operators use the same, so it lasts only for this run."""
+        """Return working space. Other operators reuse it, so its values last only for this run."""
         blobs = vars(self.store.scratch)
         key = f"{self.context.device} {name}"
         if key not in blobs:
@@ -146,35 +116,20 @@ class OperatorBase(ABC, Generic[ArrayT]):
         tensor.Resize(dims)
         return tensor.mutable_data(kind)
 
-    def _input_layouts(self) -> list[object]:
-        """Return all that the shape function could depend on. What is no tensor gives None."""
-        layouts: list[object] = [getattr(blob.value, "layout", None) for blob in self.input_blobs]
-        for blob in self._dims_inputs:
-            layouts.append(blob.fetch().tolist())
-        return layouts
+    def _reshape_if_needed(self) -> None:
+        """Check the inputs and work out the outputs' shapes, unless the inputs are as last time.
 
-    def _describe_inputs(self) -> list[TensorInfo]:
-        ports = [port_at(self.schema.inputs, index) for index in range(len(self.input_blobs))]
-        return [self._describe(*pair) for pair in zip(self.input_blobs, ports, strict=True)]
-
-    def _describe(self, blob: Blob, port: Port) -> TensorInfo:
-        if blob.value is None or getattr(blob.value, "layout", True) is None:
-            raise OperatorError(
-                f"{quote(blob.name)} exists but was never written. Feed it, load it, or run the "
-                "net that fills it (for a parameter, the model's param_init_net)."
-            )
-        if port.kind == "object":
-            return TensorInfo((), name=blob.name)
-        tensor = blob.Get(Tensor)
-        here, there = HOST.device if port.on_host else self.context.device, tensor.context.device
-        if there != here:
-            copy = "CopyGPUToCPU" if here == HOST.device else "CopyCPUToGPU"
-            raise OperatorError(
-                f"{quote(blob.name)} is on {there}, but is needed on {here}. "
-                f"Bring it over with {copy}, or feed it with that device's option."
-            )
-        values = tuple(tensor.data().ravel().tolist()) if port.kind == "dims" else None
-        return TensorInfo(tensor.dims(), tensor.meta(), blob.name, values)
+        A tensor's layout is its dims, type and device. It is None if there is no written tensor.
+        """
+        inputs: list[object] = [getattr(blob.value, "layout", None) for blob in self.input_blobs]
+        for blob in self._dims_inputs:  # such as Reshape's new shape, where the values matter too
+            inputs.append(blob.fetch().tolist())
+        if inputs != self._checked_inputs or None in inputs:
+            self._checked_inputs = None  # so that if a check fails, the next run checks again
+            described = describe_inputs(self.schema, self.input_blobs, self.context.device)
+            self._outputs = self.schema.infer(self.args, described)
+            self.reshape()
+            self._checked_inputs = inputs
 
 
 class Operator(OperatorBase[Array]):
@@ -211,7 +166,8 @@ def operator(
 ) -> Callable[[OperatorClass], OperatorClass]:
     """Make a class decorator that registers a new type of operator: its schema, and the class.
 
-    The arguments are those of `OpSchema`, and the class's docstring is the description.
+    The arguments are those of `OpSchema`, and the class's docstring is the description. Using
+    a name again replaces your earlier operator.
     """
 
     def ports(items: Sequence[str | Port]) -> list[Port]:
@@ -230,9 +186,15 @@ def operator(
             touches_files=touches_files,
             doc=inspect.cleandoc(cls.__doc__ or ""),
         )
-        SCHEMAS.Register(name, schema)
-        for device in OPERATORS if issubclass(cls, PortableOperator) else ["CPU"]:
-            OPERATORS[device].Register(name, cls)
+        earlier = OPERATORS["CPU"].Get(name) if name in OPERATORS["CPU"] else None
+        OPERATOR_DEFINITIONS.withdraw(name)
+        OPERATOR_DEFINITIONS.define(SCHEMAS, name, schema)
+        for device, classes in OPERATORS.items():
+            FAST_OPERATORS[device].discard(name)
+            if device == "CPU" or issubclass(cls, PortableOperator):
+                OPERATOR_DEFINITIONS.define(classes, name, cls)
+            elif name in classes and classes.Get(name) is earlier:
+                classes.discard(name)  # the class that this one replaces ran on every device
         return cls
 
     return register
@@ -242,7 +204,7 @@ def implements(name: str, device: str) -> Callable[[OperatorClass], OperatorClas
     """Make a class decorator that registers another device's class under an existing schema."""
 
     def register(cls: OperatorClass) -> OperatorClass:
-        OPERATORS[device].Register(SCHEMAS.Get(name).name, cls)
+        OPERATOR_DEFINITIONS.define(OPERATORS[device], SCHEMAS.Get(name).name, cls)
         return cls
 
     return register
@@ -260,43 +222,22 @@ def create_operator(
             option.MergeFrom(net.device_option)
         option.MergeFrom(definition.device_option)
         # One seed for a whole net must not give every fill in it the same numbers.
-        stream = 0 if definition.device_option.HasField("random_seed") else index
-        context = create_context(option, stream)
+        generator_index = 0 if definition.device_option.HasField("random_seed") else index
+        context = create_context(option, generator_index)
         cls = OPERATORS[context.device_type].Get(definition.type)
         fast = FAST_OPERATORS[context.device_type]
         if settings.fast_paths and definition.type in fast:
             cls = fast.Get(definition.type)
         return cls(definition, store, context, place)
     except Exception as error:
-        raise explain(error, definition, place) from error
+        raise prefixed(error, heading(definition, place), OperatorError) from error
 
 
-def check_inputs_exist(definition: OperatorDef, known: Collection[str], place: str = "") -> None:
-    """Refuse an operator that reads a blob which is not among the known ones."""
-    for name in definition.input:
-        if name not in known:
-            problem = OperatorError(
-                f"The input {quote(name)} does not exist, and no earlier operator writes it. "
-                "Feed it first; or, if it is a parameter, run the init net that makes it: "
-                f"workspace.RunNetOnce(model.param_init_net).{suggest(name, known)}"
-            )
-            raise explain(problem, definition, place)
+def explain(error: Exception, definition: OperatorDef, place: str = "") -> Exception:
+    """Put the operator that failed in front of an error."""
+    return prefixed(error, heading(definition, place), OperatorError)
 
 
-def place_in(net: NetDef | None, index: int) -> str:
-    """Say where an operator is, for a message."""
-    return "" if net is None else f", operator {index} of net {quote(net.name)}"
-
-
-def describe(definition: OperatorDef) -> str:
-    """Write an operator on one line: FC(data, w, b) -> fc1."""
-    inputs, outputs = ", ".join(definition.input), ", ".join(definition.output)
-    return printable(f"{definition.type}({inputs}) -> {outputs or 'nothing'}")
-
-
-def explain(error: Exception, definition: OperatorDef, place: str = "") -> MinicaffeError:
-    """Put the operator that failed in front of an error, which keeps its class if it is ours."""
-    heading = f"{describe(definition)}{place}:\n  "
-    if isinstance(error, MinicaffeError):
-        return type(error)(f"{heading}{error}")
-    return OperatorError(f"{heading}{type(error).__name__}: {error}")
+__all__ = ["OperatorBase", "Operator", "PortableOperator", "operator", "implements", "OPERATORS"]
+__all__ += ["create_operator", "describe", "make_op"]
+__all__ += ["Arguments", "Port", "TensorInfo", "same_as_input"]

@@ -43,6 +43,10 @@ class Registry(Generic[Entry]):
         """Return every key, sorted."""
         return sorted(self._entries)
 
+    def discard(self, key: str) -> None:
+        """Remove an entry, if there is one, so that its key can be registered again."""
+        self._entries.pop(key, None)
+
     def entry(self, key: str) -> Callable[[Entry], Entry]:
         """Make a decorator that registers what it decorates under `key`, and returns it."""
 

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from minicaffe import scope
+from minicaffe._support.diagnostics import check_inputs_exist
 from minicaffe._support.names import BlobName, NetLike, net_definition, parse, text
 from minicaffe.blob import BlobStore
 from minicaffe.errors import MinicaffeError, NetError, quote, suggest
 from minicaffe.net import NetBase, create_net, infer_shapes
-from minicaffe.op import check_inputs_exist, create_operator
+from minicaffe.op import create_operator
 from minicaffe.predictor import Predictor
 from minicaffe.proto.caffe2_pb2 import DeviceOption, OperatorDef, TensorProto
 from minicaffe.schema import TensorInfo

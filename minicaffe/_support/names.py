@@ -1,5 +1,7 @@
-"""The several ways in which a caller may name a blob or hand over a net."""
+"""The ways in which a caller may name a blob or hand over a net, and making up new names."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import Protocol, TypeAlias, TypeVar
 
 from google.protobuf.message import DecodeError, Message
@@ -53,3 +55,20 @@ def parse(kind: type[MessageT], data: bytes) -> MessageT:
         return kind.FromString(data)
     except DecodeError as error:
         raise FileError(f"These {len(data):,} bytes are not a whole {kind.__name__}.") from error
+
+
+class UniqueNames:
+    """Hands out "n", then "n_1", "n_2"..., and never a name that is taken."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._taken = set(taken)
+        self._last_number: Counter[str] = Counter()
+
+    def new(self, wanted: str) -> str:
+        """Return the wanted name if it is free, and otherwise that name with a number."""
+        name = wanted
+        while name in self._taken:
+            self._last_number[wanted] += 1
+            name = f"{wanted}_{self._last_number[wanted]}"
+        self._taken.add(name)
+        return name
