@@ -270,7 +270,11 @@ def gradient_of(op_type: str) -> Callable[[GradientMaker], GradientMaker]:
 def stops_gradient(*op_types: str) -> None:
     """Declare operators whose outputs do not vary with their inputs' values: fills, say."""
     for op_type in op_types:
-        gradient_of(op_type)(lambda op: [])
+        gradient_of(op_type)(_no_gradient)
+
+
+def _no_gradient(op: ForwardOp) -> list[OperatorDef]:
+    return []
 
 
 @dataclass

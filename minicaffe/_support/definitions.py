@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from minicaffe.registry import Entry, Registry
+from minicaffe.registry import Registry
 
 _loading = ContextVar("loading built-ins", default=False)
 
@@ -37,7 +37,7 @@ class Definitions:
         """Say whether a registry's entry for a name is minicaffe's own."""
         return registry in self._built_in.get(name, ())
 
-    def define(self, registry: Registry[Entry], name: str, entry: Entry) -> None:
+    def define(self, registry: Registry[Any], name: str, entry: object) -> None:
         """Register an entry by the rules above."""
         if not _loading.get():
             if not (name in self.reserved and self.is_built_in(registry, name)):
