@@ -2,6 +2,7 @@
 
     python tools/mutate.py                    # every concept module, and the operators
     python tools/mutate.py tensor operators   # some of them; operators/pooling is one file
+    python tools/mutate.py --sample 100       # 100 mutants of each, the same ones every time
 
 mutmut makes the mutants. Its own runner cannot reach a decorated function, which every gradient
 maker and property is, so they are run here: pytest collects the suite once, and for each mutant a
@@ -21,6 +22,7 @@ import json
 import mmap
 import os
 import pickle
+import random
 import resource
 import shutil
 import signal
@@ -45,12 +47,26 @@ from mutmut.mutation.mutators import mutation_operators
 from mutmut.mutation.pragma_handling import get_ignored_lines
 
 ROOT = Path(__file__).resolve().parent.parent
+# The rest of minicaffe/_support is what the concepts lean on, and is measured with them.
+PLUMBING = {"__init__", "extras", "files", "images", "moved", "names", "serialization", "settings"}
+SUPPORT = sorted({path.stem for path in (ROOT / "minicaffe/_support").glob("*.py")} - PLUMBING)
 MODULES = [
     *("typemeta", "math_functions", "im2col", "context", "tensor", "blob", "registry"),
-    *("arguments", "schema", "op", "net", "workspace", "gradient", "operators"),
+    *("schema", "op", "net", "workspace", "gradient"),
+    *(f"_support/{name}" for name in SUPPORT),
+    "operators",
 ]
 SUITES = ["spec_tests/engine", "spec_tests/shared", "spec_tests/caffe"]
-DECLARATIONS = "spec_tests/engine/test_declarations.py"
+# A module's page of the specification, where that has another name than the module.
+PAGES = {
+    **dict.fromkeys(["math_functions", "im2col"], "math"),
+    **dict.fromkeys(["schema", "op", *SUPPORT], "operator"),
+}
+# The tests of the operators that a function declares when its module is imported.
+DECLARATIONS = [
+    *("engine/operator/test_schema.py", "engine/operator/test_arguments.py"),
+    *("engine/numerics/test_fills.py", "engine/numerics/test_tensors.py"),
+]
 PYTEST = ["-qq", "-s", "--assert=plain", "-p", "no:cacheprovider", "-p", "no:logging"]
 PYTEST += ["-p", "no:xdist", "-p", "no:hypothesispytest", "-p", "no:cov"]
 KILLED, BROKEN = 10, 11  # exit codes of a fork: a test failed; this tool failed
@@ -123,6 +139,26 @@ def mutants_of(path: Path) -> Iterator[Mutant]:
             old=mutation.original_node,
             new=mutation.mutated_node,
         )
+
+
+def files_of(module: str) -> list[Path]:
+    """Return the file of a module, or the files of a package, relative to the project's root."""
+    stem = Path("minicaffe", module)
+    found = [*sorted((ROOT / stem).glob("*.py")), (ROOT / stem).with_suffix(".py")]
+    return [path.relative_to(ROOT) for path in found if path.is_file()]
+
+
+def sample_of(paths: Sequence[Path], size: int, seed: int) -> set[str]:
+    """Return the keys of `size` mutants of some files, chosen at random."""
+    keys = [mutant.key for path in paths for mutant in mutants_of(path)]
+    return set(random.Random(seed).sample(keys, min(size, len(keys))))
+
+
+def own_tests(path: Path) -> list[str]:
+    """Return the test files of the page of the specification that describes a module."""
+    page = PAGES.get(path.stem, path.stem)
+    names = [f"engine/test_{page}.py", f"engine/{page}/test_*.py", f"shared/test_shared_{page}*.py"]
+    return [str(test) for name in names for test in sorted(Path("spec_tests").glob(name))]
 
 
 def lines_of(statement: ast.stmt) -> range:
@@ -209,11 +245,13 @@ class Runner:
         for test in self.tests.keys() - self.seconds.keys():
             print(f"Left out, since it fails without a mutant: {test}", file=sys.stderr)
         for module in self.options.modules:
-            stem = Path("minicaffe", module)
-            paths = sorted(stem.glob("*.py")) if stem.is_dir() else [stem.with_suffix(".py")]
+            paths, size = files_of(module), self.options.sample
+            sample = None if size is None else sample_of(paths, size, self.options.seed)
             self.mutants[module] = []
             for path in paths:
-                self.mutants[module] += [mutant.key for mutant in self.test_file(path)]
+                mutants = [m for m in mutants_of(path) if sample is None or m.key in sample]
+                self.test_file(path, mutants)
+                self.mutants[module] += [mutant.key for mutant in mutants]
         return True
 
     def run_test(self, test: str, following: str | None = None) -> None:
@@ -236,9 +274,9 @@ class Runner:
                     self.tests_at[line].append(test)
         Path("trace.pickle").write_bytes(pickle.dumps((self.seconds, self.tests_at)))
 
-    def test_file(self, path: Path) -> list[Mutant]:
+    def test_file(self, path: Path, mutants: Sequence[Mutant]) -> None:
         """Run the mutants of one file, several at a time, and note the test that kills each."""
-        mutants = list(mutants_of(path))
+        favoured = tuple(own_tests(path))
         waiting = [m for m in mutants if not (self.options.resume and m.key in self.killers)]
         recent: dict[str, list[str]] = defaultdict(list)  # killers by function, the latest first
         running: dict[int, tuple[Mutant, list[str], mmap.mmap]] = {}
@@ -246,7 +284,7 @@ class Runner:
             if waiting and len(running) < self.options.jobs:
                 mutant = waiting.pop(0)
                 hints = [self.killers.pop(mutant.key, ""), *recent[mutant.name]]
-                if tests := self.tests_for(mutant, hints):
+                if tests := self.tests_for(mutant, hints, favoured):
                     progress = mmap.mmap(-1, 4)
                     running[self.start(mutant, tests, progress)] = mutant, tests, progress
                 continue
@@ -262,9 +300,10 @@ class Runner:
             listing.writelines(left)
         print(f"{path}: {len(left)} of {len(mutants)} survive", file=sys.stderr)
         self.options.results.write_text(json.dumps(self.killers, indent=0))
-        return mutants
 
-    def tests_for(self, mutant: Mutant, hints: Sequence[str]) -> list[str]:
+    def tests_for(
+        self, mutant: Mutant, hints: Sequence[str], favoured: tuple[str, ...]
+    ) -> list[str]:
         """Order the tests that reach a mutant, so that one which kills it is likely to be early."""
         file = str(mutant.path.resolve())
         reaching = set[str]().union(*(self.tests_at[file, line] for line in mutant.lines))
@@ -274,7 +313,7 @@ class Runner:
             # Each case of a test function waits behind the others, to give variety a turn.
             function = test.partition("[")[0]
             spent[function] += self.seconds[test]
-            cost[test] = spent[function] / (20 if f"/test_{mutant.path.stem}" in test else 1)
+            cost[test] = spent[function] / (20 if test.startswith(favoured) else 1)
         likely = [test for test in hints if test in reaching]
         return list(dict.fromkeys([*likely, *sorted(cost, key=cost.__getitem__)]))
 
@@ -333,15 +372,14 @@ class Runner:
         """Retry the survivors whose code ran on import: write each to its file, and import anew."""
         file, original = str(path.resolve()), path.read_bytes()
         early = [m for m in survivors if any((file, line) in self.on_import for line in m.body)]
-        names = (f"engine/test_{path.stem}*.py", f"shared/test_shared_{path.stem}*.py")
-        tests = [str(test) for name in names for test in sorted(Path("spec_tests").glob(name))]
+        tests = dict.fromkeys([*own_tests(path), *(f"spec_tests/{name}" for name in DECLARATIONS)])
 
         def start_again() -> None:
             signal.setitimer(signal.ITIMER_PROF, 60)
             for name in list(sys.modules):
                 if name.startswith(("minicaffe", "spec_tests", "conftest")):
                     del sys.modules[name]
-            if pytest.main(["-x", *PYTEST, DECLARATIONS, *tests]) != 0:
+            if pytest.main(["-x", *PYTEST, *tests]) != 0:
                 os._exit(KILLED)
 
         def passes() -> bool:
@@ -349,7 +387,9 @@ class Runner:
             fork(start_again)
             return not wait()[1]
 
-        if early and passes():
+        if early and not passes():
+            print(f"{path}: its tests fail on a new import, with no mutant", file=sys.stderr)
+        elif early:
             for mutant in early:
                 changed = deep_replace(mutant.module, mutant.old, mutant.new)
                 assert isinstance(changed, cst.Module)
@@ -383,12 +423,15 @@ def main() -> None:
     add("--tests", nargs="+", default=SUITES, metavar="PATH", help="the tests to kill with")
     add("--seconds", type=float, default=1, help="CPU time after which a mutant has survived")
     add("--jobs", type=int, default=os.cpu_count() or 1, help="mutants to run at once")
+    add("--sample", type=int, metavar="N", help="only N mutants of each module, chosen at random")
+    add("--seed", type=int, default=0, help="the seed that chooses the sample")
     add("--resume", action="store_true", help="run only survivors and changed functions")
     add("--results", type=Path, default=ROOT / "build/mutation/killers.json", metavar="FILE")
     options = parser.parse_args()
+    if options.sample is not None and options.sample < 1:
+        parser.error(f"--sample must be 1 or more, not {options.sample}.")
     for module in options.modules:
-        stem = ROOT / "minicaffe" / module
-        if not (stem.is_dir() or stem.with_suffix(".py").is_file()):
+        if not files_of(module):
             parser.error(f"minicaffe has no module {module}. The usual are: {', '.join(MODULES)}.")
     options.results = options.results.resolve()
     options.results.parent.mkdir(parents=True, exist_ok=True)

@@ -24,3 +24,9 @@ class Elsewhere(CPUContext):
 
 def negate(self):
     np.negative(self.input(0), out=self.output(0))
+
+
+def assert_readable(error):
+    """Whatever its wording, a message ends as a sentence does."""
+    message = str(error)
+    assert message.endswith((".", "?")), message

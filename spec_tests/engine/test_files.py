@@ -29,13 +29,7 @@ def test_a_crop_may_be_as_large_as_the_image(rng):
 @pytest.mark.cpu
 def test_images_that_do_not_fit_their_batch_or_their_mean():
     images = [np.zeros((1, 2, width)) for width in (2, 3, 4)]
-    with refused(
-        '  "photos" has examples of shapes (1, 2, 2) and (1, 2, 4), which cannot share a batch. '
-        "Resize them, crop them, or use a batch_size of 1."
-    ):
+    with refused('"photos"', "(1, 2, 2)", "(1, 2, 4)", "Resize", "crop", "batch_size of 1"):
         next_batch(images)
-    with refused(
-        'The mean image is (1, 2, 3), but an image in "photos" is (1, 2, 2). '
-        "Make the mean from this data, or use mean_value."
-    ):
+    with refused("mean image", "(1, 2, 3)", '"photos"', "(1, 2, 2)", "mean_value"):
         next_batch(images[:1], mean=images[1])

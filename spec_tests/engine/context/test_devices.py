@@ -76,7 +76,7 @@ def test_an_input_on_the_other_device_names_the_copy_that_fetches_it(fed, needed
 
 @pytest.mark.spec("TENSOR-3", "CTX-2")
 def test_two_devices_share_no_memory():
-    with pytest.raises(RuntimeError, match=r"^Tensors on different devices cannot share data"):
+    with refused("different devices", "share"):
         Tensor([1]).ShareData(Tensor([1], [0.5], StandIn()))
 
 

@@ -10,6 +10,7 @@ from minicaffe.op import TensorInfo
 from minicaffe.typemeta import TypeMeta
 from spec_tests.engine.catalogue import DIFFERENTIABLE, run_backward
 from spec_tests.engine.gradient.helpers import differentiate
+from spec_tests.engine.helpers import assert_readable
 from spec_tests.harness.running import refused
 
 
@@ -125,14 +126,15 @@ def test_a_given_gradient_of_the_wrong_shape_is_refused_or_keeps_its_shape(case,
     ("add", "facts"),
     [
         (lambda net: net.Dropout("x", "y", is_test=0), ["mask", "second output"]),
-        (lambda net: net.SpatialBN(list("xsbmv"), "y", is_test=0), ["5 outputs"]),
-        (lambda net: net.BatchNorm(list("xmvn"), "y", is_test=0), ["5 outputs"]),
-        (lambda net: net.Python(print)("x", "y"), ["grad_f"]),
+        (lambda net: net.SpatialBN(list("xsbmv"), "y", is_test=0), ["5 outputs", "two to"]),
+        (lambda net: net.BatchNorm(list("xmvn"), "y", is_test=0), ["5 outputs", "one to"]),
+        (lambda net: net.Python(print)("x", "y"), ["net.Python(f, grad_f)"]),
     ],
     ids=["Dropout", "SpatialBN", "BatchNorm", "Python"],
 )
 def test_a_gradient_that_lacks_what_it_needs(add, facts):
     net = core.Net("lacking")
     add(net)
-    with refused(*facts, error=(GradientError, OperatorError)):
+    with refused(*facts, error=(GradientError, OperatorError)) as caught:
         net.AddGradientOperators(["y"])
+    assert_readable(caught.value)

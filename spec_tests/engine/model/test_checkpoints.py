@@ -345,5 +345,5 @@ def test_an_absolute_path_is_not_in_the_root_folder(run, tmp_path, monkeypatch):
     run("Save", [floats(1)], 0, db="inside")
     found = sorted(path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*side"))
     assert found == ["outside", "root/inside"]
-    with pytest.raises(RuntimeError, match=r"  source_blob_names must have one name for each "):
+    with refused("source_blob_names", "one name for each"):
         run("Load", db="inside", source_blob_names=["a", "b"])

@@ -11,7 +11,7 @@ from minicaffe import core, workspace
 from minicaffe import net as net_module
 from minicaffe.errors import NetError, OperatorError
 from minicaffe.net import infer_shapes
-from minicaffe.op import TensorInfo, make_op
+from minicaffe.op import Operator, Port, TensorInfo, make_op, operator
 from minicaffe.proto.caffe2_pb2 import NetDef
 from minicaffe.tensor import Tensor
 from minicaffe.typemeta import TypeMeta
@@ -88,10 +88,20 @@ def test_inference_reads_a_shape_from_the_workspace_and_passes_over_other_blobs(
 
 
 @pytest.mark.spec("NET-6")
-def test_inference_reads_values_only_from_a_list_of_integers():
+def test_inference_reads_values_only_from_a_list_of_integers(own_operators):
+    seen = []
+
+    def shape(args, inputs):
+        seen.extend(tensor.values for tensor in inputs)
+        return [inputs[0]]
+
+    @operator("MyLook", inputs=[Port(name, "tensor") for name in "ABC"], outputs=["Y"], shape=shape)
+    class MyLook(Operator):
+        """Its shape function notes what it is told."""
+
     workspace.blobs.update(x=floats(1, 2), dims=np.array([2, 1]), table=np.array([[2, 1]]))
-    known = workspace._describe_tensors()
-    assert [known[name].values for name in ("x", "dims", "table")] == [None, (2, 1), None]
+    workspace.InferShapesAndTypes([NetDef(op=[make_op("MyLook", ["x", "dims", "table"], ["y"])])])
+    assert seen == [None, (2, 1), None]
 
 
 @pytest.mark.spec("NET-6", "OP-3")

@@ -57,9 +57,9 @@ def test_a_given_fill_s_shape_type_and_values(run):
     assert_same(run("GivenTensorIntFill", shape=[1], values=[7]), np.array([7], np.int32))
     wide = run("GivenTensorFill", shape=[1], values=[7], dtype=TensorProto.DOUBLE)
     assert_same(wide, np.array([7.0]))
-    with refused('3 values do not fill "out0" of shape (2,).', error=OperatorError):
+    with refused("3 values", '"out0"', "(2,)", error=OperatorError):
         run("GivenTensorFill", shape=[2], values=[1, 2, 3])
-    with refused('"values" must be a list of integers'):
+    with refused('"values"', "integers"):
         run("GivenTensorIntFill", shape=[1], values=[0.5])
     with refused("input_as_shape=1"):
         run("GivenTensorFill", [floats(1)], values=[1], input_as_shape=1)
@@ -78,6 +78,6 @@ def test_a_given_fill_passes_no_gradient_to_the_input_that_shapes_it():
 @pytest.mark.parametrize(("type", "shape"), [("XavierFill", (1,)), ("MSRAFill", (1, 1))])
 def test_a_weight_fill_s_fewest_axes(run, type, shape):
     assert run(type, [np.zeros(shape, np.float32)]).shape == shape
-    with refused(f"needs {len(shape)} or more axes, none of them 0."):
+    with refused(f"{len(shape)} or more axes", "none of them 0"):
         run(type, shape=shape[1:])
     assert workspace.FetchBlob("out0").shape == shape

@@ -162,7 +162,7 @@ def test_a_given_shape_s_0_is_literal_only_for_an_empty_tensor_and_without_a_min
     empty = np.zeros((3, 0), np.float32)
     assert run("Reshape", [empty, np.array([0, 1])], 2)[0].shape == (0, 1)
     assert run("Reshape", [empty, np.array([0, -1])], 2)[0].shape == (3, 0)
-    with refused("(-2, 3) may have one -1"):
+    with refused("(-2, 3)", "one -1"):
         run("Reshape", [floats(1)], 2, shape=[-2, 3])
 
 

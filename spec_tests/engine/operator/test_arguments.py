@@ -99,7 +99,7 @@ def test_an_int_will_do_for_a_float(run):
 @pytest.mark.cpu
 @pytest.mark.parametrize(("type", "inputs", "outputs"), [("Add", 2, 1), ("AddGradient", 3, 2)])
 def test_arithmetic_refuses_a_named_axis(run, type, inputs, outputs):
-    with refused("axis_str=b'C' is not supported"):
+    with refused("axis_str", "C", "not supported"):
         run(type, [floats(1)] * inputs, outputs, axis_str="C")
 
 

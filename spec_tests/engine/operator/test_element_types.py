@@ -45,7 +45,7 @@ def test_numbers_of_two_types_cannot_be_mixed(kind):
 def test_only_the_weights_of_a_weighted_sum_may_be_of_the_other_type(run):
     x = np.array([1 + 1e-12])
     assert run("WeightedSum", [x, floats(1), x, floats(2)]) == 3 * x
-    with refused('"in0" is float64 but "in2" is float32'):
+    with refused('"in0" is float64', '"in2" is float32'):
         run("WeightedSum", [x, floats(1), floats(1), floats(2)])
     with refused('"in3" is int64'):
         run("WeightedSum", [x, floats(1), x, np.array([2])])

@@ -10,7 +10,7 @@ from minicaffe.gradient import backward_pass
 from minicaffe.op import Port, create_operator, make_op
 from minicaffe.proto.caffe2_pb2 import NetDef
 from minicaffe.tensor import Tensor
-from spec_tests.engine.helpers import Elsewhere, negate
+from spec_tests.engine.helpers import Elsewhere, assert_readable, negate
 from spec_tests.harness.running import floats, refused
 
 
@@ -46,9 +46,8 @@ def test_running_out_of_memory_names_the_output(store, create):
 @pytest.mark.spec("OP-8")
 @pytest.mark.usefixtures("own_operators")
 def test_any_exception_in_a_body_becomes_ours_and_keeps_its_cause(create):
-    with refused(error=OperatorError) as caught:
+    with refused("MyOp(x) -> y", "KeyError", "'key'", error=OperatorError) as caught:
         create(lambda self: {}["key"]).Run()
-    assert str(caught.value) == "MyOp(x) -> y:\n  KeyError: 'key'"
     assert isinstance(caught.value.__cause__, KeyError)
 
 
@@ -56,9 +55,9 @@ def test_any_exception_in_a_body_becomes_ours_and_keeps_its_cause(create):
 @pytest.mark.usefixtures("own_operators")
 def test_an_error_says_where_in_which_net(store, create):
     definition, net = create(lambda self: 1 / 0).definition, NetDef(name="big")
-    with refused('MyOp(x) -> y, operator 3 of net "big":'):
+    with refused("MyOp(x) -> y", "operator 3", '"big"'):
         create_operator(definition, store, net, 3).Run()
-    with refused('MyOp(x, x) -> nothing, operator 0 of net "big":', "given 2"):
+    with refused("MyOp(x, x) -> nothing", "operator 0", '"big"', "given 2"):
         create_operator(make_op("MyOp", ["x", "x"], []), store, net)
 
 
@@ -88,116 +87,106 @@ def read_only():
     return array
 
 
+# Each mistake, and the facts that its message must hold: the names, the cause and the remedy.
 MISTAKES = {
     "missing input": (
         lambda: run("Relu", "absent", "y"),
-        'Relu(absent) -> y:\n  The input "absent" does not exist, and no earlier operator writes '
-        "it. Feed it first; or, if it is a parameter, run the init net that makes it: "
-        "workspace.RunNetOnce(model.param_init_net).",
+        ["Relu(absent) -> y", '"absent"', "not exist", "Feed", "RunNetOnce(model.param_init_net)"],
     ),
     "unwritten input": (
         lambda: run("Relu", "empty", "y"),
-        'Relu(empty) -> y:\n  "empty" exists but was never written. Feed it, load it, or run the '
-        "net that fills it (for a parameter, the model's param_init_net).",
+        ["Relu(empty) -> y", '"empty"', "never written", "Feed", "param_init_net"],
     ),
     "integers for floats": (
         lambda: run("Relu", "ints", "y"),
-        'Relu(ints) -> y:\n  "ints" is int64, but must be float32 or float64. '
-        "Feed it as array.astype(np.float32), or add a Cast.",
+        ["Relu(ints) -> y", '"ints"', "int64", "float32 or float64", "astype(np.float32)", "Cast"],
     ),
     "mixed types": (
         lambda: run("Sum", "x wide", "y"),
-        'Sum(x, wide) -> y:\n  "x" is float32 but "wide" is float64, and types cannot be mixed. '
-        "Convert one of them; numpy makes float64 unless told array.astype(np.float32).",
+        ["Sum(x, wide) -> y", '"x" is float32', '"wide" is float64', "astype(np.float32)"],
     ),
     "unsupported argument": (
         lambda: run("Add", "x x", "y", axis_str="C"),
-        "Add(x, x) -> y:\n  axis_str=b'C' is not supported. Leave it out.",
+        ["Add(x, x) -> y", "axis_str", "not supported", "Leave it out"],
     ),
     "second operator of a net": (
         lambda: workspace.RunNetOnce(
             NetDef(name="n", op=[op("Relu", "x", "y"), op("Div", "ints ints", "z")])
         ),
-        'Div(ints, ints) -> z, operator 1 of net "n":\n  An integer was divided by 0.',
+        ["Div(ints, ints) -> z", "operator 1", '"n"', "divided by 0"],
     ),
     "no gradient": (
         lambda: differentiate(op("Accuracy", "x ints", "loss")),
-        "Accuracy(x, ints) -> loss:\n  A loss depends on this operator, which has no gradient. "
-        "Put a StopGradient after it, or register one with @gradient_of.",
+        ["Accuracy(x, ints) -> loss", "no gradient", "StopGradient", "@gradient_of"],
     ),
     "gradient needs an input that is overwritten": (
         lambda: differentiate(op("Mul", "loss x", "loss")),
-        'Mul(loss, x) -> loss:\n  Its gradient needs the input "loss", which it overwrites. '
-        "Give the output its own name.",
+        ["Mul(loss, x) -> loss", 'input "loss"', "overwrites", "own name"],
     ),
     "loss on a side output": (
         lambda: differentiate(op("LRN", "x", "y loss", size=1)),
-        'LRN(x) -> y, loss:\n  A loss depends on the output "loss", through which this operator '
-        "passes no gradient. Compute that value with another operator, or use StopGradient.",
+        ["LRN(x) -> y, loss", 'output "loss"', "no gradient", "StopGradient"],
     ),
     "unread StopGradient": (
         lambda: differentiate(op("StopGradient", "x", "y"), op("Relu", "x", "loss")),
-        "Nothing reads the output of StopGradient(x) -> y, so it stops nothing. "
-        "Use that output from there on, or work in place.",
+        ["StopGradient(x) -> y", "Nothing reads", "in place"],
     ),
     "gradient needs a version that is overwritten": (
         lambda: differentiate(op("Tanh", "x", "loss"), op("Scale", "loss", "loss")),
-        'The gradient of Tanh(x) -> loss needs "loss", but Scale(loss) -> loss overwrites that '
-        "version of it. Give the second operator's output its own name.",
+        ["Tanh(x) -> loss", '"loss"', "Scale(loss) -> loss", "overwrites", "own name"],
     ),
     "benchmark of no runs": (
         lambda: workspace.BenchmarkNet("kept", 0, 0, False),
-        "A benchmark needs 0 or more warm-up runs and 1 or more timed runs.",
+        ["0 or more warm-up", "1 or more timed"],
     ),
     "net without a name": (
         lambda: workspace.CreateNet(NetDef()),
-        "A net needs a name to be kept under. Set one, or use RunNetOnce.",
+        ["name", "RunNetOnce"],
     ),
     "net's name is taken": (
         lambda: workspace.CreateNet(NetDef(name="kept")),
-        'A net named "kept" already exists. Pass overwrite=True to replace it.',
+        ['"kept"', "exists", "overwrite=True"],
     ),
     "deleting a blob": (
         lambda: workspace.blobs.pop("x"),
-        "A net may be holding that blob. Use ResetWorkspace to drop them all.",
+        ["blob", "ResetWorkspace"],
     ),
     "feeding a list": (
         lambda: workspace.FeedBlob("x", [1.0]),
-        'Cannot feed list to "x". '
-        "Feed a string or a numpy array, such as np.array(value, dtype=np.float32).",
+        ["list", '"x"', "np.array("],
     ),
     "fetching what was never written": (
         lambda: workspace.FetchBlob("empty"),
-        'Blob "empty" exists but was never written. Feed it, or run the net that computes it.',
+        ['"empty"', "never written", "Feed"],
     ),
     "sharing with another size": (
         lambda: Tensor([2]).ShareData(Tensor([3])),
-        "Cannot share data between dims (3,) and (2,): the sizes differ. Call ResizeLike first.",
+        ["(3,)", "(2,)", "ResizeLike"],
     ),
     "reading an unwritten tensor": (
         lambda: Tensor([2]).data(),
-        "The tensor was never written at this size: call mutable_data first.",
+        ["never written", "mutable_data"],
     ),
     "host copies what is not its own": (
         lambda: HOST.Copy(1, object(), floats(0)),
-        "The CPU cannot reach device memory: copy with the device's context.",
+        ["CPU", "device memory", "context"],
     ),
     "strided buffer": (
         lambda: math_functions.caffe_set(1, 0, floats(1, 2, 3)[::2]),
-        "A buffer is not contiguous. np.ascontiguousarray makes a copy that is.",
+        ["not contiguous", "np.ascontiguousarray"],
     ),
     "read-only buffer": (
         lambda: math_functions.caffe_set(1, 0, read_only()),
-        "The destination is read-only.",
+        ["destination", "read-only"],
     ),
 }
 
 
 @pytest.mark.spec("OP-8")
-@pytest.mark.parametrize(("mistake", "says"), MISTAKES.values(), ids=MISTAKES)
-def test_what_a_mistake_says(mistake, says):
+@pytest.mark.parametrize(("mistake", "facts"), MISTAKES.values(), ids=MISTAKES)
+def test_what_a_mistake_says(mistake, facts):
     workspace.blobs.update(x=floats(1), wide=np.ones(1), ints=np.zeros(1, np.int64))
     workspace.CreateNet(NetDef(name="kept"), input_blobs=["empty"])
-    with pytest.raises(MinicaffeError) as caught:
+    with refused(*facts, error=MinicaffeError) as caught:
         mistake()
-    assert str(caught.value) == says
+    assert_readable(caught.value)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from minicaffe.errors import OperatorError
+from spec_tests.engine.helpers import assert_readable
 from spec_tests.harness.running import refused, run_operator
 
 
@@ -22,21 +23,24 @@ BN, STATISTICS = [(2, 3), *[(3,)] * 4], ["y", "in3", "in4", "m", "s"]
 ONE = np.zeros(1, np.int64)
 
 
+NORMALIZATIONS = "normalization|valid|full|batch_size|none"
 REFUSALS = [
     no("ConstantFill", [(2,)], '"in0"|shape', shape=[3]),
-    no("ConstantFill", [], "extra_shape", extra_shape=[3]),
+    no("ConstantFill", [], "extra_shape|input", extra_shape=[3]),
     no("ConstantFill", [ONE], "input_as_shape=1", input_as_shape=1),
     no("ConstantFill", [], '"value"|an integer|0.5', value=0.5, dtype=2),
     no("GivenTensorFill", [], '3 values|"out0"|(2, 2)', shape=[2, 2], values=[1, 2, 3]),
     no("XavierFill", [], "()|1 or more axes"),
     no("XavierFill", [], "(2, 0)", shape=[2, 0]),
     no("MSRAFill", [], "(3,)|2 or more axes", shape=[3]),
+    no("BilinearFill", [], "(3,)|square", shape=[3]),
+    no("BilinearFill", [], "(2, 2, 3)|square", shape=[2, 2, 3]),
     no("FC", [(2, 5), (3, 4), (3,)], '"in0" has 5|(2, 5)|"in1" expects 4|(3, 4)|[3, 5]'),
     no("FCTransposed", [(2, 5), (4, 3), (3,)], "expects 4|[5, 3]"),
     no("FC", [(2, 4), (3, 4), (2,)], '"in2"|3 element|"in1"'),
     no("FC", [(4,), (3, 4), (3,)], '"in0"|no axis 1'),
     no("FC", [(2, 4), (3, 4), (3,)], '"in1"|no axis -3', axis_w=-3),
-    no("MatMul", [(2, 5), (4, 3)], '"in0"|2×5|"in1"|4×3|trans_a'),
+    no("MatMul", [(2, 5), (4, 3)], '"in0"|2×5|"in1"|4×3|trans_a=1|trans_b=1'),
     no("MatMul", [(2, 4), (4, 3), (5,)], '"in2"|6 element'),
     no("MatMul", [(4,), (1, 3)], '"in0"|no axis 1'),
     no("MatMul", [(2, 4), (4,)], '"in1"|no axis 1'),
@@ -62,6 +66,10 @@ REFUSALS = [
     no("ConvTranspose", [X, (4, 2, 3, 3)], "legacy_pad", legacy_pad=2),
     no("ConvTranspose", [X, (4, 2, 3, 3)], "adj|0 or more", adj=-1),
     no("ConvTranspose", [X, (4, 2, 3, 3)], '(0, 4, 0, 4)|nothing|"in0"', pad_l=4, pad_r=4),
+    no("ConvTranspose", [X, (4, 4, 3, 3)], "legacy_pad|give the pads", legacy_pad=1),
+    no("ConvTranspose", [(1, 4, 0, 6), (4, 4, 3, 3)], '(0, 0, 0, 0)|"in0"|(1, 4, 0, 6)'),
+    no("MaxPool", [X], "global_pooling|no pad", global_pooling=1, pad=1),
+    no("MaxPool", [X], "no dilation", kernel=2, dilation=2),
     no("MaxPool", [(4, 5)], '"in0"|4 axes', kernel=2),
     no("MaxPool", [X], "kernel|1 or more", kernel_h=2),
     no("MaxPool", [X], "kernel|not 0", kernel_w=2),
@@ -77,40 +85,53 @@ REFUSALS = [
     no("Dropout", [X], '"is_test"|required'),
     no("Dropout", [X], "ratio|1.0", is_test=0, ratio=1),
     no("Dropout", [X], "ratio|-0.5", is_test=0, ratio=-0.5),
-    no("DropoutGrad", [X], "mask", is_test=0),
+    no("DropoutGrad", [X], "second input|mask", is_test=0),
     no("DropoutGrad", [X, X], "second input", is_test=0),
     no("DropoutGrad", [X, [True]], '"in0"|(1,)', is_test=0),
     no("LRN", [X], "odd|not 2", size=2),
     no("LRN", [X], "positive|not -1", size=-1),
     no("LRN", [(2, 3)], "4 axes", size=1),
     no("SpatialBN", BN, '"is_test"|required'),
-    no("SpatialBN", BN, "5 outputs|running mean", is_test=0),
-    no("SpatialBN", BN, "one output", STATISTICS, is_test=1),
+    no("SpatialBN", BN, "5 outputs|running mean|two to save", is_test=0),
+    no("SpatialBN", BN, "is_test|one output", STATISTICS, is_test=1),
     no("SpatialBN", BN, "num_batches=2", is_test=1, num_batches=2),
     no("SpatialBN", [(2, 3), (2,), *BN[2:]], '"in1"|3 element|channel of "in0"', is_test=1),
     no("SpatialBN", [*BN[:4], (2,)], '"in4"|3 element', is_test=1),
     no("BatchNorm", BN[:4], '"in3"|1 element', is_test=1),
     no("BatchNorm", [(2, 3), (3,), (2,), (1,)], '"in2"|3 element', is_test=1),
-    no("BatchNorm", [*BN[:3], (1,)], "5 outputs|three sums", is_test=0),
+    no("BatchNorm", [*BN[:3], (1,)], "5 outputs|three sums|one to save", is_test=0),
+    no("BatchNormGradient", [(2, 3), (2,), (1,)], '"in1"|3 element|channel of "in0"', is_test=1),
+    no("BatchNormGradient", [(2, 3), (2, 3), (2,)], '"in2"|3 element|channel of "in1"', is_test=0),
+    no("BatchNormGradient", [(1, 3), (2, 3), (3,)], '"in0"|(1, 3)|(2, 3)', is_test=0),
+    no("SigmoidCrossEntropy", [(2,), (2,)], NORMALIZATIONS, normalization="mean"),
+    no("SigmoidCrossEntropy", [(), ()], '"in0"|"in1"|()|batches'),
+    no("SigmoidCrossEntropy", [(2, 3), (6,)], '"in0"|(2, 3)|"in1"|(6,)|batches'),
+    no("SigmoidCrossEntropy", [(2, 3), (2,)], '"in0"|(2, 3)|"in1"|(2,)|equally many'),
+    no("ContrastiveLoss", [(), (), ()], '"in0"|"in1"|"in2"|()|rows'),
+    no("ContrastiveLoss", [(2, 3), (3, 2), (2,)], '"in0"|(2, 3)|"in1"|(3, 2)|equal rows'),
+    no("ContrastiveLoss", [(2, 3), (2, 4), (2,)], '"in0"|(2, 3)|"in1"|(2, 4)|equal rows'),
+    no("ContrastiveLoss", [(2, 3), (2, 3), (3,)], '"in2"|(3,)|each row'),
     no("SoftmaxWithLoss", [(3, 4), [0, 4, 5]], '"in1"|label 4|4 classes|0 to 3', 2),
     no("SoftmaxWithLoss", [(3, 4), [0, -1, 1]], "label -1", 2),
     no("SoftmaxWithLoss", [(3, 4), [0, 1]], '"in1"|3 class numbers|"in0"', 2),
     no("SoftmaxWithLoss", [(2, 4), [0, 1], (3,)], '"in2"|2 element|each label', 2),
-    no("SoftmaxWithLoss", [(2, 4), [0, 1]], "valid, full, batch_size", 2, normalization="mean"),
+    no("SoftmaxWithLoss", [(2, 4), [0, 1]], NORMALIZATIONS, 2, normalization="mean"),
     no("SoftmaxWithLoss", [(2, 4), [0, 1]], "label_prob=1", 2, label_prob=1),
     no("LabelCrossEntropy", [(3, 2), [0, 2, 1]], '"in1"|label 2|2 classes'),
     no("Accuracy", [(3, 2), [0, 2, 1]], '"in1"|label 2'),
+    no("Accuracy", [(2, 3), [0]], '"in1"|(1,)|2 class numbers|"in0"|(2, 3)'),
+    no("Accuracy", [(2, 3), np.zeros((2, 3), int)], '"in1"|one-hot|labels.argmax(axis=1)'),
     no("Accuracy", [(1, 2), [0]], "top_k|not 0", top_k=0),
-    no("Add", [(2, 3), (2,)], '"in0"|"in1"|broadcast=1'),
+    no("Add", [(2, 3), (2,)], '"in0"|(2, 3)|"in1"|(2,)|broadcast=1|axis'),
     no("Add", [(2, 3), (3,)], "axis|only with broadcast=1", axis=1),
     no("Add", [(2, 3), (3,)], "(3,)|(2, 3)|axis 2", broadcast=1, axis=2),
     no("Add", [(2, 3), (3,)], "axis -2", broadcast=1, axis=-2),
     no("Add", [(3,), (2, 3)], '"in1"|must fit into "in0"', broadcast=1),
-    no("Add", [(3,), (2, 3)], '"in0"|in place|(2, 3)', ["in0"]),
+    no("Add", [(3,), (2, 3)], '"in0"|in place|(2, 3)|own name', ["in0"]),
     no("Add", [(3,), (3,)], "axis_str", axis_str="C"),
     no("Div", [(3,), (3,)], "in place", ["in1"]),
     no("Div", [[1, 2], [1, 0]], "divided by 0"),
-    no("WeightedSum", [(3,), (1,), (3,)], "pairs"),
+    no("WeightedSum", [(3,), (1,), (3,)], "pairs|weight"),
     no("WeightedSum", [(3,), (1,), (3,), (3,)], '"in3"|1 element|weight'),
     no("WeightedSum", [(3,), (1,), (2,), (1,)], '"in0"|"in2"|same shape'),
     no("Reshape", [(2, 3)], '"in0"|(4,)|sizes differ', 2, shape=[4]),
@@ -118,7 +139,7 @@ REFUSALS = [
     no("Reshape", [(2, 3)], "(-2, -3)|one -1", 2, shape=[-2, -3]),
     no("Reshape", [(2, 3)], "(2, 3, 0)|0s only", 2, shape=[2, 3, 0]),
     no("Reshape", [(0, 3)], "(0, -1)", 2, shape=[0, -1]),
-    no("Reshape", [(2, 3)], "once", 2),
+    no("Reshape", [(2, 3)], "once|`shape`|input", 2),
     no("Reshape", [(2, 3), [6]], "as an input", 2, shape=[6]),
     no("Reshape", [(2, 3)], "2 axes from axis 1", 2, shape=[3], axis=1, num_axes=2),
     no("Reshape", [(2, 3)], "-2 axes", 2, shape=[3], axis=1, num_axes=-2),
@@ -138,7 +159,7 @@ REFUSALS = [
     no("Cast", [(2,)], '"real"|DataType', to="real"),
     no("Cast", [(2,)], "float32 to string", to="string"),
     no("Cast", [["a"]], "string to float32", to="float"),
-    no("CopyCPUToGPU", [(2,)], "CUDA"),
+    no("CopyCPUToGPU", [(2,)], "CUDA|device_option"),
     no("Iter", [[1, 2]], '"in0"|1 element', ["in0"]),
     no("LearningRate", [[1, 2]], '"in0"|1 element', base_lr=1, policy="fixed"),
     no("LearningRate", [ONE], '"stepp"|"step"', base_lr=1, policy="stepp"),
@@ -154,6 +175,16 @@ REFUSALS = [
     no("Adam", [*[(2,)] * 5, ONE], '"in4"|learning rate', 3),
     no("Adam", [*[(2,)] * 4, (1,), [1, 2]], '"in5"|counter', 3),
     no("Adam", [*[(2,)] * 3, (3,), (1,), ONE], '"in3"|same shape', 3),
+    no("RMSPropUpdate", [(2,)] * 4, '"in3"|(2,)|learning rate|one number', ["in0", "in1"]),
+    no("TotalLoss", [(1,)], "weights|each input", weights=[1, 2]),
+    no("WeightDecay", [(1,), (1,)], 'norm|"L1"|"L2"', ["in0"], decay=1, norm="L3"),
+    no("ClipFactor", [(1,)], "threshold|negative", threshold=-1),
+    no("Checkpoint", [[1]], "every|1 or more|not 0", 0, db="x", every=0),
+    no("NextBatch", [(1,)], "batch_size|1 or more", batch_size=0),
+    no("NextBatch", [(1,)], "crop_size|negative", batch_size=1, crop_size=-1),
+    no("Crop", [(2, 3), (2, 3)], "(2, 3)|no axis 2"),
+    no("Crop", [X, X], "one offset|3 axes", axis=1, offsets=[0, 0]),
+    no("Crop", [(2, 3), (2, 2)], '[2]|"in1" of shape (2, 2)|"in0"|(2, 3)', axis=1, offsets=[2]),
     no("Python", [], "not in this process|net.Python", token="os.system"),
 ]
 
@@ -161,8 +192,9 @@ REFUSALS = [
 @pytest.mark.spec("OP-4", "OP-8")
 @pytest.mark.parametrize(("type", "inputs", "outputs", "args", "facts"), REFUSALS)
 def test_refused_with_the_facts(impl, type, inputs, outputs, args, facts):
-    with refused(f"{type}(", *facts, error=OperatorError):
+    with refused(f"{type}(", *facts, error=OperatorError) as caught:
         run_operator(impl, None, type, inputs, outputs, **args)
+    assert_readable(caught.value)
 
 
 @pytest.mark.spec("OP-4", "OP-8")
