@@ -5,6 +5,8 @@ the engine is a bug in the engine.
 """
 
 import difflib
+import inspect
+import warnings
 from collections.abc import Iterable
 
 __all__ = [
@@ -64,6 +66,14 @@ class MissingExtraError(MinicaffeError):
 
 class MinicaffeWarning(UserWarning):
     """Something was accepted that is probably a mistake."""
+
+
+def warn(message: str) -> None:
+    """Give a `MinicaffeWarning` that points at the user's own line, however deep we are."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("minicaffe."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, MinicaffeWarning, stacklevel=level)
 
 
 def printable(text: object) -> str:

@@ -5,13 +5,14 @@ reported up front, its shapes can be worked out without computing, and a schedul
 operators do not depend on each other. (`core.Net` is something else: it writes a `NetDef`.)
 """
 
-import time
+import os
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
 from minicaffe._support.diagnostics import check_inputs_exist, heading, place_in
+from minicaffe._support.scheduling import benchmark, on_its_own_thread
 from minicaffe.blob import BlobStore
 from minicaffe.errors import MinicaffeError, NetError, prefixed, quote
 from minicaffe.op import create_operator
@@ -43,28 +44,7 @@ class NetBase(ABC):
 
     def Benchmark(self, warmup_runs: int, main_runs: int, run_individual: bool) -> list[float]:
         """Return the mean milliseconds of a run, followed if asked by those of each operator."""
-        if warmup_runs < 0 or main_runs < 1:
-            raise NetError("A benchmark needs 0 or more warm-up runs and 1 or more timed runs.")
-        for _ in range(warmup_runs):
-            self.Run()
-        start = self._time_when_idle()
-        for _ in range(main_runs):
-            self.Run()
-        seconds = [self._time_when_idle() - start]
-        if run_individual:
-            seconds += [0.0] * len(self.operators)
-            for _ in range(main_runs):
-                for index, operator in enumerate(self.operators, start=1):
-                    start = time.perf_counter()
-                    operator.Run()
-                    operator.context.FinishDeviceComputation()
-                    seconds[index] += time.perf_counter() - start
-        return [1000 * total / main_runs for total in seconds]
-
-    def _time_when_idle(self) -> float:
-        for operator in self.operators:
-            operator.context.FinishDeviceComputation()
-        return time.perf_counter()
+        return benchmark(self, warmup_runs, main_runs, run_individual)
 
 
 NET_TYPES: Registry[type[NetBase]] = Registry("net type")
@@ -94,8 +74,17 @@ class DAGNet(NetBase):
         for child, parents in enumerate(self._parents):
             for parent in parents:
                 self._children[parent].append(child)
-        self._threads = ThreadPoolExecutor(max(definition.num_workers, 0) or 4)
+        self._pools: dict[int, ThreadPoolExecutor] = {}
+        self._interrupted = False
 
+    @property
+    def _threads(self) -> ThreadPoolExecutor:
+        """This process's pool of threads. A forked process cannot use its parent's."""
+        if os.getpid() not in self._pools:
+            self._pools[os.getpid()] = ThreadPoolExecutor(max(self.definition.num_workers, 0) or 4)
+        return self._pools[os.getpid()]
+
+    @on_its_own_thread  # Ctrl-C then only sets `_interrupted`, and cannot split the lines below
     def Run(self) -> bool:
         waiting_for = [len(parents) for parents in self._parents]
         ready = [index for index, count in enumerate(waiting_for) if count == 0]
@@ -104,7 +93,6 @@ class DAGNet(NetBase):
             while ready or running:
                 # Few are handed out at a time, since each wait looks at all that are.
                 while ready and len(running) < 64:
-                    # Noted before it starts, or a Ctrl-C in between would lose track of it.
                     future: Future[bool] = Future()
                     running[future] = index = ready.pop()
                     self._threads.submit(self._run_operator, index, future)
@@ -115,14 +103,16 @@ class DAGNet(NetBase):
                         if waiting_for[child] == 0:
                             ready.append(child)
         finally:
-            # After an error or Ctrl-C, no thread may go on writing blobs behind our back.
+            # After an error, wait for the operators that have started: they are writing blobs.
             wait([future for future in running if not future.cancel()])
         return True
 
     def _run_operator(self, index: int, future: Future[bool]) -> None:
-        """On a thread: run an operator, unless it was called off, and report how that went."""
+        """On a thread: run an operator, unless it was cancelled, and report how that went."""
         if future.set_running_or_notify_cancel():
             try:
+                if self._interrupted:
+                    raise KeyboardInterrupt
                 future.set_result(self.operators[index].Run())
             except BaseException as error:
                 future.set_exception(error)
@@ -168,8 +158,8 @@ def dependencies(ops: Sequence[OperatorDef]) -> list[set[int]]:
 def reads_and_writes(op: OperatorDef) -> tuple[list[str], list[str]]:
     """Return the names that an operator reads, and those that it writes.
 
-    Its blobs do not tell all that an operator on files depends on, so it must run alone. To that
-    end it writes a made-up name, which every operator reads.
+    An operator that uses files depends on more than its blobs, so it must run alone. We get that
+    by saying that it writes a made-up name which every operator reads.
     """
     alone = [_EVERYTHING] if SCHEMAS.Get(op.type).touches_files else []
     return [*op.input, *op.control_input, _EVERYTHING], [*op.output, *alone]

@@ -19,9 +19,14 @@ __all__: list[str] = []
 
 
 class Predictor:
-    """Runs a pair of nets, on blobs of its own. Neither net may read or write a file."""
+    """Runs a pair of nets, on blobs of its own. Neither net may read or write a file.
 
-    def __init__(self, init_net: NetLike, predict_net: NetLike) -> None:
+    An input that the caller has never passed to `run` is copied from `outer`, if it is there.
+    """
+
+    def __init__(
+        self, init_net: NetLike, predict_net: NetLike, outer: BlobStore | None = None
+    ) -> None:
         init, predict = net_definition(init_net), net_definition(predict_net)
         if not predict.op:
             raise NetError("The predict net has no operators. Is its file empty?")
@@ -40,6 +45,7 @@ class Predictor:
         read = {name for op in predict.op for name in op.input}
         needed = [name for name in read_first if name in read and not self._store.HasBlob(name)]
         self._positional = needed + [name for name in read_first if name not in needed]
+        self._outer, self._never_passed = outer or BlobStore(), set(needed)
         for name in read_first:
             self._store.CreateBlob(name)
         self._outputs = list(predict.external_output or predict.op[-1].output[:1])
@@ -53,6 +59,9 @@ class Predictor:
             if len(inputs) > len(self._positional):
                 raise NetError(f"Got {len(inputs)} inputs, for a net of {len(self._positional)}.")
             inputs = dict(zip(self._positional, inputs, strict=False))
+        self._never_passed.difference_update(inputs)
+        from_outer = filter(self._outer.HasBlob, self._never_passed)
+        inputs = {**{name: self._outer.FetchBlob(name) for name in from_outer}, **inputs}
         for name, array in inputs.items():
             if name not in self._positional:
                 nearest = suggest(str(name), self._positional)

@@ -6,6 +6,7 @@ after the first run a net allocates no more tensors.
 """
 
 import math
+import weakref
 from collections.abc import Iterable
 from typing import Any, Generic, NamedTuple, cast, overload
 
@@ -35,13 +36,17 @@ class _Storage(Generic[ArrayT]):
     """One allocation. It lives until the last tensor that uses it lets go."""
 
     def __init__(self, items: ArrayT, meta: TypeMeta) -> None:
-        self.items, self.meta = items, meta
         if isinstance(items, np.ndarray):
             meta.construct_items(items)
+        self.__setstate__({"items": items, "meta": meta})
 
-    def __del__(self) -> None:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Take charge of some memory. Python also calls this for a copy or a pickle."""
+        self.items: ArrayT = state["items"]
+        self.meta: TypeMeta = state["meta"]
+        # Only types that need it run code when they are freed, since Ctrl-C there would be lost.
         if self.meta.dtor is not None:
-            self.meta.destroy_items(cast(Array, self.items))
+            weakref.finalize(self, self.meta.destroy_items, state["items"])
 
 
 class Tensor(Generic[ArrayT]):
@@ -104,8 +109,8 @@ class Tensor(Generic[ArrayT]):
 
     def Resize(self, dims: Iterable[int]) -> None:
         """Set the dims. This never allocates: memory is kept if the tensor fits, else dropped."""
-        self._dims = checked_dims(dims)
-        self._use(self._storage if self.size() <= self.capacity() else None)
+        dims = checked_dims(dims)
+        self._use(self._storage if math.prod(dims) <= self.capacity() else None, dims)
 
     def ResizeLike(self, other: "Tensor[Any]") -> None:
         """Take another tensor's dims."""
@@ -159,12 +164,23 @@ class Tensor(Generic[ArrayT]):
             raise BlobError("The tensor was never written at this size: call mutable_data first.")
         return self._storage
 
-    def _use(self, storage: _Storage[ArrayT] | None) -> None:
-        """Switch to a storage, or to none, and view its first elements under the current dims."""
-        self._storage, self._view, self.layout = storage, None, None
+    def _use(self, storage: _Storage[ArrayT] | None, dims: tuple[int, ...] | None = None) -> None:
+        """Switch to a storage, or to none, and view its first elements under new or old dims."""
+        dims = self._dims if dims is None else dims
+        view, layout = None, None
         if storage is not None:
-            self._view = cast(ArrayT, storage.items[: self.size()].reshape(self._dims))
-            self.layout = Layout(self._dims, storage.meta, self.context.device)
+            view = cast(ArrayT, storage.items[: math.prod(dims)].reshape(dims))
+            layout = Layout(dims, storage.meta, self.context.device)
+        # One assignment, so that Ctrl-C cannot leave the four disagreeing.
+        self._dims, self._storage, self._view, self.layout = dims, storage, view, layout
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy or a pickle leaves the view out, and makes a new one of its own storage."""
+        return {**vars(self), "_view": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._use(self._storage)
 
     def __repr__(self) -> str:
         meta = self._storage.meta if self._storage else "not written"

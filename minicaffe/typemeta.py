@@ -18,7 +18,7 @@ from minicaffe.proto.caffe2_pb2 import TensorProto
 
 __all__ = ["TypeMeta", "TypeLike", "Array"]
 
-# The element type is a run-time fact here, which is the very reason for this module.
+# A type checker cannot know an array's element type, since it is decided at run time.
 Array: TypeAlias = NDArray[Any]
 TypeLike: TypeAlias = "TypeMeta | np.dtype[Any] | type | str"
 Element = TypeVar("Element")
@@ -26,12 +26,16 @@ Element = TypeVar("Element")
 
 @dataclass(frozen=True, eq=False)
 class TypeMeta:
-    """One element type. There is one `TypeMeta` for each type, so equal means identical."""
+    """One element type: its size, and how to construct, copy and destroy an element.
+
+    There is only one `TypeMeta` for each type, so two are compared with `is`.
+    """
 
     name: str
     id: int
-    dtype: np.dtype[Any] = field(repr=False)
-    data_type: TensorProto.DataType.ValueType = field(repr=False)
+    dtype: np.dtype[Any] = field(repr=False)  # what numpy calls the type
+    data_type: TensorProto.DataType.ValueType = field(repr=False)  # what a saved file calls it
+    # For numbers these three are None: any bytes are a number, and a copy of the bytes is a copy.
     ctor: Callable[[], object] | None = field(default=None, repr=False)
     copy: Callable[[Any], object] | None = field(default=None, repr=False)
     dtor: Callable[[Any], object] | None = field(default=None, repr=False)
@@ -40,6 +44,25 @@ class TypeMeta:
     def itemsize(self) -> int:
         """The bytes that one element takes. For an object, that is a pointer."""
         return self.dtype.itemsize
+
+    def construct_items(self, items: Array) -> None:
+        """Make fresh memory usable, by putting a new `ctor()` in each place if there is a ctor."""
+        if self.ctor is not None:
+            for index in range(items.size):
+                items[index] = self.ctor()
+
+    def copy_items(self, source: Array, target: Array) -> None:
+        """Replace the objects in `target` with copies of those in `source`. Both are flat."""
+        replaced = target.copy()
+        for index, item in enumerate(source):
+            target[index] = item if self.copy is None else self.copy(item)
+        self.destroy_items(replaced)
+
+    def destroy_items(self, items: Array) -> None:
+        """Call `dtor`, if there is one, on each element of memory that is being given up."""
+        if self.dtor is not None:
+            for item in items:
+                self.dtor(item)
 
     @staticmethod
     def Make(kind: TypeLike) -> "TypeMeta":
@@ -83,29 +106,15 @@ class TypeMeta:
         _BY_TYPE[kind] = meta
         return meta
 
-    def construct_items(self, items: Array) -> None:
-        """Make fresh memory usable, by putting a new `ctor()` in each place if there is a ctor."""
-        if self.ctor is not None:
-            for index in range(items.size):
-                items[index] = self.ctor()
-
-    def copy_items(self, source: Array, target: Array) -> None:
-        """Replace the objects in `target` with copies of those in `source`. Both are flat."""
-        replaced = target.copy()
-        for index, item in enumerate(source):
-            target[index] = item if self.copy is None else self.copy(item)
-        self.destroy_items(replaced)
-
-    def destroy_items(self, items: Array) -> None:
-        """Call `dtor`, if there is one, on each element of memory that is being given up."""
-        if self.dtor is not None:
-            for item in items:
-                self.dtor(item)
+    def __reduce__(self) -> tuple[object, ...]:
+        """A copy or a pickle looks the type up again, so that there is still only one."""
+        return TypeMeta.Make, (next(kind for kind, meta in _BY_TYPE.items() if meta is self),)
 
     def __str__(self) -> str:
         return self.name
 
 
+# The known types: by id, and by each way in which a caller may name one.
 _ALL: list[TypeMeta] = []
 _BY_TYPE: dict[object, TypeMeta] = {}
 

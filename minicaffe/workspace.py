@@ -5,53 +5,24 @@ use one name in one workspace use one blob. That is how an init net hands parame
 net, and a training net to a test net. The functions of this module act on the current workspace.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from minicaffe import scope
+from minicaffe import predictor, scope
 from minicaffe._support.diagnostics import check_inputs_exist
+from minicaffe._support.facade import BlobsAsDict, describe_tensors, late_attribute
 from minicaffe._support.names import BlobName, NetLike, net_definition, parse, text
 from minicaffe.blob import BlobStore
 from minicaffe.errors import MinicaffeError, NetError, quote, suggest
 from minicaffe.net import NetBase, create_net, infer_shapes
 from minicaffe.op import create_operator
-from minicaffe.predictor import Predictor
-from minicaffe.proto.caffe2_pb2 import DeviceOption, OperatorDef, TensorProto
-from minicaffe.schema import TensorInfo
-from minicaffe.tensor import Tensor
-from minicaffe.typemeta import INT32, INT64, Array, TypeMeta
-
-__all__ = [
-    "Workspace",
-    "Predictor",
-    "GlobalInit",
-    "CurrentWorkspace",
-    "Workspaces",
-    "SwitchWorkspace",
-    "ResetWorkspace",
-    "RootFolder",
-    "CreateBlob",
-    "HasBlob",
-    "Blobs",
-    "FeedBlob",
-    "FetchBlob",
-    "FetchBlobs",
-    "blobs",
-    "RunOperatorOnce",
-    "RunOperatorsOnce",
-    "RunNetOnce",
-    "CreateNet",
-    "RunNet",
-    "Nets",
-    "BenchmarkNet",
-    "InferShapesAndTypes",
-    "current",
-]
+from minicaffe.proto.caffe2_pb2 import DeviceOption, OperatorDef
+from minicaffe.typemeta import Array
 
 
 class Workspace(BlobStore):
-    """Blobs by name, and nets by name."""
+    """Blobs by name, and nets by name. The base class has the methods for blobs."""
 
     def __init__(self, root_folder: str = ".") -> None:
         super().__init__(root_folder)
@@ -100,6 +71,8 @@ class Workspace(BlobStore):
         return True
 
 
+# That is the whole concept. The rest of this module is for convenience: it keeps some workspaces by
+# name, and each function passes its call on to the current one.
 _workspaces = {"default": Workspace()}
 _current = "default"
 
@@ -184,29 +157,7 @@ def FetchBlobs(names: Iterable[BlobName]) -> list[Any]:
     return [FetchBlob(name) for name in names]
 
 
-class _CurrentBlobs(MutableMapping[BlobName, Any]):
-    """The current workspace as a dict: `workspace.blobs["x"]` fetches, and assigning feeds."""
-
-    def __getitem__(self, name: BlobName) -> Any:
-        return FetchBlob(name)
-
-    def __setitem__(self, name: BlobName, value: Any) -> None:
-        FeedBlob(name, value)
-
-    def __delitem__(self, name: BlobName) -> None:
-        raise NetError("A net may be holding that blob. Use ResetWorkspace to drop them all.")
-
-    def __contains__(self, name: Any) -> bool:
-        return HasBlob(name)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(Blobs())
-
-    def __len__(self) -> int:
-        return len(Blobs())
-
-
-blobs = _CurrentBlobs()
+blobs = BlobsAsDict(current, FeedBlob)
 
 
 def RunOperatorOnce(operator: OperatorDef | bytes) -> bool:
@@ -227,7 +178,7 @@ def RunNetOnce(net: NetLike) -> bool:
 
 def CreateNet(net: NetLike, overwrite: bool = False, input_blobs: Iterable[BlobName] = ()) -> bool:
     """Create a net for `RunNet`. `input_blobs` are inputs that will be fed later."""
-    for name in input_blobs:
+    for name in [input_blobs] if isinstance(input_blobs, str) else input_blobs:
         CreateBlob(name)
     current().CreateNet(net, overwrite)
     return True
@@ -268,22 +219,25 @@ def InferShapesAndTypes(
     The inputs are those in `blob_dimensions`, float32 unless `blob_types` says otherwise, or else
     the tensors of the current workspace.
     """
-    known = _describe_tensors() if blob_dimensions is None else {}
-    for name, dims in (blob_dimensions or {}).items():
-        meta = TypeMeta.FromDataType((blob_types or {}).get(name, TensorProto.FLOAT))
-        known[text(name)] = TensorInfo(tuple(dims), meta)
+    known = describe_tensors(current(), blob_dimensions, blob_types or {})
     for net in nets:
         known = infer_shapes(net_definition(net), known)
     shapes = {name: list(info.dims) for name, info in known.items()}
     return shapes, {name: info.meta.data_type for name, info in known.items()}
 
 
-def _describe_tensors() -> dict[str, TensorInfo]:
-    known = {}
-    for name, blob in current().blobs.items():
-        if isinstance(blob.value, Tensor) and blob.value.layout is not None:
-            dims, meta, _ = blob.value.layout
-            could_be_dims = meta in (INT32, INT64) and len(dims) == 1
-            values = tuple(blob.fetch().tolist()) if could_be_dims else None
-            known[name] = TensorInfo(dims, meta, values=values)
-    return known
+class Predictor(predictor.Predictor):
+    """A saved model as a function. An input that is never passed is read from the workspace."""
+
+    def __init__(self, init_net: NetLike, predict_net: NetLike) -> None:
+        super().__init__(init_net, predict_net, outer=current())
+
+
+has_gpu_support: bool  # whether a GPU can be used; it is found out when it is first read
+if not TYPE_CHECKING:
+    __getattr__ = late_attribute
+
+__all__ = ["Workspace", "Predictor", "current", "GlobalInit", "CurrentWorkspace", "Workspaces"]
+__all__ += ["SwitchWorkspace", "ResetWorkspace", "RootFolder", "CreateBlob", "HasBlob", "Blobs"]
+__all__ += ["FeedBlob", "FetchBlob", "FetchBlobs", "blobs", "RunOperatorOnce", "RunOperatorsOnce"]
+__all__ += ["RunNetOnce", "CreateNet", "RunNet", "Nets", "BenchmarkNet", "InferShapesAndTypes"]

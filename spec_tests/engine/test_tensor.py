@@ -1,5 +1,8 @@
 """Tensor: dims, an element type, and memory that comes late and stays."""
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
 
@@ -205,3 +208,17 @@ def test_a_copy_between_host_and_device_is_the_device_s_work():
     assert device.copies == 1
     Tensor().CopyFrom(there)
     assert device.copies == 2
+
+
+@pytest.mark.spec("TENSOR-3")
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+@pytest.mark.parametrize("values", [VALUES, np.array([b"a", b"", b"b"] * 2, object)])
+def test_a_copy_or_a_pickle_has_the_values_in_memory_of_its_own(duplicate, values):
+    original, sharing = Tensor([2, 3], values), Tensor([6])
+    sharing.ShareData(original)
+    twin, twin_sharing = duplicate([original, sharing])
+    assert twin.meta() is original.meta()
+    twin.data()[0, 0] = values[5]
+    assert twin.mutable_data(values.dtype).ravel().tolist() == [values[5], *values[1:]]
+    assert (twin_sharing.data()[0], original.data()[0, 0]) == (values[5], values[0])
+    assert duplicate(Tensor([4])).layout is None

@@ -291,3 +291,29 @@ def test_any_sequence_of_workspace_calls_acts_like_dicts():
     run_state_machine_as_test(
         WorkspacesAsDicts, settings=settings(quick, max_examples=25, stateful_step_count=20)
     )
+
+
+@pytest.mark.spec("WS-1")
+def test_blobs_has_a_mappings_defaults():
+    assert workspace.blobs.get("absent", 5) == 5
+    assert workspace.blobs.setdefault("x", "text") == "text"
+    assert workspace.blobs.get("x", 5) == b"text"
+    with pytest.raises(BlobError, match=r'^Can.t find blob: "absent"'):
+        workspace.blobs["absent"]
+
+
+@pytest.mark.spec("WS-5")
+def test_input_blobs_may_be_one_name():
+    workspace.CreateNet(NetDef(name="n", op=[make_op("Relu", ["data"], ["y"])]), input_blobs="data")
+    assert workspace.Blobs() == ["data", "y"]
+
+
+@pytest.mark.spec("WS-1")
+def test_has_gpu_support_says_whether_an_operator_can_run_there():
+    on_gpu = core.CreateOperator("ConstantFill", [], "x", device_option=core.DeviceOption(1))
+    try:
+        ran = workspace.RunOperatorOnce(on_gpu)
+    except MinicaffeError:
+        ran = False
+    assert workspace.has_gpu_support is ran
+    assert not hasattr(workspace, "has_gpu_suport")

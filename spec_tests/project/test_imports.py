@@ -9,7 +9,7 @@ PACKAGE = Path(__file__).parents[2] / "minicaffe"
 LEVELS = [
     "errors proto registry",
     "typemeta math_functions im2col context tensor blob scope data",
-    "schema op net gradient predictor workspace db net_drawer",
+    "schema op net gradient predictor observers workspace db net_drawer",
     "operators",
     "fast cuda",
     "core model_helper brew optimizer gradient_checker mobile_exporter utils",

@@ -144,3 +144,20 @@ def test_two_fills_under_one_net_seed_differ():
     blobs = [net.GaussianFill([], name, shape=[3]) for name in "ab"]
     workspace.RunNetOnce(net)
     assert not np.array_equal(*workspace.FetchBlobs(blobs))
+
+
+@pytest.mark.spec("CTX-3")
+@pytest.mark.parametrize("old_draws_first", [False, True])
+def test_after_a_seed_no_two_contexts_draw_alike_however_old_they_are(old_draws_first):
+    def after_seeding():
+        old = []
+        for earlier_seed in (None, 7):
+            minicaffe.seed(earlier_seed)
+            old += [CPUContext(), CPUContext()]
+        minicaffe.seed(7)
+        early = [draws(context) for context in old] if old_draws_first else []
+        return early + [draws(context) for context in [CPUContext(), CPUContext(), *old]]
+
+    drawn = after_seeding()
+    assert len(set(map(tuple, drawn))) == len(drawn)
+    assert after_seeding() == drawn

@@ -165,3 +165,36 @@ def test_a_random_graph_s_gradient_is_right_or_refused(impl, overwriting, data):
 
         actual = workspace.FetchBlob(gradients[name]) if name in gradients else np.zeros(x.shape)
         assert_close(actual, formulas.numeric_gradient(loss, x), rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.spec("GRAD-1")
+@pytest.mark.parametrize(
+    ("type", "differentiable", "inherited"),
+    [
+        ("MyOpGradient", False, {"alpha", "axis", "scale"}),
+        ("MyOpBackward", False, {"alpha"}),
+        ("MyOpBackward", True, {"alpha"}),
+        ("MyDerivative", False, {"alpha"}),
+        ("MyOrdinary", True, set()),
+        ("LeakyReluGradient", None, {"alpha"}),
+        ("Scale", None, set()),
+        ("Unregistered", None, set()),
+    ],
+)
+def test_which_arguments_a_gradient_operator_inherits(
+    own_operators, type, differentiable, inherited
+):
+    class Body(Operator):
+        def run(self):
+            raise NotImplementedError
+
+    operator("MyOp", inputs=["X"], outputs=["Y"])(Body)
+    gradient_of("MyOp")(lambda op: [make_op(type, [op.output_grad(0)], [op.input_grad(0)], own=1)])
+    if differentiable is not None:
+        operator(type, inputs=["dY"], outputs=["dX"], args={"alpha": 1.0, "own": 0})(Body)
+    if differentiable:
+        stops_gradient(type)
+    forward = make_op("MyOp", "x", "y", alpha=0.5, axis=2, scale=3.0, own=9)
+    [backward] = GetGradientForOp(forward, ["dy"]).ops
+    given = {"alpha": 0.5, "axis": 2, "scale": 3.0}
+    assert arguments(backward) == {"own": 1, **{name: given[name] for name in inherited}}

@@ -99,3 +99,14 @@ def test_export_refuses_what_it_would_round_and_a_net_that_trains(impl):
     net.AddGradientOperators(["y"])
     with refused("backward pass", error=NetError):
         mobile_exporter.Export(workspace, net, [])
+
+
+@pytest.mark.spec("MODEL-6")
+def test_an_input_that_is_never_passed_is_read_from_the_workspace_at_each_run():
+    workspace.blobs.update(a=floats(5, 7), b=floats(1, 2))
+    predictor = workspace.Predictor(NetDef(), SUBTRACT)
+    assert predictor.run([])[0].tolist() == [4, 5]
+    assert predictor.run({"a": floats(10, 20)})[0].tolist() == [9, 18]
+    workspace.FeedBlob("b", floats(3, 3))
+    assert predictor.run({})[0].tolist() == [7, 17]
+    assert (workspace.FetchBlob("a").tolist(), workspace.Blobs()) == ([5, 7], ["a", "b"])

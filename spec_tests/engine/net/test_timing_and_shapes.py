@@ -1,6 +1,7 @@
 """NET-6: timing a net, and inferring its shapes without running it."""
 
 import itertools
+import time
 
 import numpy as np
 import pytest
@@ -8,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from minicaffe import core, workspace
-from minicaffe import net as net_module
-from minicaffe.errors import NetError, OperatorError
+from minicaffe.errors import MinicaffeWarning, NetError, OperatorError
 from minicaffe.net import infer_shapes
 from minicaffe.op import Operator, Port, TensorInfo, make_op, operator
 from minicaffe.proto.caffe2_pb2 import NetDef
@@ -29,7 +29,7 @@ def test_a_benchmark_gives_mean_milliseconds_without_the_warm_up(
     calling, monkeypatch, each, expected
 ):
     ticks, durations = [100], itertools.chain([50] * 3, itertools.repeat(5))
-    monkeypatch.setattr(net_module.time, "perf_counter", lambda: sum(ticks))
+    monkeypatch.setattr(time, "perf_counter", lambda: sum(ticks))
     net = calling(
         ("", "", lambda: ticks.append(2)), ("", "", lambda: ticks.append(next(durations)))
     )
@@ -152,3 +152,13 @@ def test_inferred_shapes_and_real_values_for_any_window(
     assert_close(
         workspace.FetchBlob("pooled"), formulas.pool(np.mean, y, (2, 2), strides, (1,) * 4)
     )
+
+
+@pytest.mark.spec("NET-6")
+def test_a_type_takes_effect_without_dims_and_one_that_cannot_is_warned_of():
+    workspace.FeedBlob("x", floats(1, 2))
+    double = core.DataType.DOUBLE
+    assert workspace.InferShapesAndTypes([DOUBLING], None, {b"x": double})[1] == {"x": double}
+    with pytest.warns(MinicaffeWarning, match='"typo"') as caught:
+        workspace.InferShapesAndTypes([DOUBLING], {"x": [2]}, {"typo": double})
+    assert caught[0].filename == __file__
