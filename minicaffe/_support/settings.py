@@ -1,14 +1,10 @@
 """The two switches that change how fast the engine computes, and not what it computes."""
 
-import functools
-import importlib
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Protocol
+
+from minicaffe._support import blas
 
 fast_paths = os.environ.get("MINICAFFE_PLAIN", "0") in ("", "0")
-_chosen_threads: int | None = None
 
 
 def use_fast_paths(enabled: bool) -> None:
@@ -25,43 +21,9 @@ def set_num_threads(count: int | None) -> None:
 
     The default is the number that BLAS started with, which OMP_NUM_THREADS sets.
     """
-    global _chosen_threads
     if count is not None and count < 1:
         raise ValueError(f"The number of threads must be at least 1, not {count}.")
-    _chosen_threads = count
-    for library, default in _blas().items():
-        library.set_num_threads(count or default)
+    blas.choose(count)
 
 
-def num_threads() -> int:
-    """Return how many threads the CPU computes on."""
-    return _chosen_threads or min(_blas().values(), default=os.cpu_count() or 1)
-
-
-class _Blas(Protocol):
-    """One of threadpoolctl's controllers."""
-
-    def get_num_threads(self) -> int: ...
-    def set_num_threads(self, count: int, /) -> object: ...
-
-
-@functools.cache
-def _blas() -> dict[_Blas, int]:
-    """Find the BLAS libraries of this process, and how many threads each has to begin with."""
-    # Imported here because `import minicaffe` is to load nothing but numpy and protobuf.
-    controller = importlib.import_module("threadpoolctl").ThreadpoolController()
-    libraries: list[_Blas] = controller.select(user_api="blas").lib_controllers
-    return {library: library.get_num_threads() for library in libraries}
-
-
-@contextmanager
-def blas_on_one_thread() -> Iterator[None]:
-    """Hold BLAS to one thread for a block, and then give the user's own numpy code its back."""
-    before = {library: library.get_num_threads() for library in _blas()}
-    try:
-        for library in before:
-            library.set_num_threads(1)
-        yield
-    finally:
-        for library, count in before.items():
-            library.set_num_threads(count)
+num_threads = blas.num_threads

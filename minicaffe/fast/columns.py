@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from minicaffe.fast.linear import matmul
-from minicaffe.fast.threads import PASS, blocks, for_each, share, thread_count
+from minicaffe.fast.threads import blocks, for_each, split
 from minicaffe.fast.views import Scratch, copy_rows, strided
 from minicaffe.im2col import Piece, Window, pieces
 from minicaffe.typemeta import Array
@@ -44,12 +44,18 @@ class Columns:
     """The three products of a convolution, planned for one set of shapes."""
 
     def __init__(
-        self, window: Window, w: tuple[int, ...], y: tuple[int, ...], group: int, scratch: Scratch
+        self,
+        window: Window,
+        w: tuple[int, ...],
+        y: tuple[int, ...],
+        group: int,
+        threads: int,
+        scratch: Scratch,
     ) -> None:
         self.window, self.group, self.scratch = window, group, scratch
         self.M, self.C, self.K = w[0] // group, w[1], w[1] * w[2] * w[3]
         images, _, height, width = y
-        self.threads = thread_count(images * height * width * group * self.K * (self.M + PASS))
+        self.threads = threads
         runs = blocks(group, CACHED // (self.K * height * width), self.threads)
         limit = max(CACHED // (self.K * runs[-1].stop // len(runs)), min(LEAST_COLUMNS, 4 * self.M))
         # For one small image, the threads share the filters: a share of the pixels needs all of W.
@@ -85,7 +91,9 @@ class Columns:
             return result
 
         dw.fill(0)
-        for part in share(total, self.tasks, self.threads):
+        for part in for_each(
+            total, [self.tasks[run] for run in split(len(self.tasks), self.threads)], self.threads
+        ):
             dw += part.reshape(dw.shape)
 
     def input_gradient(self, w: Array, dy: Array, dx: Array) -> None:

@@ -8,6 +8,7 @@ from minicaffe.context import Buffer
 from minicaffe.fast import rows
 from minicaffe.fast.columns import Columns
 from minicaffe.fast.rows import Rows
+from minicaffe.fast.threads import PASS, thread_count
 from minicaffe.fast.views import Scratch
 from minicaffe.op import FAST_OPERATORS
 from minicaffe.operators.convolution import (
@@ -27,15 +28,16 @@ class FastConvolution(Convolution):
         self._method: Columns | Rows | None = None
 
     def method(self, x: Buffer, y: Buffer) -> Columns | Rows:
-        """Plan the work, once for each set of shapes."""
-        if self._method is None:
+        """Plan the work, once for each set of shapes and number of threads."""
+        threads = thread_count(y.size * self.K + PASS * y.size // self.M * self.K)
+        if self._method is None or self._method.threads != threads:
             w, scratch = self.input(1).shape, cast(Scratch, self.scratch)
             # Under Caffe's rounding, or a transposed convolution's `adj`, the sizes may not tally.
             exact = all(self.window.room(a, x.shape[2 + a]) + 1 == y.shape[2 + a] for a in (0, 1))
             if exact and rows.suits(self.window, w, y.shape, self.group):
-                self._method = Rows(self.window, w, y.shape, scratch)
+                self._method = Rows(self.window, w, y.shape, threads, scratch)
             else:
-                self._method = Columns(self.window, w, y.shape, self.group, scratch)
+                self._method = Columns(self.window, w, y.shape, self.group, threads, scratch)
         return self._method
 
     def convolve(self, x: Buffer, w: Buffer, y: Buffer, bias: Buffer | None = None) -> None:

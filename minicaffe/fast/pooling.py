@@ -30,8 +30,6 @@ class FastPooling(Pooling):
         super().reshape()
         self.phases = Phases(self.window, self.size, self.output_size, self.scratch)
         self.planes, area = math.prod(self.input(0).shape[:2]), math.prod(self.phases.padded_size)
-        self.threads = thread_count(self.planes * area * PASS)
-        self.blocks = blocks(self.planes, BLOCK // area, self.threads)
         # Left to the plain code: one window, pads that crop, and a stride far beyond the image.
         wasteful = not area <= 4 * math.prod(self.size)
         self.plain = self.is_global or min(self.window.pads) < 0 or wasteful
@@ -39,7 +37,10 @@ class FastPooling(Pooling):
     def in_blocks(self, job: Callable[..., None], *arrays: Array) -> None:
         """Call `job` on each block of planes of some (N, C, height, width) arrays."""
         planes = [array.reshape(self.planes, *array.shape[2:]) for array in arrays]
-        for_each(lambda part: job(*(each[part] for each in planes)), self.blocks, self.threads)
+        area = math.prod(self.phases.padded_size)
+        threads = thread_count(self.planes * area * PASS)
+        parts = blocks(self.planes, BLOCK // area, threads)
+        for_each(lambda part: job(*(each[part] for each in planes)), parts, threads)
 
     def combine(self, function: np.ufunc, padding: float, x: Array, y: Array) -> None:
         """Fold the cells of each window together."""

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from minicaffe.fast.threads import blocks, for_each, share, thread_count
+from minicaffe.fast.threads import blocks, for_each, split
 from minicaffe.fast.views import Scratch, copy_rows, strided
 from minicaffe.im2col import Window
 from minicaffe.typemeta import Array
@@ -38,13 +38,13 @@ class Rows:
     """The three products of a convolution, planned for one set of shapes."""
 
     def __init__(
-        self, window: Window, w: tuple[int, ...], y: tuple[int, ...], scratch: Scratch
+        self, window: Window, w: tuple[int, ...], y: tuple[int, ...], threads: int, scratch: Scratch
     ) -> None:
         self.window, self.scratch = window, scratch
         self.M, self.C, self.kh, self.kw = w
         images, _, self.height, self.width = y
         one_image = max(self.C * self.kw, self.M) * (self.height + self.kh) * self.width
-        self.threads = thread_count(images * self.height * self.width * np.prod(w).item())
+        self.threads = threads
         self.runs = blocks(images, min(COLUMNS // self.width, LIMIT // one_image), self.threads)
 
     def convolve(self, x: Array, w: Array, bias: Array | None, y: Array) -> None:
@@ -76,7 +76,12 @@ class Rows:
                     result[kernel_rows] += out[output_rows] @ unrolled[row].T
             return result
 
-        stacked = np.sum(share(total, self.runs, self.threads), axis=0)
+        stacked = np.sum(
+            for_each(
+                total, [self.runs[run] for run in split(len(self.runs), self.threads)], self.threads
+            ),
+            axis=0,
+        )
         dw[...] = stacked.reshape(self.kh, self.M, self.C, self.kw)[::-1].transpose(1, 2, 0, 3)
 
     def input_gradient(self, w: Array, dy: Array, dx: Array) -> None:

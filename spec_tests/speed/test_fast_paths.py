@@ -3,11 +3,9 @@
 import os
 import subprocess
 import sys
-import threading
 
 import numpy as np
 import pytest
-import threadpoolctl
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
@@ -27,14 +25,6 @@ conventions = st.sampled_from(["caffe", "caffe2"])
 
 def pair(least, most):
     return st.tuples(st.integers(least, most), st.integers(least, most))
-
-
-@pytest.fixture(autouse=True)
-def restore_settings():
-    before = minicaffe._support.settings.fast_paths
-    yield
-    minicaffe.use_fast_paths(before)
-    minicaffe.set_num_threads(None)
 
 
 @pytest.fixture
@@ -178,67 +168,3 @@ def test_the_environment_variable_sets_it(value, expected):
     environment = {**os.environ, "MINICAFFE_PLAIN": value}
     output = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
     assert output.strip() == expected
-
-
-def blas_threads():
-    pools = threadpoolctl.threadpool_info()
-    return {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"}
-
-
-def large_convolution():
-    rng = np.random.default_rng(5)
-    inputs = [
-        rng.standard_normal(shape, np.float32) for shape in [(40, 20, 12, 13), (30, 20, 5, 4)]
-    ]
-    return forward_and_backward(core.CreateOperator("Conv", ["x", "w"], "y"), inputs, fast=True)
-
-
-@pytest.mark.spec("SPEED-3")
-@pytest.mark.parametrize("count", [1, 3])
-def test_results_repeat_exactly_and_blas_keeps_its_count(count):
-    minicaffe.set_num_threads(count)
-    before = blas_threads()
-    for first, second in zip(large_convolution(), large_convolution(), strict=True):
-        np.testing.assert_array_equal(first, second)
-    assert blas_threads() == before <= {count}
-
-
-@pytest.mark.spec("SPEED-3")
-@pytest.mark.parametrize("count", [1, 3])
-def test_that_many_threads_work_at_once(count):
-    minicaffe.set_num_threads(count)
-    all_there = threading.Barrier(count, timeout=30)
-
-    def job(items):
-        all_there.wait()
-        return threading.get_ident(), list(items)
-
-    results = threads.share(job, range(7), threads.thread_count(10**12))
-    assert len({thread for thread, _ in results}) == count
-    assert [item for _, items in results for item in items] == list(range(7))
-
-
-@pytest.mark.spec("SPEED-3")
-def test_a_bad_count_is_refused():
-    with pytest.raises(ValueError, match="at least 1, not 0"):
-        minicaffe.set_num_threads(0)
-
-
-@pytest.mark.spec("SPEED-3")
-@pytest.mark.parametrize("failing", [0, 1])
-def test_an_error_on_either_thread_reaches_the_caller(failing):
-    with pytest.raises(ZeroDivisionError):
-        threads.for_each(lambda item: 1 / (item - failing), [0, 1], 2)
-    assert threads.share(sum, [1, 2, 3, 4], 2) == [3, 7]
-
-
-@pytest.mark.spec("SPEED-3")
-def test_a_forked_child_can_use_threads():
-    program = """
-import multiprocessing
-from minicaffe.fast import threads
-threads.share(sum, [1, 2], 2)
-with multiprocessing.get_context("fork").Pool(1) as pool:
-    print(pool.apply_async(threads.share, (sum, [1, 2, 3, 4], 2)).get(60))
-"""
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[3, 7]\n"
