@@ -11,6 +11,7 @@ import pytest
 from minicaffe.cuda import DeviceArray, Kernel, compiler, to_device
 from minicaffe.cuda import math_functions as gpu
 from minicaffe.cuda.device import get_device
+from minicaffe.cuda.emulator.runtime import last_work
 from minicaffe.cuda.kernel import FOLDER, kernel
 from minicaffe.errors import DeviceError
 
@@ -95,6 +96,18 @@ def test_a_fault_is_reported_with_its_line_and_the_next_launch_works(planted, na
 def test_atomics_and_neighbouring_bytes_are_not_races(planted):
     assert run(planted, "atomic_sum")[0] == 63 * 64 / 2
     assert not run(planted, "bytes").any()
+
+
+@pytest.mark.spec("GPU-5b")
+@pytest.mark.parametrize(
+    ("name", "steps_of_each", "atomics"),
+    [("reverse", 5, 0), ("atomic_sum", 2, 64), ("copy", 2, 0), ("bytes", 1, 0)],
+)
+def test_loads_stores_and_barriers_are_counted(planted, name, steps_of_each, atomics):
+    run(planted, name)
+    work = last_work()
+    assert (work.steps, work.atomics) == (64 * steps_of_each, atomics)
+    assert work.most_steps_of_a_thread == steps_of_each
 
 
 def test_a_host_pointer_is_reported(planted):

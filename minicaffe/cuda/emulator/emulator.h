@@ -17,6 +17,11 @@ struct EmulatedKernel {
   const char* shared_end;
 };
 
+// What the last launch did. A step is a load, a store or a barrier. `Work` in runtime.py is alike.
+struct Work {
+  uint64_t steps, most_steps_of_a_thread, atomics;
+};
+
 enum class Access { read, write, atomic };
 
 extern "C" {

@@ -14,6 +14,7 @@
 
 extern "C" {
 dim3 threadIdx, blockIdx, blockDim, gridDim;
+Work emulator_work;
 }
 
 namespace {
@@ -26,6 +27,7 @@ struct Thread {
   jmp_buf resume_at;
   const char* file;  // with `line`, the barrier that it waits at
   int line;          // 0 once the kernel has returned
+  uint64_t steps;    // how many it has taken in this block
 };
 
 Thread threads[MAX_THREADS];
@@ -48,6 +50,12 @@ const void* faulty_code;
            threadIdx.x, threadIdx.y, threadIdx.z, blockIdx.x, blockIdx.y, blockIdx.z);
   faulty_code = code;
   _longjmp(abandon_launch, 1);
+}
+
+void count_step() {
+  emulator_work.steps++;
+  if (++threads[running].steps > emulator_work.most_steps_of_a_thread)
+    emulator_work.most_steps_of_a_thread++;
 }
 
 // Hand control back to the scheduler. This returns when the thread's turn comes again.
@@ -100,6 +108,7 @@ void check_same_barrier(const Thread& first, const Thread& other) {
 void run_block() {
   int count = blockDim.x * blockDim.y * blockDim.z;
   block_start = phase + 1;
+  for (int index = 0; index < count; index++) threads[index].steps = 0;
   do {
     phase++;
     for (int index = 0; index < count; index++) {
@@ -111,6 +120,7 @@ void run_block() {
 
 void run_grid() {
   launch_start = phase + 1;
+  emulator_work = {};
   for (blockIdx.z = 0; blockIdx.z < gridDim.z; blockIdx.z++)
     for (blockIdx.y = 0; blockIdx.y < gridDim.y; blockIdx.y++)
       for (blockIdx.x = 0; blockIdx.x < gridDim.x; blockIdx.x++) run_block();
@@ -118,7 +128,10 @@ void run_grid() {
 
 }  // namespace
 
-extern "C" void emulator_barrier(const char* file, int line) { pause_thread(file, line); }
+extern "C" void emulator_barrier(const char* file, int line) {
+  count_step();
+  pause_thread(file, line);
+}
 
 // Run a whole grid. Return null, or else what went wrong, with the place in `*code`.
 extern "C" const char* emulator_launch(const EmulatedKernel* launched, const dim3* grid,

@@ -114,6 +114,8 @@ void emulator_check(const void* pointer, size_t size, Access access, const void*
   bool is_local = address >= stacks[running] && address < stacks[running] + STACK_BYTES;
   bool is_constant = address >= kernel->library && address < kernel->shared_begin;
   if (is_local || (is_constant && access == Access::read)) return;
+  count_step();
+  emulator_work.atomics += access == Access::atomic;
 
   bool shared = address >= kernel->shared_begin && address + size <= kernel->shared_end;
   Region* region = shared ? &shared_region() : allocation_near(address);

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Mapping
-from ctypes import c_bool, c_char_p, c_size_t, c_void_p
+from ctypes import c_bool, c_char_p, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 
 from minicaffe.cuda.compiler import build, kernel_parameters
@@ -54,6 +54,17 @@ def runtime() -> ctypes.CDLL:
     library.emulator_launch.argtypes = [c_void_p, c_void_p, c_void_p, c_char_p, c_void_p]
     library.emulator_launch.restype = c_char_p
     return library
+
+
+class Work(ctypes.Structure):
+    """What a launch did. A step is a barrier, or a load or store of global or shared memory."""
+
+    _fields_ = (("steps", c_uint64), ("most_steps_of_a_thread", c_uint64), ("atomics", c_uint64))
+
+
+def last_work() -> Work:
+    """Return the counts of the last launch. They show whether its threads shared the work."""
+    return Work.from_buffer_copy(Work.in_dll(runtime(), "emulator_work"))
 
 
 def compile_kernels(source: str, headers: Mapping[str, str]) -> Path:
