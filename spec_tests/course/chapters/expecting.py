@@ -16,6 +16,16 @@ class Mismatch(AssertionError):
         self.expected, self.got, self.note = expected, got, note
 
 
+def step(title):
+    """Mark the test with which a step of an exercise begins. The task numbers the steps from 1."""
+
+    def mark(test):
+        test.step = title
+        return test
+
+    return mark
+
+
 def show(value):
     if isinstance(value, np.ndarray):
         text = np.array2string(value, precision=4, suppress_small=True, threshold=100)

@@ -20,6 +20,7 @@ from spec_tests.course.chapters.expecting import (
     python_steps,
     raises,
     stale,
+    step,
 )
 
 
@@ -55,36 +56,46 @@ class TestMathAxpy:
 
 @pytest.mark.spec("MATH-2")
 class TestMathAxpby:
+    @step("the formula")
     def test_both_are_scaled_and_added(self):
         x, y = floats([1, 2, 3]), floats([10, 20, 30])
         caffe_cpu_axpby(2, 3, x, 0.5, y)
         expect(y, [8, 16, 30])
         expect(x, [1, 2, 3])
 
+    def test_alpha_may_be_a_buffer(self):
+        y = floats([[10, 20]])
+        caffe_cpu_axpby(2, floats([[0.5]]), floats([2, 4]), 1, y)
+        expect(y, [[11, 22]])
+
+    @step("beta is 0")
     def test_with_beta_0_y_is_not_read(self):
         y = floats([np.nan, np.inf])
         caffe_cpu_axpby(2, 3, floats([1, 2]), 0, y)
         expect(y, [3, 6], "0 times NaN is NaN, and so is 0 times infinity.")
 
+    @step("X and Y are one buffer")
     @pytest.mark.parametrize("beta", [3, 0])
     def test_x_may_be_y(self, beta):
         y = floats([1, 10])
         caffe_cpu_axpby(2, 2, y, beta, y)
         expect(y, [2 + beta, 20 + 10 * beta], "Was x read after y had changed?")
 
-    def test_alpha_may_be_a_buffer(self):
-        y = floats([[10, 20]])
-        caffe_cpu_axpby(2, floats([[0.5]]), floats([2, 4]), 1, y)
-        expect(y, [[11, 22]])
-
 
 @pytest.mark.spec("MATH-1")
 class TestMathGemm:
+    @step("a plain product")
     def test_a_plain_product_of_flat_buffers(self):
         A, B, C = floats([1, 2, 3, 4, 5, 6]), floats([1, 0, -1]), floats([0, 0])
         caffe_cpu_gemm(False, False, 2, 1, 3, 1, A, B, 0, C)
         expect(C, [-2, -2])
 
+    def test_buffers_may_be_longer_than_their_matrices(self):
+        C = floats([0, 7])
+        caffe_cpu_gemm(False, False, 1, 1, 2, 1, floats([1, 2, 9]), floats([3, 4, 9]), 0, C)
+        expect(C, [11, 7])
+
+    @step("transposed factors")
     @pytest.mark.parametrize("TransA", [False, True])
     @pytest.mark.parametrize("TransB", [False, True])
     def test_either_factor_may_be_stored_transposed(self, rng, TransA, TransB):
@@ -93,6 +104,7 @@ class TestMathGemm:
         caffe_cpu_gemm(TransA, TransB, 2, 4, 3, 1, A, B, 0, C)
         expect(C, a @ b)
 
+    @step("alpha and beta")
     @pytest.mark.parametrize(("alpha", "beta"), [(1, 1), (2, 0), (-2, 0.5)])
     def test_alpha_and_beta_scale_the_product_and_the_old_c(self, rng, alpha, beta):
         a, b, old = numbers(rng, 2, 3), numbers(rng, 3, 4), numbers(rng, 2, 4)
@@ -105,11 +117,6 @@ class TestMathGemm:
         C = floats([np.nan])
         caffe_cpu_gemm(False, False, 1, 1, 2, alpha, floats([1, 2]), floats([3, 4]), 0, C)
         expect(C, [11 * alpha])
-
-    def test_buffers_may_be_longer_than_their_matrices(self):
-        C = floats([0, 7])
-        caffe_cpu_gemm(False, False, 1, 1, 2, 1, floats([1, 2, 9]), floats([3, 4, 9]), 0, C)
-        expect(C, [11, 7])
 
 
 @pytest.mark.spec("MATH-1")

@@ -10,7 +10,7 @@ from minicaffe.errors import NetError, OperatorError
 from minicaffe.net import check_inputs, create_net, dependencies, infer_shapes
 from minicaffe.schema import TensorInfo
 from minicaffe.workspace import Workspace
-from spec_tests.course.chapters.expecting import expect, floats, raises
+from spec_tests.course.chapters.expecting import expect, floats, raises, step
 from spec_tests.course.chapters.operating import net, op
 
 
@@ -69,6 +69,7 @@ class TestNetSimple:
 
 @pytest.mark.spec("NET-5")
 class TestNetCheckInputs:
+    @step("the inputs")
     def test_an_input_may_exist_already_or_be_written_earlier(self):
         existing = ["x"]
         check_inputs(net("Split(x) -> a, b", "Sum(x, a, b) -> y"), existing)
@@ -82,6 +83,7 @@ class TestNetCheckInputs:
         with raises(OperatorError):
             check_inputs(net("Relu(x) -> x"), [])
 
+    @step("the promised outputs")
     def test_a_promised_output_must_exist_by_the_end(self):
         check_inputs(net("Relu(x) -> y", external_output=["x", "y"]), ["x"])
         with raises(NetError, "prob"):
@@ -90,12 +92,17 @@ class TestNetCheckInputs:
 
 @pytest.mark.spec("NET-6")
 class TestNetShapes:
+    @step("every input is known")
     def test_shapes_flow_from_one_operator_to_the_next(self):
         inputs = {"x": TensorInfo((5, 3)), "w": TensorInfo((2, 3)), "b": TensorInfo((2,))}
         known = infer_shapes(net("FC(x, w, b) -> h", "Relu(h) -> y"), inputs)
         expect(dims_of(known), {"x": (5, 3), "w": (2, 3), "b": (2,), "h": (5, 2), "y": (5, 2)})
         expect(list(inputs), ["x", "w", "b"], "The caller's dict may only be read.")
 
+    def test_an_operator_may_work_in_place(self):
+        expect(dims_of(infer_shapes(net("Relu(x) -> x"), {"x": TensorInfo((5,))})), {"x": (5,)})
+
+    @step("unknown blobs")
     def test_what_depends_on_an_unknown_blob_is_left_out(self):
         known = infer_shapes(net("Sum(x, mystery) -> y", "Relu(x) -> z"), {"x": TensorInfo((5,))})
         expect(dims_of(known), {"x": (5,), "z": (5,)})
@@ -104,9 +111,7 @@ class TestNetShapes:
         expect(dims_of(infer_shapes(net("Relu(mystery) -> x"), {"x": TensorInfo((5,))})), {})
         expect(dims_of(infer_shapes(net(op("Load() -> x", db="f")), {"x": TensorInfo((5,))})), {})
 
-    def test_an_operator_may_work_in_place(self):
-        expect(dims_of(infer_shapes(net("Relu(x) -> x"), {"x": TensorInfo((5,))})), {"x": (5,)})
-
+    @step("saying where an error is")
     def test_shapes_that_do_not_fit_are_refused_with_the_place_and_the_blob(self):
         inputs = {"x": TensorInfo((5,)), "short": TensorInfo((4,))}
         with raises(OperatorError, "operator 1", '"short" of shape (4,)'):
@@ -115,12 +120,15 @@ class TestNetShapes:
 
 @pytest.mark.spec("NET-4")
 class TestNetDependencies:
+    @step("read after write")
     def test_a_read_waits_for_the_write_before_it(self):
         expect(waits("Relu(x) -> a", "Relu(x) -> b", "Sum(a, b) -> y"), [set(), set(), {0, 1}])
 
+    @step("write after write")
     def test_a_write_waits_for_the_write_before_it(self):
         expect(waits("Relu(x) -> a", "Relu(y) -> a", "Relu(a) -> z"), [set(), {0}, {1}])
 
+    @step("write after read")
     def test_a_write_waits_for_every_read_of_the_old_value(self):
         expect(waits("Relu(x) -> a", "Relu(x) -> b", "Relu(y) -> x"), [set(), set(), {0, 1}])
 

@@ -12,7 +12,7 @@ from minicaffe.proto.wire import (
     encode_varint,
     fields,
 )
-from spec_tests.course.chapters.expecting import expect, raises
+from spec_tests.course.chapters.expecting import expect, raises, step
 
 pytestmark = pytest.mark.spec("PROTO-1")
 
@@ -22,6 +22,7 @@ def listed(found):
 
 
 class TestVarintEncode:
+    @step("numbers from 0 up")
     def test_a_small_number_is_one_byte(self):
         expect(encode_varint(18), b"\x12")
         expect(encode_varint(127), b"\x7f")
@@ -33,6 +34,7 @@ class TestVarintEncode:
         expect(encode_varint(128), b"\x80\x01")
         expect(encode_varint(16384), b"\x80\x80\x01")
 
+    @step("negative numbers")
     def test_a_negative_number_takes_ten_bytes(self):
         expect(encode_varint(-2), b"\xfe\xff\xff\xff\xff\xff\xff\xff\xff\x01")
 
@@ -61,6 +63,7 @@ class TestVarintDecode:
 
 
 class TestWireTags:
+    @step("writing a tag")
     def test_a_tag_is_the_number_and_then_three_bits_of_wire_type(self):
         expect(encode_tag(1, WireType.VARINT), b"\x08")
         expect(encode_tag(2, WireType.SIZED), b"\x12")
@@ -70,11 +73,13 @@ class TestWireTags:
         expect(encode_tag(16, WireType.VARINT), b"\x80\x01")
         expect(encode_tag(2048, WireType.SIZED), b"\x82\x80\x01")
 
+    @step("reading a tag")
     def test_a_tag_is_read_back(self):
         expect(decode_tag(b"\x12"), (2, WireType.SIZED, 1))
         expect(decode_tag(b"\xff\x85\x01\x07", start=1), (16, WireType.FIXED32, 3))
         expect(type(decode_tag(b"\x12")[1]), WireType)
 
+    @step("refusing a bad tag")
     @pytest.mark.parametrize("data", [b"\x02", b"\x0b", b"\x0c", b"\x0e", b"\x0f"])
     def test_field_0_and_unknown_wire_types_are_refused(self, data):
         with raises(FileError):
@@ -82,15 +87,10 @@ class TestWireTags:
 
 
 class TestWireFields:
+    @step("varints and sized values")
     def test_a_varint_and_a_string(self):
         found = listed(fields(b"\x08\xac\x02" + b"\x12\x03Mei"))
         expect(found, [(1, "VARINT", b"\xac\x02"), (2, "SIZED", b"Mei")])
-
-    def test_a_float_and_a_double(self):
-        found = listed(fields(b"\x0dabcd" + b"\x11abcdefgh" + b"\x18\x01"))
-        expect(
-            found, [(1, "FIXED32", b"abcd"), (2, "FIXED64", b"abcdefgh"), (3, "VARINT", b"\x01")]
-        )
 
     def test_a_length_is_a_varint_too(self):
         message = student(age=18, name="x" * 200, room=5).SerializeToString()
@@ -103,6 +103,14 @@ class TestWireFields:
     def test_a_value_is_a_view_and_not_a_copy(self):
         expect([type(field.value) for field in fields(b"\x12\x03Mei")], [memoryview])
 
+    @step("values of a fixed size")
+    def test_a_float_and_a_double(self):
+        found = listed(fields(b"\x0dabcd" + b"\x11abcdefgh" + b"\x18\x01"))
+        expect(
+            found, [(1, "FIXED32", b"abcd"), (2, "FIXED64", b"abcdefgh"), (3, "VARINT", b"\x01")]
+        )
+
+    @step("a message that is cut short")
     @pytest.mark.parametrize("message", [b"\x12\x04Mei", b"\x0dabc"])
     def test_a_value_that_is_cut_short_is_refused(self, message):
         with raises(FileError):

@@ -9,7 +9,7 @@ from minicaffe._support.arguments import Arguments
 from minicaffe.caffe.fillers import fill
 from minicaffe.caffe.translate import choose_layers
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, FillerParameter, NetParameter
-from spec_tests.course.chapters.expecting import expect, floats, numbers, raises
+from spec_tests.course.chapters.expecting import expect, floats, numbers, raises, step
 
 
 def one_layer(kind, settings, shape):
@@ -54,6 +54,7 @@ class TestLayerRelu:
 
 @pytest.mark.spec("CAFFE-6")
 class TestLayerInnerProduct:
+    @step("the usual layer")
     def test_the_weights_take_their_size_from_the_bottom(self):
         expect(shapes_of(inner_product("num_output: 5", shape=[7, 2, 3, 4])), [(5, 24), (5,)])
 
@@ -61,12 +62,18 @@ class TestLayerInnerProduct:
         net = inner_product("num_output: 2 weight_filler {value: 2} bias_filler {value: 7}", [1, 3])
         expect(net.forward(x=floats([[1, 2, 3]]))["y"], [[19, 19]])
 
+    def test_no_outputs_is_refused(self):
+        with raises(caffe.LayerError, "num_output"):
+            inner_product("", shape=[2, 3])
+
+    @step("axis")
     @pytest.mark.parametrize("axis", [2, -1])
     def test_axis_goes_into_the_weights_shape_and_to_the_operator(self, axis):
         net = inner_product(f"num_output: 5 axis: {axis}", shape=[7, 2, 3])
         expect(shapes_of(net), [(5, 3), (5,)])
         expect(net.blobs["y"].data.shape, (7, 2, 5))
 
+    @step("transposed weights")
     def test_the_weights_may_be_transposed(self, rng):
         net = inner_product("num_output: 4 transpose: true", shape=[2, 3])
         expect(shapes_of(net), [(3, 4), (4,)])
@@ -74,14 +81,11 @@ class TestLayerInnerProduct:
         net.params["it"][0].data[...] = w
         expect(net.forward(x=x)["y"], x @ w)
 
+    @step("no bias")
     def test_without_a_bias_there_is_one_parameter(self):
         net = inner_product("num_output: 2 bias_term: false weight_filler { value: 2 }", [1, 3])
         expect(shapes_of(net), [(2, 3)])
         expect(net.forward(x=floats([[1, 2, 3]]))["y"], [[12, 12]])
-
-    def test_no_outputs_is_refused(self):
-        with raises(caffe.LayerError, "num_output"):
-            inner_product("", shape=[2, 3])
 
 
 @pytest.mark.spec("CAFFE-4")
@@ -100,6 +104,7 @@ class TestLayerFan:
 
 @pytest.mark.spec("CAFFE-2")
 class TestLayerPhases:
+    @step("the phase")
     def test_layers_with_no_rules_are_all_chosen_in_order(self):
         net = text_format.Parse("layer { name: 'b' } layer { name: 'a' }", NetParameter())
         expect([layer.name for layer in choose_layers(net, TRAIN)], ["b", "a"])
@@ -114,6 +119,11 @@ class TestLayerPhases:
         expect(is_chosen("include { phase: TRAIN } include { phase: TEST }", TEST), True)
         expect(is_chosen("exclude { phase: TRAIN } exclude { phase: TEST }", TEST), False)
 
+    def test_both_kinds_of_rule_at_once_are_refused(self):
+        with raises(caffe.LayerError):
+            is_chosen("include { phase: TRAIN } exclude { phase: TEST }")
+
+    @step("the level")
     def test_a_field_that_is_not_given_asks_nothing(self):
         expect(is_chosen("include { min_level: 1 }", TEST, level=5), True)
         expect(is_chosen("include { max_level: 1 }", TEST, level=-5), True)
@@ -122,19 +132,17 @@ class TestLayerPhases:
         rule = "include { min_level: 1 max_level: 2 }"
         expect([is_chosen(rule, level=level) for level in range(4)], [False, True, True, False])
 
+    @step("the stages")
     def test_a_rule_can_both_require_and_forbid_stages(self):
         rule = "include { stage: 'a' stage: 'b' not_stage: 'c' not_stage: 'd' }"
         expect(is_chosen(rule, stages=["a", "b", "z"]), True)
         expect(is_chosen(rule, stages=["a"]), False)
         expect(is_chosen(rule, stages=["a", "b", "d"]), False)
 
+    @step("the net's own state")
     def test_the_nets_own_state_adds_to_the_callers(self):
         expect(
             is_chosen("include { stage: 'a' stage: 'b' }", state="stage: 'a'", stages=["b"]), True
         )
         expect(is_chosen("include { min_level: 2 }", state="level: 2"), True)
         expect(is_chosen("include { min_level: 2 }", state="level: 2", level=1), False)
-
-    def test_both_kinds_of_rule_at_once_are_refused(self):
-        with raises(caffe.LayerError):
-            is_chosen("include { phase: TRAIN } exclude { phase: TEST }")

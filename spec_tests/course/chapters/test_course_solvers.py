@@ -7,7 +7,7 @@ from minicaffe._support.arguments import Arguments
 from minicaffe.errors import OperatorError
 from minicaffe.operators.schedule import rate_factor
 from minicaffe.workspace import Workspace
-from spec_tests.course.chapters.expecting import expect, floats, raises
+from spec_tests.course.chapters.expecting import expect, floats, raises, step
 from spec_tests.course.chapters.operating import op, run, run_on
 from spec_tests.course.chapters.portable import run_on_pretend_gpu
 
@@ -23,21 +23,22 @@ def arrays(**values):
 
 def factors(steps, **arguments):
     args = Arguments(op("LearningRate(iter) -> rate", **arguments), {})
-    return np.array([rate_factor(args, step) for step in steps])
+    return np.array([rate_factor(args, count) for count in steps])
 
 
 def files_after(folder, steps, **arguments):
     """Run a Checkpoint with its counter at each of some steps."""
     workspace = Workspace(str(folder))
     workspace.FeedBlob("w", floats([1]))
-    for step in steps:
-        workspace.FeedBlob("iter", np.array([step]))
+    for count in steps:
+        workspace.FeedBlob("iter", np.array([count]))
         workspace.RunOperatorOnce(op("Checkpoint(iter, w)", **arguments))
     return sorted(path.name for path in folder.iterdir())
 
 
 @pytest.mark.spec("NUM-14")
 class TestSolverSgd:
+    @step("two pairs")
     def test_a_step_of_gradient_descent_in_place(self):
         blobs = arrays(w=[10, 20], one=[1], g=[2, -4], rate=[-0.5])
         expect(run_on(blobs, op("WeightedSum(w, one, g, rate) -> w"))["w"], [9, 22])
@@ -46,18 +47,20 @@ class TestSolverSgd:
         blobs = arrays(w=[10, 20], decay=[0.9], g=[2, -4], rate=[-0.5])
         expect(run_on(blobs, op("WeightedSum(w, decay, g, rate) -> w"))["w"], [8, 20])
 
+    def test_it_uses_only_the_math_functions_and_so_runs_on_any_device(self):
+        inputs = floats([1, 2]), floats([10]), floats([3, 4]), floats([-1])
+        expect(run_on_pretend_gpu("WeightedSum", *inputs)[0], [7, 16])
+
+    @step("any number of pairs")
     def test_any_number_of_pairs_into_another_blob(self):
         a, b, c = floats([[1, 2]]), floats([[3, 4]]), floats([[5, 6]])
         expect(run("WeightedSum", a, floats([2])), [[2, 4]])
         expect(run("WeightedSum", a, floats([1]), b, floats([10]), c, floats([100])), [[531, 642]])
 
-    def test_it_uses_only_the_math_functions_and_so_runs_on_any_device(self):
-        inputs = floats([1, 2]), floats([10]), floats([3, 4]), floats([-1])
-        expect(run_on_pretend_gpu("WeightedSum", *inputs)[0], [7, 16])
-
 
 @pytest.mark.spec("NUM-18")
 class TestSolverMomentum:
+    @step("plain momentum")
     def test_the_velocity_gathers_gradients_and_moves_the_parameter(self):
         blobs = arrays(g=[2, -4], v=[10, 20], rate=[0.5], w=[100, 200])
         after = run_on(blobs, op(MOMENTUM, momentum=0.9))
@@ -65,6 +68,12 @@ class TestSolverMomentum:
         expect(after["g"], [10, 16], "g is output 0 too, and should now hold the step.")
         expect(after["w"], [90, 184])
 
+    def test_the_outputs_may_be_blobs_of_their_own(self):
+        g, v, rate, w = floats([2, -4]), floats([10, 20]), floats([0.25]), floats([100, 200])
+        step, new_v, new_w = run("MomentumSGDUpdate", g, v, rate, w, outputs=3, momentum=0.5)
+        expect(np.array([step, new_v, new_w]), [[5.5, 9], [5.5, 9], [94.5, 191]])
+
+    @step("Nesterov's variant")
     def test_nesterov_looks_ahead(self):
         blobs = arrays(g=[2, -4], v=[10, 20], rate=[0.5], w=[100, 200])
         after = run_on(blobs, op(MOMENTUM, momentum=0.9, nesterov=True))
@@ -73,11 +82,6 @@ class TestSolverMomentum:
             after["g"], [10, 12.4], "g should now hold the step. Was the gradient read too late?"
         )
         expect(after["w"], [90, 187.6])
-
-    def test_the_outputs_may_be_blobs_of_their_own(self):
-        g, v, rate, w = floats([2, -4]), floats([10, 20]), floats([0.25]), floats([100, 200])
-        step, new_v, new_w = run("MomentumSGDUpdate", g, v, rate, w, outputs=3, momentum=0.5)
-        expect(np.array([step, new_v, new_w]), [[5.5, 9], [5.5, 9], [94.5, 191]])
 
     @pytest.mark.parametrize(("nesterov", "moved"), [(False, 94), (True, 96)])
     def test_it_uses_only_math_functions_and_so_runs_anywhere(self, nesterov, moved):
