@@ -143,7 +143,7 @@ class TestBuilderSum:
     @step("recording the sum")
     def test_the_sum_is_the_gradient_of_the_blob(self):
         ops = ["Mul(x, w) -> h", "Mul(h, x) -> loss"]  # loss = x²·w
-        expect(gradients_of(*ops, x=2, w=3), {"x": 12, "w": 4}, "Was self.gradients set?")
+        expect(gradients_of(*ops, x=2, w=3), {"x": 12, "w": 4}, "Was the sum recorded as a part?")
 
     def test_the_sum_is_what_goes_further_back(self):
         ops = ["Mul(x, w) -> h", "Mul(h, h) -> loss"]  # loss = (x·w)²
