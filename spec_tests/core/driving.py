@@ -1,0 +1,129 @@
+"""Give steps to a framework, and compare what it computes with the formulas."""
+
+import numpy as np
+
+from spec_tests.core.expecting import expect, expect_close, trying
+from spec_tests.core.formulas import evaluate, numbers, slopes
+
+BUILDER = "Net.AddGradientOperators"
+
+
+def feed(fw, inputs):
+    for name, value in inputs.items():
+        fw.FeedBlob(name, value.copy())
+
+
+def create(fw, one):
+    return fw.CreateOperator(one.type, list(one.inputs), list(one.outputs), **one.arguments)
+
+
+def make_net(fw, steps):
+    net = fw.Net("example")
+    for one in steps:
+        getattr(net, one.type)(list(one.inputs), list(one.outputs), **one.arguments)
+    return net
+
+
+def listing(steps):
+    return "\n".join(map(str, steps))
+
+
+def describe(ops):
+    """List a framework's own operators, through the fields that every design has."""
+    return "\n".join(
+        f"{op.type}({', '.join(map(str, op.input))}) -> {', '.join(map(str, op.output))}"
+        for op in ops
+    )
+
+
+def expect_blobs(fw, expected, note="", blame=""):
+    for name, value in expected.items():
+        expect(fw.HasBlob(name), f"a blob called {name!r}", f"the blobs {fw.Blobs()}", note)
+        expect_close(fw.FetchBlob(name), value, name, note, blame)
+
+
+def expect_untouched(fw, inputs, written=()):
+    kept = {name: value for name, value in inputs.items() if name not in written}
+    expect_blobs(fw, kept, "This blob was only to be read, and it has been changed.")
+
+
+def check_operator(fw, one, inputs, note=""):
+    """Run one operator. Its outputs must be the formula's, and its inputs as they were."""
+    with trying(str(one), inputs):
+        feed(fw, inputs)
+        fw.RunOperatorOnce(create(fw, one))
+        blobs = evaluate([one], inputs)
+        expect_blobs(fw, {name: blobs[name] for name in one.outputs}, note)
+        expect_untouched(fw, inputs, one.outputs)
+
+
+def check_maker(fw, one, inputs, note=""):
+    """Run an operator and its backward step, from a gradient of its last output."""
+    y = one.outputs[-1]
+    shape = np.shape(evaluate([one], inputs)[y])
+    given = {"incoming": numbers(7, dy=shape)["dy"]}
+    output_grads = [None] * (len(one.outputs) - 1) + ["incoming"]
+
+    def loss(values):
+        return np.sum(evaluate([one], values)[y] * given["incoming"])
+
+    with trying(f"GetGradientForOp({one}, {output_grads})", {**inputs, **given}):
+        fw.ResetWorkspace()
+        op = create(fw, one)
+        ops, names = fw.GetGradientForOp(op, output_grads)
+        expect(not fw.Blobs(), "that making the step computes nothing", f"blobs {fw.Blobs()}")
+        expect(len(names) == len(one.inputs), "one name or None for each input", repr(names))
+        for name, gradient in zip(one.inputs, names):
+            is_label = inputs[name].dtype.kind == "i"
+            wanted = f"{'None' if is_label else 'a name'} for the gradient of {name}"
+            expect(is_label == (gradient is None), wanted, repr(names), blame="GetGradientForOp")
+        feed(fw, {**inputs, **given})
+        fw.RunOperatorOnce(op)
+        outputs = {name: fw.FetchBlob(name) for name in one.outputs}
+        for new in ops:
+            fw.RunOperatorOnce(new)
+        note = f"{note}\nYour backward step is:\n{describe(ops) or 'empty'}".strip()
+        for name, gradient in zip(one.inputs, names):
+            if gradient is not None:
+                got = fw.FetchBlob(gradient)
+                expect_close(got, slopes(loss, inputs, name), f"the gradient of {name}", note)
+        expect_untouched(fw, {**inputs, **given, **outputs})
+
+
+def check_builder(fw, steps, inputs, losses=("y",), note="", may_refuse=None):
+    """Differentiate a net, run it twice, and check the gradient of each input that matters.
+
+    With `may_refuse`, an exception that names one of those blobs is as good as right gradients.
+    """
+
+    def loss(values):
+        blobs = evaluate(steps, values)
+        return sum(np.sum(blobs[name]) for name in losses)
+
+    with trying(f"{listing(steps)}\nAddGradientOperators({list(losses)})", inputs):
+        fw.ResetWorkspace()
+        net = make_net(fw, steps)
+        try:
+            gradient_of = net.AddGradientOperators(list(losses))
+        except Exception as error:
+            is_slip = isinstance(error, (LookupError, NameError, AttributeError, TypeError))
+            if not is_slip and any(name in str(error) for name in may_refuse or ()):
+                return None
+            raise
+        expect(hasattr(gradient_of, "items"), "a dict of names", repr(gradient_of), blame=BUILDER)
+        added = f"Your builder added:\n{describe(list(net.Proto().op)[len(steps) :])}"
+        expected = {x: slopes(loss, inputs, x) for x in inputs if inputs[x].dtype.kind == "f"}
+        for run in ("", "The first run was right, and this is the second. "):
+            feed(fw, inputs)
+            fw.RunNetOnce(net)
+            notes = f"{run}{note}\n{added}".strip()
+            for name, slope in expected.items():
+                if slope.any():
+                    entry = f"an entry for {name!r} in the dict"
+                    expect(name in gradient_of, entry, repr(gradient_of), notes, BUILDER)
+                    got = fw.FetchBlob(gradient_of[name])
+                    expect_close(got, slope, f"the gradient of {name}", notes, BUILDER)
+            for name, value in evaluate(steps, inputs).items():
+                kept = f"The backward pass must leave the forward pass's results alone.\n{added}"
+                expect_close(fw.FetchBlob(name), value, name, kept, BUILDER)
+        return gradient_of
