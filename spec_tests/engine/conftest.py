@@ -48,7 +48,7 @@ def own_operators():
     ):
         for key in registry.Keys():
             if key.startswith("My"):
-                del registry._entries[key]
+                registry.discard(key)
 
 
 @pytest.fixture
