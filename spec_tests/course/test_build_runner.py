@@ -1,0 +1,92 @@
+"""What a learner is told when a stage of part one fails."""
+
+import sys
+
+import pytest
+
+from exercises import build
+from exercises.catalog import CourseError
+
+pytestmark = pytest.mark.spec("CORE-16")
+OPERATORS = build.find_stage("operators")
+SOLVED = build.solution(OPERATORS)
+
+
+@pytest.fixture
+def check(tmp_path):
+    def check(text, stage=OPERATORS, **saving):
+        (tmp_path / stage.file).write_text(text, **{"encoding": "utf-8", **saving})
+        return build.check(stage, tmp_path)
+
+    return check
+
+
+def line_number(text, part):
+    return text[: text.index(part)].count("\n") + 1
+
+
+def test_a_wrong_number_shows_the_input_both_results_and_the_line(check):
+    text = SOLVED.replace("[a * b]", "[2 * a * b]")
+    failure = check(text)
+    assert failure.example == "Mul(a, b) -> y"
+    assert list(failure.values) == ["a", "b"]
+    assert failure.expected.startswith("y =") and "shape (2, 3)" in failure.got
+    assert "2 times what was expected" in failure.note
+    (where,) = failure.where
+    assert where.endswith(f"mycaffe.py:{line_number(text, '[2 * a')}\n    return [2 * a * b]")
+
+
+def test_the_line_is_found_when_it_stores_straight_into_the_workspace(check):
+    line = "_current().blobs[op.output[0]] = np.abs(_blob(op.input[0]))"
+    text = f"{SOLVED}\ndef RunOperatorOnce(op):\n    {line}\n    return True\n"
+    assert check(text).where[-1].endswith(line)
+
+
+def test_an_exception_shows_the_input_and_the_line(check):
+    failure = check(SOLVED.replace("@ w.T", "@ w"))
+    assert failure.example == "FC(x, w, b) -> y"
+    assert failure.message.startswith("ValueError") and "@ w + b" in failure.where[-1]
+
+
+def test_a_syntax_error_and_a_misspelt_name_are_explained(check):
+    assert "mycaffe.py:2" in check("x = 1\ndef f(:\n").where[-1]
+    failure = check(SOLVED.replace("def CreateOperator", "def createOperator"))
+    assert "no CreateOperator" in failure.message and "createOperator" in failure.message
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "from minicaffe.workspace import *",
+        "def unused():\n    import torch",
+        "import scipy.signal",
+        "from exercises.build import solution",
+        "import importlib; importlib.import_module('minicaffe.workspace')",
+    ],
+)
+def test_importing_another_framework_fails(check, line):
+    before = sys.modules.get("minicaffe")
+    assert "numpy and the standard library alone" in check(f"{SOLVED}\n{line}\n").message
+    assert sys.modules.get("minicaffe") is before
+
+
+def test_a_framework_may_be_split_into_files_which_keep_the_same_rule(check, tmp_path):
+    (tmp_path / "engine.py").write_text(SOLVED, encoding="utf-8")
+    assert check("from engine import *") is None
+    before = build.answers(OPERATORS, tmp_path)
+    (tmp_path / "engine.py").write_text("import minicaffe", encoding="utf-8")
+    assert "Line 1 of engine.py imports minicaffe" in check("from engine import *").message
+    assert build.answers(OPERATORS, tmp_path) != before
+
+
+def test_a_check_leaves_nothing_behind_however_the_file_was_saved(check, tmp_path):
+    assert check(SOLVED, encoding="utf-8-sig", newline="\r\n") is None
+    assert [path.name for path in tmp_path.iterdir()] == ["mycaffe.py"]
+    assert "mycaffe" not in sys.modules
+
+
+def test_a_missing_file_and_an_unknown_stage_are_named(tmp_path):
+    assert "mycaffe.py is missing" in build.check(OPERATORS, tmp_path).message
+    assert "mycaffe.py is missing" in build.run_demo(OPERATORS, tmp_path).message
+    with pytest.raises(CourseError, match="build-workspace"):
+        build.find_stage("workshop")
