@@ -13,7 +13,7 @@ store.FeedBlob("images", images[:50])
 store.CreateBlob("queue").Reset(deque(labels[:200].tolist()))
 store.CreateBlob("later")
 
-# This is how an operator works: it finds its boxes once, and opens them at every run.
+# This is how an operator works: it looks up its blobs once, and reads them on every run.
 queue, tally = store.GetBlob("queue"), store.CreateBlob("tally")
 while queue.Get(deque):
     label = queue.Get(deque).popleft()

@@ -1,4 +1,4 @@
-"""A block with a shortcut, like ResNet's, and one weight used twice. Your builder does the rest."""
+"""Your builder differentiates a net in which the blobs h, w and b are each read twice."""
 
 import numpy as np
 

@@ -19,10 +19,11 @@ for row in range(0, 28, 2):
     strips = (averages[c, row] for c in shown)
     print("  ".join("".join(" .:-=+*#%@"[int(v * 9.99)] for v in strip) for strip in strips))
 
-# The nearest average a to an image x is the one with the largest x·a - |a|²/2.
+# The squared distance from an image x to an average a is |x|² - 2·x·a + |a|². The first term is the
+# same for every a, so the nearest average is the one with the largest x·a - |a|²/2.
 bias, scores = np.empty(10, np.float32), np.empty((len(tests), 10), np.float32)
 caffe_sum_channels(1, 10, 784, -averages * averages / 2, bias)
 caffe_cpu_gemm(False, True, len(tests), 10, 784, 1, tests, averages, 0, scores)
 caffe_add_bias(len(tests), 10, 1, bias, scores)
-print(f"\nIt names {np.mean(scores.argmax(axis=1) == answers):.0%} of 1,000 new pictures rightly.")
-print("Guessing would get 10%. A gemm and a bias: that was a fully connected layer.")
+print(f"\nIt gets {np.mean(scores.argmax(axis=1) == answers):.0%} of 1,000 new pictures right.")
+print("Guessing would get 10%. A gemm followed by a bias is a fully connected layer.")

@@ -7,7 +7,7 @@ from minicaffe.net import dependencies, infer_shapes
 from minicaffe.op import describe
 from minicaffe.schema import TensorInfo
 
-# Tanh and Sigmoid are two more element-by-element bends, like Relu.
+# Tanh and Sigmoid work element by element, like Relu.
 net = core.Net("block")
 net.Relu(net.FC(["x", "w_a", "b_a"], "a"), "a")
 net.Tanh(net.FC(["x", "w_b", "b_b"], "b"), "b")
@@ -22,7 +22,7 @@ known = infer_shapes(net.Proto(), {name: TensorInfo(dims) for name, dims in give
 waves: list[int] = []
 for parents in dependencies(ops):
     waves.append(1 + max((waves[parent] for parent in parents), default=0))
-print("The operators of one wave can run at the same time.")
+print("The operators are sorted into waves. Those of one wave can run at the same time.")
 for wave in sorted(set(waves)):
     print(f"\nwave {wave}")
     for op in (op for op, own in zip(ops, waves, strict=True) if own == wave):

@@ -1,4 +1,4 @@
-"""A network of four operators, with weights chosen by hand, that knows a diamond."""
+"""Four operators, with weights chosen by hand, decide whether a point is inside a diamond."""
 
 import numpy as np
 

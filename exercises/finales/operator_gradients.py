@@ -1,4 +1,4 @@
-"""A backward pass wired by hand: first checked, and then used to learn."""
+"""Write a backward pass by hand, check it by finite differences, and train a net with it."""
 
 import numpy as np
 
@@ -36,8 +36,8 @@ def run(x: Array, label: Array, **changed: Array) -> float:
 nudged = finite_differences(lambda b1: run(images[:8], labels[:8], b1=b1), weights["b1"], 1e-6)
 run(images[:8], labels[:8])
 print("The first layer's bias gradient")
-print("  by nudging:          ", nudged[:5].round(6))
-print("  by your operators:   ", workspace.FetchBlob("d_b1")[:5].round(6), end="\n\n")
+print("  by finite differences:", nudged[:5].round(6))
+print("  by your operators:    ", workspace.FetchBlob("d_b1")[:5].round(6), end="\n\n")
 
 for step in range(401):
     batch = rng.choice(len(images), 64)
@@ -50,4 +50,5 @@ for step in range(401):
 tests, answers = fashion_mnist("test")
 run(tests, answers)
 right = np.mean(workspace.FetchBlob("scores").argmax(axis=1) == answers)
-print(f"\nIt names {right:.0%} of 1,000 new pictures rightly. The next chapter does the wiring.")
+print(f"\nIt gets {right:.0%} of 1,000 new pictures right.")
+print("The backward pass here was written by hand. The next chapter builds it automatically.")

@@ -31,7 +31,7 @@ print("In a net, field 1 is the name, 2 an operator, and 7 a blob that comes fro
 print("In an operator, 1 is an input, 2 an output, 3 its name, 4 its type and 5 an argument.\n")
 show(data, "  ")
 
-# Of two values for one field, the later wins. So a few more bytes rename the net.
+# If a field occurs twice, protobuf keeps the later value. So appending a name renames the net.
 renamed = data + encode_tag(1, WireType.SIZED) + encode_varint(4) + b"mine"
 name = net.Proto().FromString(renamed).name
 print(f"\nWith six bytes of yours added, protobuf reads its name as {name!r}.")

@@ -9,7 +9,7 @@ from minicaffe.net import NET_TYPES
 from minicaffe.op import OPERATORS
 from minicaffe.registry import Registry
 
-print("While minicaffe was imported, these entered themselves:\n")
+print("While minicaffe was imported, these were registered through your code:\n")
 for title, keys in (
     ("net types", NET_TYPES.Keys()),
     ("operators", OPERATORS["CPU"].Keys()),

@@ -1,4 +1,4 @@
-"""Two tensors on one memory, and a thousand resizes that allocate twice."""
+"""Two tensors share one memory. Then a tensor is resized 1,000 times, and allocates only twice."""
 
 import numpy as np
 
@@ -37,4 +37,4 @@ batch = Tensor(context=CountingContext())
 for step in range(1000):
     batch.Resize([(32, 64, 17)[step % 3], 1, 28, 28])
     batch.mutable_data(np.float32)
-print("  and that was all.")
+print("  No other batch needed new memory.")
