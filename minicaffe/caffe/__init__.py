@@ -8,7 +8,7 @@ them into a forward and a backward pass, `updates` does the same for a solver, a
 from minicaffe import proto
 from minicaffe.caffe import data_layers, io, layers  # noqa: F401 (the layers register themselves)
 from minicaffe.caffe.blob import Blob
-from minicaffe.caffe.layer import LAYERS, Layer, LayerError, layer_type
+from minicaffe.caffe.compile.layer import LAYERS, Layer, LayerError, layer_type
 from minicaffe.caffe.mode import set_device, set_mode_cpu, set_mode_gpu, set_random_seed
 from minicaffe.caffe.net import Net
 from minicaffe.caffe.solver import (

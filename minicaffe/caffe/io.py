@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from minicaffe._support import images
 from minicaffe._support.files import FilePath, read_bytes
-from minicaffe.caffe.stored import DATA, DIFF, decode_blob, encode_blob
+from minicaffe._support.stored import DATA, DIFF, decode_blob, encode_blob
 from minicaffe.errors import BlobError, FileError, quote, suggest
 from minicaffe.proto import caffe_pb2, wire
 from minicaffe.proto.caffe_pb2 import BlobProto, BlobProtoVector, Datum

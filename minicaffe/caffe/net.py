@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 from minicaffe._support.files import FilePath
 from minicaffe.caffe import transfer
 from minicaffe.caffe.blob import Blob, views_kept_current
-from minicaffe.caffe.layer import LayerError
+from minicaffe.caffe.compile.layer import LayerError
 from minicaffe.caffe.layers.inputs import read_from_arrays
 from minicaffe.caffe.mode import current_device
-from minicaffe.caffe.prototxt import read_net
+from minicaffe.caffe.files.prototxt import read_net
 from minicaffe.caffe.runner import Runner
-from minicaffe.caffe.translate import translate
-from minicaffe.caffe.upgrade import upgrade_net
+from minicaffe.caffe.compile.translate import translate
+from minicaffe.caffe.files.upgrade import upgrade_net
 from minicaffe.errors import NetError, quote, suggest
 from minicaffe.proto.caffe2_pb2 import DeviceOption
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, NetParameter

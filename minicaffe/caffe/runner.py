@@ -9,11 +9,11 @@ from itertools import islice
 
 from minicaffe._support.arguments import make_op
 from minicaffe.blob import BlobStore
-from minicaffe.caffe.backward import Backward
+from minicaffe.caffe.compile.backward import Backward
 from minicaffe.caffe.blob import Blob, Memory
-from minicaffe.caffe.layer import infer
+from minicaffe.caffe.compile.layer import infer
 from minicaffe.caffe.layers.inputs import wait_for_arrays
-from minicaffe.caffe.translate import Translation, blame
+from minicaffe.caffe.compile.translate import Translation, blame
 from minicaffe.context import create_context
 from minicaffe.errors import MinicaffeError, NetError, RegistryError
 from minicaffe.net import NetBase, create_net

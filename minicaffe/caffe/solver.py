@@ -14,8 +14,8 @@ from minicaffe.caffe import transfer
 from minicaffe.caffe.blob import Memory, views_kept_current
 from minicaffe.caffe.mode import solver_device
 from minicaffe.caffe.solver_files import check_snapshot_folder, load_settings, make_nets
-from minicaffe.caffe.updates import Updates, check_settings, rate_drops
-from minicaffe.caffe.weights import read_state, write_state
+from minicaffe.caffe.compile.updates import Updates, check_settings, rate_drops
+from minicaffe.caffe.files.weights import read_state, write_state
 from minicaffe.context import seed
 from minicaffe.errors import FileError, printable, quote
 from minicaffe.proto.caffe_pb2 import SolverParameter

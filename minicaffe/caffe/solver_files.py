@@ -5,8 +5,8 @@ from pathlib import Path
 
 from minicaffe._support.files import FilePath
 from minicaffe.caffe.net import Net
-from minicaffe.caffe.prototxt import read_net, read_solver
-from minicaffe.caffe.upgrade import upgrade_solver
+from minicaffe.caffe.files.prototxt import read_net, read_solver
+from minicaffe.caffe.files.upgrade import upgrade_solver
 from minicaffe.errors import FileError, NetError, quote
 from minicaffe.proto.caffe2_pb2 import DeviceOption
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, NetParameter, NetState, SolverParameter

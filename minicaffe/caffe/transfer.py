@@ -10,10 +10,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol, TypeVar
 
 from minicaffe._support.files import FilePath
-from minicaffe.caffe.layer import Layer
+from minicaffe.caffe.compile.layer import Layer
 from minicaffe.caffe.runner import Runner
-from minicaffe.caffe.stored import StoredBlob
-from minicaffe.caffe.weights import StoredLayer, read_weights, write_weights
+from minicaffe._support.stored import StoredBlob
+from minicaffe.caffe.files.weights import StoredLayer, read_weights, write_weights
 from minicaffe.errors import FileError, MinicaffeWarning, NetError, quote
 from minicaffe.proto.caffe_pb2 import NetParameter
 from minicaffe.typemeta import Array

@@ -20,10 +20,10 @@ import numpy as np
 from minicaffe._support import images
 from minicaffe._support.extras import require
 from minicaffe._support.files import read_bytes
-from minicaffe.caffe import sources
+from minicaffe._support import datasets
 from minicaffe.caffe.io import array_to_datum
-from minicaffe.caffe.kinds import Kind, identify
-from minicaffe.caffe.weights import write_mean
+from minicaffe._support.kinds import Kind, identify
+from minicaffe.caffe.files.weights import write_mean
 from minicaffe.cli.options import positive
 from minicaffe.cli.progress import Progress
 from minicaffe.errors import FileError, printable, quote
@@ -125,18 +125,18 @@ def convert_images(args: argparse.Namespace) -> None:
         args.wrong_call("give both --resize_height and --resize_width, or neither")
     if args.encoded and (any(size) or args.gray):
         args.wrong_call("--encoded stores the files as they are: it cannot resize or make gray")
-    entries = sources.read_image_list(args.list)
+    entries = datasets.read_image_list(args.list)
     if args.shuffle:
         random.Random(0).shuffle(entries)
 
     def records() -> Iterator[tuple[str, Datum]]:
         for index, (name, label) in enumerate(entries):
-            path = sources.join(args.root, name)
+            path = datasets.join(args.root, name)
             if args.encoded:
                 datum = Datum(data=read_bytes(path), label=label, encoded=True)
                 images.decode(datum.data, None, quote(path))  # Better to fail now than in training.
             else:
-                datum = array_to_datum(sources.read_image(path, not args.gray, *size), label)
+                datum = array_to_datum(datasets.read_image(path, not args.gray, *size), label)
             yield f"{index:08d}_{name[-100:]}", datum
 
     write_lmdb(args.lmdb, records(), len(entries))
@@ -177,7 +177,7 @@ def write_lmdb(folder: str, records: Iterable[tuple[str, Datum]], count: int) ->
 
 def convert_mean(args: argparse.Namespace) -> None:
     """Average the images of an LMDB."""
-    examples = sources.lmdb_pass(args.lmdb)
+    examples = datasets.lmdb_pass(args.lmdb)
     total, count = next(examples)[0].astype(np.float64), 1
     for image, _ in examples:
         if image.shape != total.shape:

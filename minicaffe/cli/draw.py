@@ -5,11 +5,11 @@ from pathlib import Path
 
 from minicaffe import net_drawer
 from minicaffe._support.files import atomic_write
-from minicaffe.caffe.backward import backward_operators
-from minicaffe.caffe.kinds import Kind, expect
-from minicaffe.caffe.prototxt import read_net
-from minicaffe.caffe.sketch import sketches
-from minicaffe.caffe.translate import choose_layers
+from minicaffe.caffe.compile.backward import backward_operators
+from minicaffe._support.kinds import Kind, expect
+from minicaffe.caffe.files.prototxt import read_net
+from minicaffe.caffe.compile.sketch import sketches
+from minicaffe.caffe.compile.translate import choose_layers
 from minicaffe.cli import options
 from minicaffe.cli.summaries import read_caffe2_net
 from minicaffe.errors import quote

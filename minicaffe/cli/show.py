@@ -5,11 +5,11 @@ import math
 from collections.abc import Iterable, Sequence
 
 from minicaffe.caffe.blob import Shape
-from minicaffe.caffe.kinds import Kind, wrong_kind
-from minicaffe.caffe.layer import Layer
-from minicaffe.caffe.prototxt import read_net
-from minicaffe.caffe.sketch import Sketch, sketches
-from minicaffe.caffe.weights import precise_kind
+from minicaffe._support.kinds import Kind, wrong_kind
+from minicaffe.caffe.compile.layer import Layer
+from minicaffe.caffe.files.prototxt import read_net
+from minicaffe.caffe.compile.sketch import Sketch, sketches
+from minicaffe.caffe.files.weights import precise_kind
 from minicaffe.cli import options, summaries
 from minicaffe.errors import printable, quote
 from minicaffe.op import describe

@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError, EncodeError
 from minicaffe._support.files import read_bytes
 from minicaffe._support.serialization import records_to_values
 from minicaffe.caffe import prototxt, sources, weights
-from minicaffe.caffe.kinds import Kind, identify
+from minicaffe._support.kinds import Kind, identify
 from minicaffe.cli.options import print_table
 from minicaffe.db import read_records
 from minicaffe.errors import FileError, quote
@@ -75,8 +75,8 @@ def show_mean(path: str) -> None:
 
 def show_lmdb(path: str) -> None:
     """Print how many examples a database has, and what the first is like."""
-    image, label = next(sources.lmdb_pass(path))
-    count = sum(1 for _ in sources.lmdb_records(path))
+    image, label = next(datasets.lmdb_pass(path))
+    count = sum(1 for _ in datasets.lmdb_records(path))
     print(f"LMDB of {count:,} records. The first is {written(image.shape)}, with label {label}.")
 
 
@@ -114,7 +114,7 @@ def show_minidb(path: str) -> None:
     is_tensor = [b"#%" in key for key, _ in read_records("minidb", path)]  # as in "conv1_w#%0"
     print(f"Caffe2 minidb of {len(is_tensor):,} records")
     if any(is_tensor):
-        with prototxt.blaming(path):
+        with prototxt.prefixed_with_path(path):
             blobs = records_to_values(read_records("minidb", path))
         arrays = {name: x for name, (x, _) in blobs.items() if isinstance(x, np.ndarray)}
         rows = [[name, str(x.dtype), written(x.shape)] for name, x in arrays.items()]

@@ -11,7 +11,7 @@ import pytest
 
 import minicaffe
 from minicaffe import caffe
-from minicaffe.caffe import sources
+from minicaffe._support import datasets
 from minicaffe.errors import MinicaffeError, MinicaffeWarning
 from minicaffe.proto.caffe_pb2 import Datum
 from spec_tests.caffe.recorded_files import ANSWERS, FILES
@@ -63,7 +63,7 @@ def assert_follows_caffe(name):
 @pytest.mark.parametrize("name", RECORDED)
 @pytest.mark.parametrize("chunk_bytes", [2**20, 500])
 def test_batches_are_caffes(name, chunk_bytes, monkeypatch):
-    monkeypatch.setattr(sources, "CHUNK_BYTES", chunk_bytes)
+    monkeypatch.setattr(datasets, "CHUNK_BYTES", chunk_bytes)
     assert_follows_caffe(name)
 
 
@@ -135,7 +135,7 @@ def test_an_lmdb_is_read_in_the_order_of_its_keys_bytes_and_may_hold_floats():
 
 
 def test_memory_does_not_grow_with_the_database(monkeypatch):
-    monkeypatch.setattr(sources, "CHUNK_BYTES", 2**18)
+    monkeypatch.setattr(datasets, "CHUNK_BYTES", 2**18)
     record = Datum(channels=1, height=100, width=100, data=bytes(10000)).SerializeToString()
     make_lmdb("large", [(f"{index:04d}", record) for index in range(1000)])
     net = make_net(LMDB % ("large", 4))

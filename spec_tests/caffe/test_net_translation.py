@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from minicaffe import caffe, workspace
-from minicaffe.caffe.backward import backward_operators
-from minicaffe.caffe.layer import LAYERS
-from minicaffe.caffe.translate import translate
+from minicaffe.caffe.compile.backward import backward_operators
+from minicaffe.caffe.compile.layer import LAYERS
+from minicaffe.caffe.compile.translate import translate
 from minicaffe.errors import MinicaffeError
 from spec_tests.caffe.nets import assert_close, dense, make_net, parse
 from spec_tests.recorded.caffe_cases import forced, inputs, layer

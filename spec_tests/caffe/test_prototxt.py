@@ -7,7 +7,7 @@ from google.protobuf import text_format
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from minicaffe.caffe.prototxt import read_net, read_solver
+from minicaffe.caffe.files.prototxt import read_net, read_solver
 from minicaffe.errors import FileError
 from minicaffe.proto import caffe_pb2
 from spec_tests.caffe.recorded_files import FILES, NET

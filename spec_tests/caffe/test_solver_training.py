@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from minicaffe import caffe
-from minicaffe.caffe.weights import read_state, read_weights
+from minicaffe.caffe.files.weights import read_state, read_weights
 from minicaffe.errors import FileError, MinicaffeError, MinicaffeWarning
 from spec_tests.caffe.nets import RECORDED, assert_close, dense, make_solver, write_database
 from spec_tests.recorded import caffe_cases

@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from minicaffe.caffe import weights
-from minicaffe.caffe.prototxt import read_net, read_solver
-from minicaffe.caffe.stored import StoredBlob
+from minicaffe.caffe.files import weights
+from minicaffe.caffe.files.prototxt import read_net, read_solver
+from minicaffe._support.stored import StoredBlob
 from minicaffe.errors import FileError
 from minicaffe.proto import caffe2_pb2, caffe_pb2, wire
 from spec_tests.caffe.recorded_files import ANSWERS, FILES, MEAN, NET, STATE, WEIGHTS

@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 
-from minicaffe.caffe.weights import read_state, read_weights
+from minicaffe.caffe.files.weights import read_state, read_weights
 from spec_tests.caffe.recorded_files import ANSWERS
 
 TRAIN = "train --solver solver.prototxt"

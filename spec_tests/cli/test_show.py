@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from minicaffe import core, workspace
-from minicaffe.caffe.prototxt import read_net
+from minicaffe.caffe.files.prototxt import read_net
 
 pytestmark = pytest.mark.spec("CLI-4")
 

@@ -548,7 +548,8 @@ SOLVER_NET = "".join(
 
 
 def solver_cases(times=1):
-    return [f"{kind}-{policy}-{i}" for kind in SOLVERS for policy in POLICIES for i in range(times)]
+    cases = [f"{kind}-{policy}-{i}" for kind in SOLVERS for policy in POLICIES for i in range(times)]
+    return [*cases, "SGD-fixed-TEST"]  # This one trains a net that is in its TEST phase.
 
 
 def digits():
@@ -561,7 +562,9 @@ def digits():
 def make_solver(caffe, case, folder, extra=""):
     """Make a case's solver, with its weights. `folder` is the working one, and holds "digits"."""
     rng = generator(case)
-    kind, policy, _ = case.split("-")
+    kind, policy, variant = case.split("-")
+    if variant == "TEST":
+        extra += " train_state { phase: TEST }"
     (folder / "train.prototxt").write_text(SOLVER_NET)
     (folder / "solver.prototxt").write_text(
         f'net: "train.prototxt" solver_mode: CPU max_iter: {STEPS} test_iter: 2 test_interval: 4 '

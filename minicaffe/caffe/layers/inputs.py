@@ -6,8 +6,8 @@ from typing import TypeVar
 import numpy as np
 
 from minicaffe.blob import BlobStore
-from minicaffe.caffe.fillers import fill
-from minicaffe.caffe.layer import Layer, LayerError, layer_type
+from minicaffe.caffe.compile.fillers import fill
+from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
 from minicaffe.errors import NetError
 from minicaffe.operators.batches import Example, Reader
 from minicaffe.proto.caffe_pb2 import FillerParameter

@@ -2,7 +2,7 @@
 
 import math
 
-from minicaffe.caffe.layer import Layer, LayerError, layer_type
+from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
 from minicaffe.proto.caffe2_pb2 import TensorProto
 from minicaffe.proto.caffe_pb2 import AccuracyParameter, LossParameter
 

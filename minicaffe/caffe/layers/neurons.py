@@ -1,6 +1,6 @@
 """Activations: layers whose top has the shape of their bottom."""
 
-from minicaffe.caffe.layer import Layer, LayerError, layer_type
+from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
 from minicaffe.proto.caffe_pb2 import FillerParameter
 
 __all__: list[str] = []

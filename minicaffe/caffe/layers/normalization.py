@@ -1,6 +1,6 @@
 """Layers that normalise, and the Scale and Bias that learn to undo it."""
 
-from minicaffe.caffe.layer import Layer, LayerError, layer_type
+from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
 from minicaffe.caffe.layers.windows import channels_of_image
 from minicaffe.proto.caffe_pb2 import BiasParameter, FillerParameter, ScaleParameter
 

@@ -1,6 +1,6 @@
 """Layers that join blobs, cut them up or change their shape."""
 
-from minicaffe.caffe.layer import Layer, LayerError, layer_type
+from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
 from minicaffe.proto.caffe_pb2 import ConcatParameter, SliceParameter
 
 __all__: list[str] = []

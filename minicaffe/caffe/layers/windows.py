@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from minicaffe.caffe.layer import Layer, LayerError, layer_type
+from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
 from minicaffe.proto.caffe_pb2 import ConvolutionParameter, PoolingParameter
 
 __all__: list[str] = []

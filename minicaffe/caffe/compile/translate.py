@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from minicaffe.caffe.blob import Shape
-from minicaffe.caffe.layer import LAYERS, Count, Layer, LayerError, Scope
+from minicaffe.caffe.compile.layer import LAYERS, Count, Layer, LayerError, Scope
 from minicaffe.errors import GradientError, MinicaffeError, quote, suggest
 from minicaffe.gradient import backward_pass
 from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef

@@ -9,8 +9,8 @@ from google.protobuf import text_format
 from google.protobuf.message import Message
 
 from minicaffe._support.files import FilePath
-from minicaffe.caffe.kinds import Kind, expect
-from minicaffe.caffe.upgrade import upgrade_net, upgrade_solver
+from minicaffe._support.kinds import Kind, expect
+from minicaffe.caffe.files.upgrade import upgrade_net, upgrade_solver
 from minicaffe.errors import FileError, printable, quote, suggest
 from minicaffe.proto import caffe_pb2
 from minicaffe.proto.caffe_pb2 import NetParameter, SolverParameter
@@ -40,7 +40,7 @@ def read_net(path: FilePath) -> NetParameter:
     expect(path, Kind.NET, Kind.TEXT)
     net = NetParameter()
     parse(path, net)
-    with blaming(path):
+    with prefixed_with_path(path):
         net = upgrade_net(net)
         if not net.layer:
             raise FileError("it defines no layers")
@@ -52,12 +52,12 @@ def read_solver(path: FilePath) -> SolverParameter:
     expect(path, Kind.SOLVER, Kind.TEXT)
     solver = SolverParameter()
     parse(path, solver)
-    with blaming(path):
+    with prefixed_with_path(path):
         return upgrade_solver(solver)
 
 
 @contextmanager
-def blaming(path: FilePath, verdict: str = "cannot be used") -> Iterator[None]:
+def prefixed_with_path(path: FilePath, verdict: str = "cannot be used") -> Iterator[None]:
     """Put a file's name on errors from code that sees only its contents."""
     try:
         yield

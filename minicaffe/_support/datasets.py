@@ -16,9 +16,9 @@ from minicaffe import db
 from minicaffe._support import images
 from minicaffe._support.files import FilePath, read_bytes
 from minicaffe.caffe.io import datum_to_array
-from minicaffe.caffe.kinds import Kind, expect, identify, wrong_kind
-from minicaffe.caffe.prototxt import blaming, read_text
-from minicaffe.caffe.stored import Array, check_shape, open_hdf5
+from minicaffe._support.kinds import Kind, expect, identify, wrong_kind
+from minicaffe.caffe.files.prototxt import prefixed_with_path, read_text
+from minicaffe._support.stored import Array, check_shape, open_hdf5
 from minicaffe.errors import FileError, printable, quote
 from minicaffe.proto.caffe_pb2 import Datum
 
@@ -139,7 +139,7 @@ def order(count: int, shuffle: np.random.Generator | None) -> Array:
 def hdf5_shapes(path: FilePath, names: Sequence[str]) -> list[tuple[int, ...]]:
     """Return the shapes of some datasets, which must have the same number of rows."""
     expect(path, Kind.HDF5)
-    with open_hdf5(path) as file, blaming(path):
+    with open_hdf5(path) as file, prefixed_with_path(path):
         for name in names:
             if not hasattr(file.get(name), "dtype"):
                 raise FileError(f"it has no dataset {quote(name)}, only {list(file)[:10]}")

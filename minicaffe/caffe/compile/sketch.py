@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from minicaffe.caffe.blob import Shape
 from minicaffe.caffe.data_layers import Guess, guess
-from minicaffe.caffe.layer import Layer, LayerError
-from minicaffe.caffe.translate import Translation, choose_layers
+from minicaffe.caffe.compile.layer import Layer, LayerError
+from minicaffe.caffe.compile.translate import Translation, choose_layers
 from minicaffe.proto.caffe_pb2 import LayerParameter, NetParameter, Phase
 
 __all__: list[str] = []

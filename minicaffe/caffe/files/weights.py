@@ -17,9 +17,9 @@ import numpy as np
 
 from minicaffe._support.extras import require
 from minicaffe._support.files import FilePath, atomic_write, read_bytes
-from minicaffe.caffe.kinds import Kind, expect, identify, wrong_kind
-from minicaffe.caffe.prototxt import blaming
-from minicaffe.caffe.stored import (
+from minicaffe._support.kinds import Kind, expect, identify, wrong_kind
+from minicaffe.caffe.files.prototxt import prefixed_with_path
+from minicaffe._support.stored import (
     Array,
     StoredBlob,
     check_shape,
@@ -27,7 +27,7 @@ from minicaffe.caffe.stored import (
     encode_blob,
     open_hdf5,
 )
-from minicaffe.caffe.upgrade import V0_REFUSAL, type_name
+from minicaffe.caffe.files.upgrade import V0_REFUSAL, type_name
 from minicaffe.errors import FileError, MinicaffeWarning, printable, quote
 from minicaffe.proto import wire
 from minicaffe.proto.caffe_pb2 import (
@@ -69,10 +69,10 @@ def read_weights(path: FilePath) -> list[StoredLayer]:
         layers = read_hdf5_weights(path)
     else:
         contents = read_bytes(path)
-        with blaming(path, DAMAGED):
+        with prefixed_with_path(path, DAMAGED):
             fields = by_number(contents)
         old_layers = fields.get(NetParameter.LAYERS_FIELD_NUMBER, [])
-        with blaming(path):
+        with prefixed_with_path(path):
             layers = [decode_layer(layer, V1LayerParameter) for layer in old_layers]
             for layer in fields.get(NetParameter.LAYER_FIELD_NUMBER, []):
                 layers.append(decode_layer(layer, LayerParameter))
@@ -112,7 +112,7 @@ def write_weights(
 def read_state(path: FilePath) -> State:
     """Read a solver state. Its weights are looked for where it says, and then beside it."""
     if is_hdf5(path, Kind.STATE):
-        with open_hdf5(path) as file, blaming(path):
+        with open_hdf5(path) as file, prefixed_with_path(path):
             iteration, step = (int(read_dataset(file[n]).item()) for n in ("iter", "current_step"))
             weights = file["learned_net"][()] if "learned_net" in file else b""
             weights = os.fsdecode(weights)
@@ -120,7 +120,7 @@ def read_state(path: FilePath) -> State:
             history = [StoredBlob(read_dataset(group[str(i)])) for i in range(len(group))]
     else:
         contents = read_bytes(path)
-        with blaming(path, DAMAGED):
+        with prefixed_with_path(path, DAMAGED):
             fields = by_number(contents)
             iteration = integer(fields, SolverState.ITER_FIELD_NUMBER)
             step = integer(fields, SolverState.CURRENT_STEP_FIELD_NUMBER)
@@ -171,7 +171,7 @@ def read_mean(path: FilePath) -> Array:
     """Return a mean image, shaped (channels, height, width)."""
     expect(path, Kind.MEAN)
     contents = read_bytes(path)
-    with blaming(path, DAMAGED):
+    with prefixed_with_path(path, DAMAGED):
         mean = as_float32(decode_blob(contents)).values
     if mean.ndim == 4 and len(mean) == 1:
         mean = mean[0]
@@ -264,7 +264,7 @@ def read_hdf5_weights(path: FilePath) -> list[StoredLayer]:
             blobs.extend([None] * (int(index) + 1 - len(blobs)))
             blobs[int(index)] = StoredBlob(read_dataset(item))
 
-    with open_hdf5(path) as file, blaming(path):
+    with open_hdf5(path) as file, prefixed_with_path(path):
         file["data"].visititems(collect)
     return [StoredLayer(name, "", blobs) for name, blobs in layers.items()]
 

@@ -8,8 +8,8 @@ what Caffe adds: to skip the gradients that nobody wants, and to deliver the oth
 from collections.abc import Sequence
 
 from minicaffe._support.arguments import make_argument, make_op
-from minicaffe.caffe.layer import LAYERS, Layer
-from minicaffe.caffe.translate import Translation, blame, renamed
+from minicaffe.caffe.compile.layer import LAYERS, Layer
+from minicaffe.caffe.compile.translate import Translation, blame, renamed
 from minicaffe.errors import MinicaffeError
 from minicaffe.gradient import backward_pass
 from minicaffe.proto.caffe2_pb2 import OperatorDef

@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 import minicaffe.operators  # noqa: F401 (importing the operators registers them)
 from minicaffe._support.arguments import make_op
 from minicaffe.caffe.blob import Blob, Shape
-from minicaffe.caffe.fillers import fill
-from minicaffe.caffe.stored import decode_blob
+from minicaffe.caffe.compile.fillers import fill
+from minicaffe._support.stored import decode_blob
 from minicaffe.errors import MinicaffeError, NetError, quote
 from minicaffe.op import explain
 from minicaffe.proto.caffe2_pb2 import OperatorDef

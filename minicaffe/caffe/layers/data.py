@@ -15,11 +15,11 @@ from functools import partial
 
 import numpy as np
 
-from minicaffe.caffe import sources
+from minicaffe._support import datasets
 from minicaffe.caffe.blob import Shape
-from minicaffe.caffe.layer import Layer, LayerError, layer_type
-from minicaffe.caffe.upgrade import TRANSFORM_FIELDS
-from minicaffe.caffe.weights import read_mean
+from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
+from minicaffe.caffe.files.upgrade import TRANSFORM_FIELDS
+from minicaffe.caffe.files.weights import read_mean
 from minicaffe.errors import FileError, MinicaffeWarning, MissingExtraError, quote
 from minicaffe.op import Port, PortableOperator, operator
 from minicaffe.operators.batches import Example, Reader
@@ -53,9 +53,9 @@ def data(layer: Layer) -> None:
     def first_shape() -> Shape:
         if settings.backend != DataParameter.LMDB:
             raise FileError(
-                f"Its backend, written or by default, is LEVELDB. {sources.NO_LEVELDB}."
+                f"Its backend, written or by default, is LEVELDB. {datasets.NO_LEVELDB}."
             )
-        return next(sources.lmdb_pass(settings.source, color))[0].shape
+        return next(datasets.lmdb_pass(settings.source, color))[0].shape
 
     # Should the data be absent, its mean may still tell its shape.
     known: Shape = (len(transform.mean_value) if len(transform.mean_value) > 1 else 0, 0, 0)
@@ -74,7 +74,7 @@ def image_data(layer: Layer) -> None:
     if any(size) and not all(size):
         raise LayerError("It needs both new_height and new_width, or neither.")
 
-    examples = sources.listed_examples(settings.source, root, color, size)
+    examples = datasets.listed_examples(settings.source, root, color, size)
     shape = look(layer, lambda: next(examples)[0].shape, known=(3 if color else 1, *size))
     emit_images(
         layer,
@@ -99,8 +99,8 @@ def hdf5_data(layer: Layer) -> None:
         )
 
     def row_shape(index: int) -> Shape:
-        first_file = sources.read_lines(settings.source)[0][1]
-        return sources.hdf5_shapes(first_file, names)[index][1:]
+        first_file = datasets.read_lines(settings.source)[0][1]
+        return datasets.hdf5_shapes(first_file, names)[index][1:]
 
     shapes = [look(layer, partial(row_shape, index)) for index in range(len(names))]
     reader = layer.temporary("reader")
@@ -221,7 +221,7 @@ class OpenLMDB(OpenReader):
 
     def examples(self, source: str) -> Iterator[Example]:
         color = self.args.get_bool("color") if self.args.has("color") else None
-        return sources.lmdb_examples(source, color)
+        return datasets.lmdb_examples(source, color)
 
 
 @operator(
@@ -249,7 +249,7 @@ class OpenImageList(OpenReader):
         root, color = self.args.get_str("root"), self.args.get_bool("color")
         height, width = self.args.get_ints("size") if self.args.has("size") else (0, 0)
         skip = int(self.context.rng.integers(self.args.get_int("random_skip") or 1))
-        return sources.listed_examples(source, root, color, (height, width), self.shuffler(), skip)
+        return datasets.listed_examples(source, root, color, (height, width), self.shuffler(), skip)
 
 
 @operator(
@@ -263,4 +263,4 @@ class OpenHDF5(OpenReader):
     """Make a reader of the rows of some datasets in a list of HDF5 files, for NextBatch."""
 
     def examples(self, source: str) -> Iterator[Example]:
-        return sources.hdf5_examples(source, self.args.get_strs("names"), self.shuffler())
+        return datasets.hdf5_examples(source, self.args.get_strs("names"), self.shuffler())

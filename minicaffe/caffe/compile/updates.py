@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from minicaffe._support.arguments import make_op
-from minicaffe.caffe.layer import Parameter
-from minicaffe.caffe.translate import Translation
+from minicaffe.caffe.compile.layer import Parameter
+from minicaffe.caffe.compile.translate import Translation
 from minicaffe.errors import NetError, quote, suggest
 from minicaffe.operators.schedule import POLICIES
 from minicaffe.proto.caffe2_pb2 import OperatorDef
