@@ -15,14 +15,18 @@ from google.protobuf.message import DecodeError
 from minicaffe import db
 from minicaffe._support import images
 from minicaffe._support.files import FilePath, read_bytes
-from minicaffe.caffe.io import datum_to_array
-from minicaffe._support.kinds import Kind, expect, identify, wrong_kind
-from minicaffe.caffe.files.prototxt import prefixed_with_path, read_text
-from minicaffe._support.stored import Array, check_shape, open_hdf5
+from minicaffe._support.kinds import (
+    Kind,
+    expect,
+    identify,
+    prefixed_with_path,
+    read_text,
+    wrong_kind,
+)
+from minicaffe._support.stored import check_shape, open_hdf5
 from minicaffe.errors import FileError, printable, quote
 from minicaffe.proto.caffe_pb2 import Datum
-
-__all__: list[str] = []
+from minicaffe.typemeta import Array
 
 Example = tuple[Array, int]  # an image as (channels, height, width), and its label
 
@@ -49,6 +53,18 @@ def find_lmdb(folder: FilePath) -> Path:
     if not data_file.is_file():
         raise FileError(f"{quote(folder)} is not an LMDB: it has no data.mdb.")
     return data_file
+
+
+def datum_to_array(datum: Datum) -> Array:
+    """Return a datum's image as (channels, height, width). An encoded one comes out blue first."""
+    data = datum.data
+    if datum.encoded:
+        return images.to_caffe_order(images.decode(data, None, "the encoded Datum"))
+    shape = (datum.channels, datum.height, datum.width)
+    values = np.frombuffer(data, np.uint8) if data else np.array(datum.float_data, np.float64)
+    if min(shape) < 0 or values.size != shape[0] * shape[1] * shape[2]:
+        raise FileError(f"a Datum of shape {shape} holds {values.size:,} values")
+    return values.reshape(shape)
 
 
 def lmdb_pass(folder: FilePath, color: bool | None = None) -> Iterator[Example]:

@@ -1,15 +1,12 @@
 """Decoding and resizing pictures, for Caffe's data layers and for `caffe.io`."""
 
 import io
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from minicaffe._support.extras import require
 from minicaffe.errors import FileError, printable
-
-Array = NDArray[Any]
+from minicaffe.typemeta import Array
 
 # Pillow knows many more, and hands some of them to other programs to run.
 FORMATS = ["PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM"]

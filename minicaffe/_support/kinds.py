@@ -6,18 +6,18 @@ is refused with the name of what it really is.
 """
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from enum import Enum
 from pathlib import Path
 
 from minicaffe._support.files import FilePath
-from minicaffe.errors import FileError, quote
+from minicaffe.errors import FileError, MinicaffeError, prefixed, quote
 from minicaffe.proto import caffe_pb2, wire
 from minicaffe.proto.wire import WireType
 
-__all__: list[str] = []
-
 HEAD_SIZE = 65536
+DAMAGED = " is cut short or damaged"
 
 
 class Kind(Enum):
@@ -102,6 +102,23 @@ def unreadable(path: FilePath, error: Exception) -> FileError:
     if isinstance(error, FileNotFoundError) and not Path(path).is_absolute():
         message += f" A relative path starts from the working folder, {quote(Path.cwd())}."
     return FileError(message)
+
+
+@contextmanager
+def prefixed_with_path(
+    path: FilePath, verdict: str = " cannot be used", kind: type[MinicaffeError] = FileError
+) -> Iterator[None]:
+    """Name a file in the errors of one kind, from code that sees only the file's contents."""
+    try:
+        yield
+    except kind as error:
+        sentence = error if str(error).endswith((".", "?")) else type(error)(f"{error}.")
+        raise prefixed(sentence, f"{quote(path)}{verdict}: ") from error
+
+
+def read_text(path: FilePath) -> str:
+    """Read text whatever editor saved it. A comment in another encoding does no harm."""
+    return Path(path).read_text(encoding="utf-8-sig", errors="replace")
 
 
 def text_kind(head: bytes) -> Kind:

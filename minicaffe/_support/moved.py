@@ -5,6 +5,7 @@ import sys
 from types import ModuleType
 
 # For each package: an earlier path within it, and today's path within minicaffe.
+# A path with a colon names something inside a module.
 MOVED = {
     "minicaffe": {
         "arguments": "_support.arguments",
@@ -14,6 +15,24 @@ MOVED = {
         "names": "_support.names",
         "serialization": "_support.serialization",
         "settings": "_support.settings",
+    },
+    "minicaffe.caffe": {
+        "backward": "caffe.compile.backward",
+        "data_layers": "caffe.layers.data",
+        "fillers": "caffe.compile.fillers",
+        "kinds": "_support.kinds",
+        "layer": "caffe.compile.layer",
+        "prototxt": "caffe.files.prototxt",
+        "sketch": "caffe.compile.sketch",
+        "sources": "_support.datasets",
+        "stored": "_support.stored",
+        "translate": "caffe.compile.translate",
+        "translate.blame": "caffe.compile.layer:layer_error",
+        "updates": "caffe.compile.updates",
+        "upgrade": "caffe.files.upgrade",
+        "weights": "caffe.files.weights",
+        "weights.read_mean": "_support.stored:read_mean",
+        "weights.write_mean": "_support.stored:write_mean",
     },
 }
 

@@ -12,17 +12,14 @@ from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
-from numpy.typing import NDArray
 
 from minicaffe._support.extras import require
-from minicaffe._support.files import FilePath
+from minicaffe._support.files import FilePath, atomic_write, read_bytes
+from minicaffe._support.kinds import DAMAGED, Kind, expect, prefixed_with_path
 from minicaffe.errors import FileError, MinicaffeError, printable, quote
 from minicaffe.proto import wire
 from minicaffe.proto.caffe_pb2 import BlobProto, BlobShape
-
-__all__: list[str] = []
-
-Array = NDArray[Any]
+from minicaffe.typemeta import Array
 
 MAX_ELEMENTS = 2**31 - 1  # Caffe counts a blob's elements in an int.
 MAX_AXES = 32
@@ -80,6 +77,13 @@ def decode_blob(message: wire.Bytes, numbers: tuple[int, int] = DATA) -> StoredB
     return StoredBlob(np.frombuffer(data, dtype).reshape(shape), legacy)
 
 
+def float32_blob(message: wire.Bytes) -> StoredBlob:
+    """Decode a BlobProto, and round its values if a double-precision Caffe saved them."""
+    blob = decode_blob(message)
+    with np.errstate(all="ignore"):
+        return StoredBlob(blob.values.astype(np.float32, copy=False), blob.legacy)
+
+
 def merge(header: BlobProto, field: bytes) -> None:
     """Let protobuf read one of the small fields."""
     try:
@@ -95,6 +99,27 @@ def encode_blob(data: Array, diff: Array | None = None) -> bytes:
         if array is not None:
             parts.append(wire.encode_field(number, np.asarray(array, "<f4").tobytes()))
     return b"".join(parts)  # The parts of a message may simply be put end to end.
+
+
+def read_mean(path: FilePath) -> Array:
+    """Return a mean image, shaped (channels, height, width)."""
+    expect(path, Kind.MEAN)
+    contents = read_bytes(path)
+    with prefixed_with_path(path, DAMAGED):
+        mean = float32_blob(contents).values
+    if mean.ndim == 4 and len(mean) == 1:
+        mean = mean[0]
+    if mean.ndim != 3 or mean.size == 0:
+        raise FileError(f"{quote(path)} has the shape {mean.shape}, which is not one image's.")
+    return mean
+
+
+def write_mean(path: FilePath, mean: Array) -> None:
+    """Save a (channels, height, width) image in the four-axis form that Caffe's tools write."""
+    channels, height, width = mean.shape
+    blob = BlobProto(num=1, channels=channels, height=height, width=width, data=mean.flat)
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(blob.SerializeToString())
 
 
 @contextmanager

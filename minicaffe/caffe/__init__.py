@@ -1,12 +1,18 @@
 """Caffe on minicaffe's engine: `from minicaffe import caffe` stands in for `import caffe`.
 
-Nothing here computes. `layers/` turns each layer into operators, `translate` and `backward` join
-them into a forward and a backward pass, `updates` does the same for a solver, and `net` and
-`solver` put pycaffe's interface in front.
+Nothing here computes. `files/` reads Caffe's files as messages, and `compile/` turns messages into
+a plan, with one function from `layers/` for each type of layer. `runner` gives a plan its memory,
+and `net`, `blob`, `solver` and `io` are pycaffe's interface.
 """
 
 from minicaffe import proto
-from minicaffe.caffe import data_layers, io, layers  # noqa: F401 (the layers register themselves)
+from minicaffe._support.definitions import built_ins as _built_ins
+from minicaffe._support.moved import keep_old_paths as _keep_old_paths
+from minicaffe.caffe import io
+
+with _built_ins():  # This must be the first import that reaches the layers, which it registers.
+    from minicaffe.caffe import layers  # noqa: F401
+
 from minicaffe.caffe.blob import Blob
 from minicaffe.caffe.compile.layer import LAYERS, Layer, LayerError, layer_type
 from minicaffe.caffe.mode import set_device, set_mode_cpu, set_mode_gpu, set_random_seed
@@ -54,3 +60,6 @@ __all__ = [
 def layer_type_list() -> list[str]:
     """Return the name of every type of layer in the registry."""
     return LAYERS.Keys()
+
+
+_keep_old_paths(__name__)

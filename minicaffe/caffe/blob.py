@@ -22,8 +22,8 @@ __all__: list[str] = []
 Shape = tuple[int, ...]
 
 
-class Memory:
-    """One of the engine's blobs, and the host's view of it. `start` is its value until written."""
+class HostView:
+    """Shows one of the engine's blobs as an array. Its values are all `start` until written."""
 
     def __init__(self, blob: engine.Blob, context: Context[Any], start: float = 0) -> None:
         self.blob, self.context, self.start = blob, context, start
@@ -36,7 +36,7 @@ class Memory:
         return self.blob.tensor_on(self.context)
 
     def resize(self, shape: Shape) -> None:
-        """Change the shape, which ends the life of any view."""
+        """Change the shape. Arrays that `view` returned before then stop following the blob."""
         if self.tensor.dims() != shape:
             self.upload()
             self._copy = None
@@ -81,29 +81,29 @@ class Memory:
         return array if array is not None and array.shape == self.tensor.dims() else None
 
 
-_COPIED: weakref.WeakSet[Memory] = weakref.WeakSet()
+_COPIED: weakref.WeakSet[HostView] = weakref.WeakSet()
 
 
 @contextmanager
 def views_kept_current() -> Iterator[None]:
     """Put this around whatever runs operators. On the CPU it has nothing to do."""
-    for memory in list(_COPIED):
-        memory.upload()
+    for view in list(_COPIED):
+        view.upload()
     try:
         yield
     finally:
-        for memory in list(_COPIED):
-            memory.download()
+        for view in list(_COPIED):
+            view.download()
 
 
 class Blob:
     """An entry of `net.blobs` or `net.params`. Neither array is allocated until it is needed."""
 
-    def __init__(self, values: Memory, gradients: Memory) -> None:
+    def __init__(self, values: HostView, gradients: HostView) -> None:
         self.values, self._gradients = values, gradients
 
     @property
-    def gradients(self) -> Memory:
+    def gradients(self) -> HostView:
         """The memory behind `diff`, which follows the shape of `data`."""
         self._gradients.resize(self.shape)
         return self._gradients

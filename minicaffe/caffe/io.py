@@ -1,17 +1,17 @@
 """pycaffe's `caffe.io`: between arrays and messages, and from a picture to a net's input."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from minicaffe._support import images
+from minicaffe._support.datasets import datum_to_array
 from minicaffe._support.files import FilePath, read_bytes
 from minicaffe._support.stored import DATA, DIFF, decode_blob, encode_blob
-from minicaffe.errors import BlobError, FileError, quote, suggest
+from minicaffe.errors import BlobError, quote, suggest
 from minicaffe.proto import caffe_pb2, wire
 from minicaffe.proto.caffe_pb2 import BlobProto, BlobProtoVector, Datum
+from minicaffe.typemeta import Array
 
 __all__ = [
     "blobproto_to_array",
@@ -26,8 +26,6 @@ __all__ = [
     "Transformer",
     "caffe_pb2",
 ]
-
-Array = NDArray[Any]
 
 
 def blobproto_to_array(blob: BlobProto, return_diff: bool = False) -> Array:
@@ -50,18 +48,6 @@ def arraylist_to_blobprotovector_str(arraylist: Iterable[Array]) -> bytes:
 def blobprotovector_str_to_arraylist(str: bytes) -> list[Array]:
     """Return the arrays in the bytes of a BlobProtoVector."""
     return [decode_blob(field.value).values.astype(np.float64) for field in wire.fields(str)]
-
-
-def datum_to_array(datum: Datum) -> Array:
-    """Return a datum's image as (channels, height, width). An encoded one comes out blue first."""
-    data = datum.data
-    if datum.encoded:
-        return images.to_caffe_order(images.decode(data, None, "the encoded Datum"))
-    shape = (datum.channels, datum.height, datum.width)
-    values = np.frombuffer(data, np.uint8) if data else np.array(datum.float_data, np.float64)
-    if min(shape) < 0 or values.size != shape[0] * shape[1] * shape[2]:
-        raise FileError(f"a Datum of shape {shape} holds {values.size:,} values")
-    return values.reshape(shape)
 
 
 def array_to_datum(arr: Array, label: int | None = None) -> Datum:

@@ -1,7 +1,8 @@
 """Net: pycaffe's interface to a net, on minicaffe's engine."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import overload
 
 import numpy as np
@@ -9,15 +10,15 @@ from numpy.typing import ArrayLike
 
 from minicaffe._support.files import FilePath
 from minicaffe.caffe import transfer
-from minicaffe.caffe.blob import Blob, views_kept_current
+from minicaffe.caffe.blob import views_kept_current
 from minicaffe.caffe.compile.layer import LayerError
+from minicaffe.caffe.compile.translate import translate
+from minicaffe.caffe.files.prototxt import read_net
+from minicaffe.caffe.files.upgrade import upgrade_net
 from minicaffe.caffe.layers.inputs import read_from_arrays
 from minicaffe.caffe.mode import current_device
-from minicaffe.caffe.files.prototxt import read_net
 from minicaffe.caffe.runner import Runner
-from minicaffe.caffe.compile.translate import translate
-from minicaffe.caffe.files.upgrade import upgrade_net
-from minicaffe.errors import NetError, quote, suggest
+from minicaffe.errors import NetError, prefixed, quote, suggest
 from minicaffe.proto.caffe2_pb2 import DeviceOption
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, NetParameter
 from minicaffe.typemeta import Array
@@ -65,27 +66,24 @@ class Net:
         proto = upgrade_net(model) if isinstance(model, NetParameter) else read_net(model)
         try:
             phase = TRAIN if chosen_phase == TRAIN else TEST
-            translation = translate(proto, phase, level or 0, stages or ())
-            self.runner = Runner(translation, device or current_device())
+            plan = translate(proto, phase, level or 0, stages or ())
+            self.runner = Runner(plan, device or current_device())
         except LayerError as error:
             if isinstance(model, NetParameter):
                 raise
-            raise LayerError(f"{quote(model)}, {error}") from error
+            raise prefixed(error, f"{quote(model)}, ") from error
 
-        self.name, self.layers = translation.name, translation.layers
-        self.inputs, self.outputs = translation.inputs, translation.outputs
+        self.name, self.inputs, self.outputs = plan.name, list(plan.inputs), list(plan.outputs)
+        self.layers = [
+            replace(layer, blobs=[self.runner.blobs[p.blob] for p in layer.parameters])
+            for layer in plan.layers
+        ]
         self.layer_dict = {layer.name: layer for layer in self.layers}
         self.top_names = {layer.name: list(layer.proto.top or layer.tops) for layer in self.layers}
         self.bottom_names = {layer.name: list(layer.proto.bottom) for layer in self.layers}
-        self.blobs = {name: self.runner.blobs[name] for name in translation.blobs}
-        self.blob_loss_weights = {
-            name: translation.loss_weights.get(name, 0.0) for name in self.blobs
-        }
-        self.params: dict[str, list[Blob]] = {}
-        for layer in self.layers:
-            layer.blobs = [self.runner.blobs[parameter.blob] for parameter in layer.parameters]
-            if layer.blobs:
-                self.params[layer.name] = layer.blobs
+        self.blobs = {name: self.runner.blobs[name] for name in plan.blobs}
+        self.blob_loss_weights = {name: plan.loss_weights.get(name, 0.0) for name in self.blobs}
+        self.params = {layer.name: layer.blobs for layer in self.layers if layer.blobs}
         self._layer_names = [layer.name for layer in self.layers]
         if weights is not None:
             self.copy_from(weights)
@@ -147,7 +145,7 @@ class Net:
 
     def clear_param_diffs(self) -> None:
         """Set the parameters' diffs, which `backward` adds to, to zero."""
-        for parameter in self.runner.translation.parameters:
+        for parameter in self.runner.plan.parameters:
             self.runner.blobs[parameter.blob].diff.fill(0)
 
     def set_input_arrays(self, data: Array, labels: Array) -> None:
@@ -170,10 +168,12 @@ class Net:
         """Write the weights: as HDF5 if the name ends in ".h5", and otherwise as protobuf."""
         transfer.save_weights(self.runner, path)
 
-    def score(self, iterations: int) -> dict[str, Array]:
-        """Return the mean of each output over some batches."""
+    def score(
+        self, iterations: int, progress: Callable[[int], None] = lambda done: None
+    ) -> dict[str, Array]:
+        """Return the mean of each output over some batches, telling `progress` after each."""
         with views_kept_current():
-            return self.runner.score(iterations)
+            return self.runner.score(iterations, progress)
 
     def time_layers(self, iterations: int) -> list[tuple[str, float, float]]:
         """Return each layer's name, and the mean seconds of its forward and its backward run."""

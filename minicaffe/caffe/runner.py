@@ -1,19 +1,20 @@
-"""Runner: a translated net with memory, which runs any stretch of its layers in either direction.
+"""Runner: a plan together with memory. It runs any range of the layers, forwards or backwards.
 
-`caffe.Net` and the solvers are both faces of this.
+`caffe.Net` and the solvers do their work through this.
 """
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
 from minicaffe._support.arguments import make_op
 from minicaffe.blob import BlobStore
-from minicaffe.caffe.compile.backward import Backward
-from minicaffe.caffe.blob import Blob, Memory
-from minicaffe.caffe.compile.layer import infer
+from minicaffe.caffe.blob import Blob, HostView
+from minicaffe.caffe.compile.backward import Backward, differentiate
+from minicaffe.caffe.compile.in_place import work_in_place
+from minicaffe.caffe.compile.layer import infer, layer_error
+from minicaffe.caffe.compile.plan import Plan
 from minicaffe.caffe.layers.inputs import wait_for_arrays
-from minicaffe.caffe.compile.translate import Translation, blame
 from minicaffe.context import create_context
 from minicaffe.errors import MinicaffeError, NetError, RegistryError
 from minicaffe.net import NetBase, create_net
@@ -27,104 +28,110 @@ __all__: list[str] = []
 class Runner:
     """The blobs and operators of one net, on one device. A span is a range of its layers."""
 
-    def __init__(self, translation: Translation, device: DeviceOption) -> None:
-        self.translation, self.layers = translation, translation.layers
+    def __init__(self, plan: Plan, device: DeviceOption) -> None:
+        self.plan = plan
         self.device, self.context = device, create_context(device)
         self.store = BlobStore()
-        self.everything = range(len(self.layers))
+        self.everything = range(len(plan.layers))
         # The blobs that the file names, and the parameters.
         self.blobs: dict[str, Blob] = {}
-        for name in translation.blobs + [parameter.blob for parameter in translation.parameters]:
-            values = Memory(self.store.CreateBlob(name), self.context)
-            values.resize(translation.scope.tensors[name].dims)
-            diff = self.store.CreateBlob(translation.scope.companion(name, "diff"))
-            weight = translation.loss_weights.get(name, 0)
-            self.blobs[name] = Blob(values, Memory(diff, self.context, weight))
-        for layer in self.layers:
+        for name in [*plan.blobs, *(parameter.blob for parameter in plan.parameters)]:
+            values = HostView(self.store.CreateBlob(name), self.context)
+            values.resize(plan.tensors[name].dims)
+            diff = self.store.CreateBlob(plan.name_for(name, "diff"))
+            weight = plan.loss_weights.get(name, 0)
+            self.blobs[name] = Blob(values, HostView(diff, self.context, weight))
+        for layer in plan.layers:
             if layer.type == "MemoryData":
                 wait_for_arrays(layer, self.store)
-        _Pass(self, [layer.init_operators for layer in self.layers]).run(self.everything)
-        self._forward = _Pass(self, [layer.operators for layer in self.layers])
+        _Pass(self, [layer.init_operators for layer in plan.layers]).run(self.everything)
+        self._forward = _Pass(self, [layer.operators for layer in plan.layers])
         self._backward: dict[tuple[int, bool, bool], tuple[_Pass, Backward]] = {}
         self._last_span: range | None = None
 
     def create(self, operators: Iterable[OperatorDef]) -> NetBase:
         """Make one of the engine's nets, on our blobs and our device."""
-        definition = NetDef(name=self.translation.name, op=operators, device_option=self.device)
+        definition = NetDef(name=self.plan.name, op=operators, device_option=self.device)
         try:
             return create_net(definition, self.store)
-        except RegistryError as error:  # Every operator has a schema, so the device is to blame.
+        except RegistryError as error:  # The translation found each operator, but not on a GPU.
             advice = "To use the CPU, call caffe.set_mode_cpu() or write solver_mode: CPU."
             raise RegistryError(f"{error}\n  {advice}") from error
 
     def forward(self, span: range) -> None:
-        """Run some layers. At either end, a blob that is half-way along a chain is exchanged."""
-        for name in self.translation.inputs:
+        """Run some layers.
+
+        A span may start or stop between two layers that work in place on one blob. The value there
+        may have a blob of its own, so it is copied from or to the blob that the caller sees.
+        """
+        for name in self.plan.inputs:
             self.blobs[name].values.allocated()
         if span.start > 0:
-            for bottom in (name for index in span for name in self.layers[index].proto.bottom):
+            for bottom in (name for index in span for name in self.plan.layers[index].proto.bottom):
                 self.blobs[bottom].values.allocated()
-            self._copy((name, value) for value, name in self._unfinished(span.start))
+            self._copy((name, value) for value, name in self._hidden_values(span.start))
         self._forward.run(span)
-        if span.stop < len(self.layers):
-            self._copy(self._unfinished(span.stop))
+        if span.stop < len(self.plan.layers):
+            self._copy(self._hidden_values(span.stop))
         self._last_span = span
 
-    def _unfinished(self, count: int) -> list[tuple[str, str]]:
-        """Pair the values that the first layers leave in other blobs with the file's names."""
+    def _hidden_values(self, count: int) -> list[tuple[str, str]]:
+        """List what the first layers leave under other names, as (that name, the file's name)."""
         latest = {
-            name: self.translation.merged.get(value, value)
-            for layer in self.layers[:count]
+            name: self.plan.merged.get(value, value)
+            for layer in self.plan.layers[:count]
             for name, value in zip(layer.proto.top, layer.tops, strict=False)
         }
         return [(value, name) for name, value in latest.items() if value != name]
 
     def _copy(self, pairs: Iterable[tuple[str, str]]) -> None:
         for source, target in pairs:
-            values = Memory(self.store.GetBlob(source), self.context).allocated()
+            values = HostView(self.store.GetBlob(source), self.context).allocated()
             self.store.GetBlob(target).tensor_on(self.context).CopyFrom(values)
 
     def backward(self, span: range, losses_only: bool = False, accumulate: bool = True) -> None:
-        """Run some layers backwards. The arguments are those of `Backward`."""
+        """Run some layers backwards. The arguments are those of `differentiate`."""
         if self._last_span is None:
             raise NetError("There is nothing to differentiate yet: call forward before backward.")
-        if not self.translation.keeps_values:
-            self._redo_keeping_values(self._last_span)
-        backward, plan = self.backward_pass(span.stop, losses_only, accumulate)
-        for name in plan.given:
+        runnable, backward = self.backward_pass(span.stop, losses_only, accumulate)
+        for name in backward.given:
             self.blobs[name].gradients.allocated()
-        backward.run(reversed(span))
+        runnable.run(reversed(span))
 
     def backward_pass(
         self, count: int, losses_only: bool, accumulate: bool
     ) -> tuple["_Pass", Backward]:
         """Return the backward pass through the first layers, building it at first use."""
+        if not self.plan.keeps_values:
+            self._switch_to(work_in_place(self.plan, keep_values=True))
         key = (count, losses_only, accumulate)
         if key not in self._backward:
-            plan = Backward(self.translation, self.layers[:count], losses_only, accumulate)
-            self._backward[key] = _Pass(self, plan.operators, backwards=True), plan
+            backward = differentiate(self.plan, *key)
+            self._backward[key] = _Pass(self, backward.operators, backwards=True), backward
         return self._backward[key]
 
-    def _redo_keeping_values(self, span: range) -> None:
-        """The forward pass overwrote values that gradients need. Compute them again."""
-        merged_before = self.translation.merged
-        self.translation.work_in_place(keep_values=True)
-        if self.translation.merged == merged_before:
+    def _switch_to(self, plan: Plan) -> None:
+        """Use a plan that keeps more values, and compute again those that the old one lost."""
+        if plan.merged == self.plan.merged:  # The two have the same operators.
+            self.plan = plan
             return
-        self._forward = _Pass(self, [layer.operators for layer in self.layers])
+        span, forward = self._last_span, _Pass(self, [layer.operators for layer in plan.layers])
+        self.plan, self._forward, self._last_span = plan, forward, None
+        if span is None:
+            return
         if span.start > 0:
-            self._last_span = None
             raise NetError(
                 "This net's first backward must follow a forward from its first layer. "
                 "Run one now, or give the net force_backward: true."
             )
-        self._forward.run(index for index in span if self.layers[index].bottoms)
+        forward.run(index for index in span if plan.layers[index].bottoms)  # on the same batch
+        self._last_span = span
 
     def reshape(self) -> None:
         """Give every blob the shape that follows from those of the inputs. Nothing is run."""
-        known = dict(self.translation.scope.tensors)
+        known = dict(self.plan.tensors)
         known.update({name: TensorInfo(blob.shape) for name, blob in self.blobs.items()})
-        for layer in self.layers:
+        for layer in self.plan.layers:
             if not layer.bottoms:
                 known.update(zip(layer.tops, [known[top] for top in layer.proto.top], strict=True))
                 continue
@@ -132,22 +139,22 @@ class Runner:
                 for op in layer.emitted:
                     infer(op, known)
             except MinicaffeError as error:
-                raise blame(layer.proto, error) from error
-        for name in self.translation.blobs:
+                raise layer_error(layer.proto, error) from error
+        for name in self.plan.blobs:
             self.blobs[name].values.resize(known[name].dims)
 
-    def score(self, iterations: int) -> dict[str, Array]:
+    def score(self, iterations: int, progress: Callable[[int], None]) -> dict[str, Array]:
         """Return the mean of each output over some batches. It waits for the device only once."""
         if iterations < 1:
             raise NetError(f"A score needs at least 1 iteration, not {iterations}.")
-        companion = self.translation.scope.companion
-        means = {name: companion(name, "mean") for name in self.translation.outputs}
+        means = {name: self.plan.name_for(name, "mean") for name in self.plan.outputs}
         pairs = means.items()
         start = self.create(make_op("Copy", [name], [mean]) for name, mean in pairs)
         add = self.create(make_op("Sum", [mean, name], [mean]) for name, mean in pairs)
         for iteration in range(iterations):
             self.forward(self.everything)
             (add if iteration else start).Run()
+            progress(iteration + 1)
         self.create(make_op("Scale", [m], [m], scale=1 / iterations) for m in means.values()).Run()
         return {name: self.store.FetchBlob(mean) for name, mean in pairs}
 
@@ -155,18 +162,18 @@ class Runner:
         """Return each layer's name, and the mean seconds of its forward and its backward run."""
         if iterations < 1:
             raise NetError(f"A timing needs at least 1 iteration, not {iterations}.")
-        options = (bool(self.translation.loss_weights), False)
+        options = (bool(self.plan.loss_weights), False)
         self.forward(self.everything)
         self.backward(self.everything, *options)
-        backward, _ = self.backward_pass(len(self.layers), *options)
-        there, back = [0.0] * len(self.layers), [0.0] * len(self.layers)
+        backward, _ = self.backward_pass(len(self.plan.layers), *options)
+        there, back = [0.0] * len(self.plan.layers), [0.0] * len(self.plan.layers)
         self.context.FinishDeviceComputation()
         for _ in range(iterations):
             for index in self.everything:
                 there[index] += self._time(self._forward, index) / iterations
             for index in reversed(self.everything):
                 back[index] += self._time(backward, index) / iterations
-        return list(zip([layer.name for layer in self.layers], there, back, strict=True))
+        return list(zip([layer.name for layer in self.plan.layers], there, back, strict=True))
 
     def _time(self, direction: "_Pass", index: int) -> float:
         start = time.perf_counter()
@@ -181,7 +188,7 @@ class _Pass:
     def __init__(
         self, runner: Runner, groups: Sequence[Sequence[OperatorDef]], backwards: bool = False
     ) -> None:
-        self._layers = runner.layers
+        self._layers = runner.plan.layers
         order = range(len(groups))[:: -1 if backwards else 1]
         created = iter(runner.create(op for index in order for op in groups[index]).operators)
         self._groups = {index: list(islice(created, len(groups[index]))) for index in order}
@@ -192,4 +199,4 @@ class _Pass:
                 for operator in self._groups[index]:
                     operator.Run()
             except MinicaffeError as error:
-                raise blame(self._layers[index].proto, error) from error
+                raise layer_error(self._layers[index].proto, error) from error

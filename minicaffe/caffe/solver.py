@@ -11,11 +11,11 @@ import numpy as np
 from minicaffe._support.arguments import make_op
 from minicaffe._support.files import FilePath
 from minicaffe.caffe import transfer
-from minicaffe.caffe.blob import Memory, views_kept_current
-from minicaffe.caffe.mode import solver_device
-from minicaffe.caffe.solver_files import check_snapshot_folder, load_settings, make_nets
+from minicaffe.caffe.blob import HostView, views_kept_current
 from minicaffe.caffe.compile.updates import Updates, check_settings, rate_drops
 from minicaffe.caffe.files.weights import read_state, write_state
+from minicaffe.caffe.mode import solver_device
+from minicaffe.caffe.solver_files import check_snapshot_folder, load_settings, make_nets
 from minicaffe.context import seed
 from minicaffe.errors import FileError, printable, quote
 from minicaffe.proto.caffe_pb2 import SolverParameter
@@ -26,7 +26,7 @@ __all__: list[str] = []
 
 
 class Reporter:
-    """Receives a solver's news, and prints it to stderr. Subclass it to do something else."""
+    """Is told what a solver does, and prints it to stderr. Subclass it to do something else."""
 
     def stepped(self, solver: "Solver") -> None:
         """Called after every step."""
@@ -64,14 +64,14 @@ class Solver:
         self.reporter, self.stopped = Reporter(), False
 
         self._runner = runner = self.net.runner
-        self._updates = Updates(self.param, runner.translation)
-        self._history: list[Memory] = []
+        self._updates = Updates(self.param, runner.plan)
+        self._history: list[HostView] = []
         for name, shape in self._updates.history:
-            self._history.append(Memory(runner.store.CreateBlob(name), runner.context))
+            self._history.append(HostView(runner.store.CreateBlob(name), runner.context))
             self._history[-1].resize(shape)
             self._history[-1].allocated()
-        weights = runner.translation.loss_weights
-        self._total = runner.translation.scope.new_name("total_loss")
+        weights = runner.plan.loss_weights
+        self._total = runner.plan.name_for("total", "loss")
         total = make_op("TotalLoss", weights, [self._total], weights=weights.values())
         self._add_up_losses = runner.create([total])
         # The latest losses stay on the device until someone asks, so that a step need not wait.
@@ -217,8 +217,8 @@ class Solver:
         with views_kept_current():
             if state.weights:
                 transfer.load_weights([self._runner], [state.weights])
-            for stored, memory in zip(state.history, self._history, strict=True):
-                memory.context.Copy(stored.values.size, stored.values, memory.tensor.data())
+            for stored, view in zip(state.history, self._history, strict=True):
+                view.context.Copy(stored.values.size, stored.values, view.tensor.data())
         self._start_at(state.iteration, state.current_step)
 
 

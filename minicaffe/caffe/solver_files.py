@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from minicaffe._support.files import FilePath
-from minicaffe.caffe.net import Net
 from minicaffe.caffe.files.prototxt import read_net, read_solver
 from minicaffe.caffe.files.upgrade import upgrade_solver
+from minicaffe.caffe.net import Net
 from minicaffe.errors import FileError, NetError, quote
 from minicaffe.proto.caffe2_pb2 import DeviceOption
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, NetParameter, NetState, SolverParameter
@@ -61,10 +61,8 @@ def make_nets(solver: SolverParameter, device: DeviceOption) -> tuple[Net, list[
         return Net(model, phase, override.level, override.stage, device=device)
 
     net = make(model, TRAIN, solver.train_state)
-    test_nets = []
-    for index, test in enumerate(tests):
-        test_nets.append(
-            make(test, TEST, solver.test_state[index] if solver.test_state else NetState())
-        )
-        test_nets[-1].share_with(net)
+    states = solver.test_state or [NetState()] * len(tests)
+    test_nets = [make(test, TEST, state) for test, state in zip(tests, states, strict=True)]
+    for test_net in test_nets:
+        test_net.share_with(net)
     return net, test_nets

@@ -7,13 +7,13 @@ filler's values. Everything is checked before anything is changed.
 import warnings
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from minicaffe._support.files import FilePath
-from minicaffe.caffe.compile.layer import Layer
-from minicaffe.caffe.runner import Runner
 from minicaffe._support.stored import StoredBlob
+from minicaffe.caffe.compile.layer import Layer
 from minicaffe.caffe.files.weights import StoredLayer, read_weights, write_weights
+from minicaffe.caffe.runner import Runner
 from minicaffe.errors import FileError, MinicaffeWarning, NetError, quote
 from minicaffe.proto.caffe_pb2 import NetParameter
 from minicaffe.typemeta import Array
@@ -23,16 +23,11 @@ __all__: list[str] = []
 MOST_NAMES_IN_A_WARNING = 20
 
 
-class _Named(Protocol):
-    @property
-    def name(self) -> str: ...
-
-
-Source = TypeVar("Source", bound=_Named)
+Source = TypeVar("Source", Layer, StoredLayer)
 
 
 def _by_name(layers: Sequence[Layer], sources: Iterable[Source]) -> Iterator[tuple[Layer, Source]]:
-    """Pair layers that have parameters with sources. Layers of one name take turns."""
+    """Pair layers that have parameters with sources. Namesakes are paired in order."""
     waiting: dict[str, deque[Source]] = defaultdict(deque)
     for source in sources:
         waiting[source.name].append(source)
@@ -47,30 +42,23 @@ def load_weights(runners: Sequence[Runner], paths: Sequence[FilePath]) -> None:
     for path in paths:
         stored = read_weights(path)
         for runner in runners:
-            for layer, source in _by_name(runner.layers, stored):
+            for layer, source in _by_name(runner.plan.layers, stored):
                 values.update({(runner, blob): array for blob, array in _fit(layer, source, path)})
     for (runner, blob), array in values.items():
         runner.context.Copy(array.size, array, runner.blobs[blob].values.tensor.data())
 
-    left_out = {
-        layer.name: None
-        for runner in runners
-        for layer in runner.layers
-        if any((runner, parameter.blob) not in values for parameter in layer.parameters)
-    }
-    if left_out:
-        files = " or ".join(map(quote, paths))
-        _warn(f"{files} has no weights for these layers, which keep theirs: ", list(left_out))
-    uncounted = {
-        layer.name: None
-        for runner in runners
-        for layer in runner.layers
-        if layer.type == "BatchNorm"
-        and _ignores_statistics([values.get((runner, p.blob)) for p in layer.parameters])
-    }
-    if uncounted:
-        problem = "These BatchNorm layers were saved with a count of 0, as NVIDIA's fork does, "
-        _warn(problem + "so their means and variances count as 0: ", list(uncounted))
+    left_out, uncounted = [], []
+    for runner in runners:
+        for layer in runner.plan.layers:
+            arrays = [values.get((runner, parameter.blob)) for parameter in layer.parameters]
+            if any(array is None for array in arrays):
+                left_out.append(layer.name)
+            if layer.type == "BatchNorm" and _ignores_statistics(arrays):
+                uncounted.append(layer.name)
+    files = " or ".join(map(quote, paths))
+    _warn(f"{files} has no weights for these layers, which keep theirs: ", left_out)
+    problem = "These BatchNorm layers were saved with a count of 0, as NVIDIA's fork does, "
+    _warn(problem + "so their means and variances count as 0: ", uncounted)
 
 
 def _fit(layer: Layer, source: StoredLayer, path: FilePath) -> Iterator[tuple[str, Array]]:
@@ -102,6 +90,9 @@ def _ignores_statistics(arrays: Sequence[Array | None]) -> bool:
 
 
 def _warn(message: str, names: Sequence[str]) -> None:
+    """Warn about some layers, if there are any."""
+    if not (names := list(dict.fromkeys(names))):
+        return
     shown = ", ".join(map(quote, names[:MOST_NAMES_IN_A_WARNING]))
     hidden = len(names) - MOST_NAMES_IN_A_WARNING
     more = f" and {hidden} more" if hidden > 0 else ""
@@ -117,16 +108,18 @@ def save_weights(runner: Runner, path: FilePath, with_diffs: bool = False) -> No
                 getattr(runner.blobs[parameter.blob], kind).reshape(shape)
                 for parameter, shape in zip(layer.parameters, layer.parameter_shapes, strict=True)
             ]
-            for layer in runner.layers
+            for layer in runner.plan.layers
         ]
 
-    net = NetParameter(name=runner.translation.name, layer=[one.proto for one in runner.layers])
+    net = NetParameter(name=runner.plan.name, layer=[one.proto for one in runner.plan.layers])
     write_weights(path, net, arrays("data"), arrays("diff") if with_diffs else None)
 
 
 def share_weights(runner: Runner, other: Runner) -> None:
-    """Make one net use the very memory of another's parameters."""
-    pairs = list(_by_name(runner.layers, [layer for layer in other.layers if layer.parameters]))
+    """Make one net use the same memory as another's parameters."""
+    pairs = list(
+        _by_name(runner.plan.layers, [layer for layer in other.plan.layers if layer.parameters])
+    )
     for layer, source in pairs:
         if layer.parameter_shapes != source.parameter_shapes:
             raise NetError(
@@ -137,6 +130,6 @@ def share_weights(runner: Runner, other: Runner) -> None:
         raise NetError("Nets on different devices cannot share weights.")
     for layer, source in pairs:
         for ours, theirs in zip(layer.parameters, source.parameters, strict=True):
-            memory = other.blobs[theirs.blob].values
-            runner.store.GetBlob(ours.blob).Reset(memory.tensor)
-            runner.blobs[ours.blob].values = memory
+            view = other.blobs[theirs.blob].values
+            runner.store.GetBlob(ours.blob).Reset(view.tensor)
+            runner.blobs[ours.blob].values = view

@@ -17,13 +17,12 @@ from typing import IO
 
 import numpy as np
 
-from minicaffe._support import images
+from minicaffe._support import datasets, images
 from minicaffe._support.extras import require
 from minicaffe._support.files import read_bytes
-from minicaffe._support import datasets
-from minicaffe.caffe.io import array_to_datum
 from minicaffe._support.kinds import Kind, identify
-from minicaffe.caffe.files.weights import write_mean
+from minicaffe._support.stored import write_mean
+from minicaffe.caffe.io import array_to_datum
 from minicaffe.cli.options import positive
 from minicaffe.cli.progress import Progress
 from minicaffe.errors import FileError, printable, quote
@@ -49,8 +48,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     listed.add_argument("list", help="a text file with a path and a label on each line")
     listed.add_argument("lmdb", help="the folder to make")
     listed.add_argument("--root", default="", help="the folder that the paths start from")
-    listed.add_argument("--resize_height", type=positive, default=0, metavar="N")
-    listed.add_argument("--resize_width", type=positive, default=0, metavar="N")
+    listed.add_argument(
+        "--resize_height", type=positive, default=0, metavar="N", help="the new height"
+    )
+    listed.add_argument(
+        "--resize_width", type=positive, default=0, metavar="N", help="the new width"
+    )
     listed.add_argument("--gray", action="store_true", help="keep one channel, not three")
     listed.add_argument("--shuffle", action="store_true", help="mix the order, the same each time")
     listed.add_argument("--encoded", action="store_true", help="store the files as they are")

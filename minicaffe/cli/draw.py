@@ -1,18 +1,20 @@
 """`minicaffe draw`: a net as a graph."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from minicaffe import net_drawer
 from minicaffe._support.files import atomic_write
-from minicaffe.caffe.compile.backward import backward_operators
-from minicaffe._support.kinds import Kind, expect
-from minicaffe.caffe.files.prototxt import read_net
+from minicaffe._support.kinds import Kind, expect, prefixed_with_path
+from minicaffe.caffe.compile.backward import differentiate
+from minicaffe.caffe.compile.in_place import work_in_place
 from minicaffe.caffe.compile.sketch import sketches
 from minicaffe.caffe.compile.translate import choose_layers
+from minicaffe.caffe.files.prototxt import read_net
 from minicaffe.cli import options
 from minicaffe.cli.summaries import read_caffe2_net
-from minicaffe.errors import quote
+from minicaffe.errors import NetError, quote
 from minicaffe.gradient import backward_pass
 from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef
 
@@ -26,7 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--operators", action="store_true", help="draw operators, not layers")
     parser.add_argument("--backward", action="store_true", help="draw the backward pass's too")
     parser.add_argument("--minimal", action="store_true", help="leave out the blobs")
-    parser.add_argument("--rankdir", choices=["TB", "BT", "LR", "RL"], default="TB")
+    parser.add_argument(
+        "--rankdir", choices=["TB", "BT", "LR", "RL"], default="TB", help="the direction of flow"
+    )
     options.add_state(parser, "by default TRAIN, if the net reads data files, and else TEST")
 
 
@@ -36,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
     if file_format not in ("dot", "svg", "png"):
         args.wrong_call(f"the output {quote(args.output)} must end in .dot, .svg or .png")
     kind = expect(args.file, Kind.NET, Kind.TEXT, Kind.CAFFE2_TEXT, Kind.CAFFE2_BINARY)
-    with options.naming(args.file):
+    with prefixed_with_path(args.file, "", NetError):
         net = caffe_graph(args) if kind in (Kind.NET, Kind.TEXT) else caffe2_graph(args)
     dot = net_drawer.to_dot(net, minimal=args.minimal, rankdir=args.rankdir)
     picture = dot.encode() if file_format == "dot" else net_drawer.render(dot, file_format)
@@ -56,11 +60,14 @@ def caffe_graph(args: argparse.Namespace) -> NetDef:
         ]
         return NetDef(name=net.name, op=nodes)
 
-    # A net without a loss has no gradients to speak of unless it is made to.
-    net.force_backward |= args.backward and not sketches(net, *state)[0].loss_weights
-    translation = sketches(net, *state)[0]
-    backward = backward_operators(translation) if args.backward else []
-    return with_backward(translation.forward_net(), [op for ops in backward[::-1] for op in ops])
+    plan = sketches(net, *state)[0].plan
+    if not args.backward:
+        return plan.forward_net()
+    if not plan.loss_weights:  # Without a loss, there would be few gradients to draw.
+        plan = replace(plan, force_backward=True)
+    plan = work_in_place(plan, keep_values=True)
+    backward = differentiate(plan, len(plan.layers), bool(plan.loss_weights), accumulate=False)
+    return with_backward(plan.forward_net(), [op for ops in backward.operators[::-1] for op in ops])
 
 
 def caffe2_graph(args: argparse.Namespace) -> NetDef:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from rich.cells import cell_len
 
 from minicaffe.caffe import mode
-from minicaffe.errors import NetError, printable, quote
+from minicaffe.errors import printable, quote
 from minicaffe.proto import caffe_pb2
 from minicaffe.typemeta import Array
 
@@ -79,17 +79,6 @@ def phase_to_look_at(net: caffe_pb2.NetParameter, asked: str | None) -> caffe_pb
         return caffe_pb2.Phase.Value(asked)
     reads_files = any(layer.type in ("Data", "ImageData", "HDF5Data") for layer in net.layer)
     return caffe_pb2.TRAIN if reads_files else caffe_pb2.TEST
-
-
-@contextmanager
-def naming(path: str) -> Iterator[None]:
-    """Put a file's name on an error about the net in it."""
-    try:
-        yield
-    except NetError as error:
-        if quote(path) in str(error):
-            raise
-        raise NetError(f"{quote(path)}: {error}") from error
 
 
 def scores(outputs: Mapping[str, Array]) -> str:

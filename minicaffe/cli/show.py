@@ -4,14 +4,14 @@ import argparse
 import math
 from collections.abc import Iterable, Sequence
 
+from minicaffe._support.kinds import Kind, prefixed_with_path, wrong_kind
 from minicaffe.caffe.blob import Shape
-from minicaffe._support.kinds import Kind, wrong_kind
 from minicaffe.caffe.compile.layer import Layer
+from minicaffe.caffe.compile.sketch import sketches
 from minicaffe.caffe.files.prototxt import read_net
-from minicaffe.caffe.compile.sketch import Sketch, sketches
 from minicaffe.caffe.files.weights import precise_kind
 from minicaffe.cli import options, summaries
-from minicaffe.errors import printable, quote
+from minicaffe.errors import NetError, printable, quote
 from minicaffe.op import describe
 from minicaffe.proto.caffe_pb2 import Phase
 
@@ -51,33 +51,33 @@ def show_net(args: argparse.Namespace) -> None:
     """Print a row for each layer, and the totals."""
     net = read_net(args.file)
     phase = options.phase_to_look_at(net, args.phase)
-    with options.naming(args.file):
+    with prefixed_with_path(args.file, "", NetError):
         versions = sketches(net, phase, args.level, args.stage)
     print(f"Net {quote(net.name or args.file)}, {Phase.Name(phase)} phase\n")
 
     rows: list[Sequence[str] | str] = [["layer", "type", "output", "parameters", "multiply-adds"]]
-    for layers in zip(*(version.layers for version in versions), strict=True):
-        rows.append(layer_row(layers, versions))
+    plans = [version.plan for version in versions]
+    for index, layers in enumerate(zip(*(plan.layers for plan in plans), strict=True)):
+        rows.append(layer_row(layers, [version.top_shapes[index] for version in versions]))
         if args.operators:
             rows += [f"    {describe(op)}" for op in layers[0].operators]
     options.print_table(rows, numbers=2)
 
     # A parameter that several layers share is in each one's row, but only once in the total.
-    sizes = [[math.prod(p.shape) for p in version.parameters] for version in versions]
-    costs = [[multiply_adds(layer) for layer in version.layers] for version in versions]
+    sizes = [[math.prod(p.shape) for p in plan.parameters] for plan in plans]
+    costs = [[multiply_adds(layer) for layer in plan.layers] for plan in plans]
     print(f"\n{total(sizes)} parameters; {total(costs)} multiply-adds in one forward pass.")
-    for layer, excuse in versions[0].assumed.excuses.items():
-        print(f"Sizes that only the data of {quote(layer.name)} could tell are shown as ?.")
-        print(f"  {printable(excuse)}")
+    for name, reason in versions[0].absent_data:
+        print(f"Sizes that only the data of {quote(name)} could tell are shown as ?.")
+        print(f"  {printable(reason)}")
 
 
-def layer_row(layers: Sequence[Layer], versions: Sequence[Sketch]) -> list[str]:
+def layer_row(layers: Sequence[Layer], top_shapes: Sequence[Sequence[Shape]]) -> list[str]:
     """Describe a layer, given what it came to under each guess at the data."""
-    tops = zip(*(v.seen[layer] for v, layer in zip(versions, layers, strict=True)), strict=True)
     return [
         layers[0].name,
         layers[0].type,
-        ", ".join(map(agreed_shape, tops)),
+        ", ".join(map(agreed_shape, zip(*top_shapes, strict=True))),
         agreed(sum(map(math.prod, layer.parameter_shapes)) or "" for layer in layers),
         agreed(multiply_adds(layer) or "" for layer in layers),
     ]

@@ -8,10 +8,12 @@ import numpy as np
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError, EncodeError
 
+from minicaffe._support import datasets
 from minicaffe._support.files import read_bytes
+from minicaffe._support.kinds import Kind, identify, prefixed_with_path
 from minicaffe._support.serialization import records_to_values
-from minicaffe.caffe import prototxt, sources, weights
-from minicaffe._support.kinds import Kind, identify
+from minicaffe._support.stored import read_mean
+from minicaffe.caffe.files import prototxt, weights
 from minicaffe.cli.options import print_table
 from minicaffe.db import read_records
 from minicaffe.errors import FileError, quote
@@ -68,7 +70,7 @@ def show_state(path: str) -> None:
 
 def show_mean(path: str) -> None:
     """Print a mean image's shape, and what `mean_value` would stand in for it."""
-    mean = weights.read_mean(path)
+    mean = read_mean(path)
     channels = ", ".join(f"{value:.4f}" for value in mean.mean(axis=(1, 2), dtype=float))
     print(f"Mean image of shape {written(mean.shape)}. By channel: {channels}.")
 
@@ -114,7 +116,7 @@ def show_minidb(path: str) -> None:
     is_tensor = [b"#%" in key for key, _ in read_records("minidb", path)]  # as in "conv1_w#%0"
     print(f"Caffe2 minidb of {len(is_tensor):,} records")
     if any(is_tensor):
-        with prototxt.prefixed_with_path(path):
+        with prefixed_with_path(path):
             blobs = records_to_values(read_records("minidb", path))
         arrays = {name: x for name, (x, _) in blobs.items() if isinstance(x, np.ndarray)}
         rows = [[name, str(x.dtype), written(x.shape)] for name, x in arrays.items()]

@@ -7,7 +7,6 @@ from minicaffe.cli import options
 from minicaffe.cli.progress import Progress
 from minicaffe.errors import FileError, quote
 from minicaffe.proto.caffe_pb2 import TEST
-from minicaffe.typemeta import Array
 
 __all__: list[str] = []
 
@@ -28,12 +27,8 @@ def run(args: argparse.Namespace) -> None:
             "is for a program to fill. Give the definition that has data layers."
         )
 
-    totals: dict[str, Array] = {}
     with Progress("testing", args.iterations) as bar:
-        for batch in range(args.iterations):
-            for name, values in net.forward().items():
-                totals[name] = totals.get(name, 0) + values.astype(float)
-            bar.update(batch + 1)
+        means = net.score(args.iterations, bar.update)
     print(f"Mean of {args.iterations:,} batches:")
-    for name in net.outputs:
-        print(" ", options.scores({name: totals[name] / args.iterations}))
+    for name, mean in means.items():
+        print(" ", options.scores({name: mean}))

@@ -6,12 +6,13 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
+from minicaffe._support.kinds import prefixed_with_path
 from minicaffe.caffe.solver import Reporter, Solver
 from minicaffe.caffe.solver_files import load_settings
 from minicaffe.cli import options
 from minicaffe.cli.curves import Curves
 from minicaffe.cli.progress import Progress
-from minicaffe.errors import quote
+from minicaffe.errors import NetError, quote
 from minicaffe.typemeta import Array
 
 __all__: list[str] = []
@@ -24,7 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare Caffe's flags, and --plot."""
     parser.add_argument("--solver", required=True, metavar="FILE", help="the solver's .prototxt")
     start = parser.add_mutually_exclusive_group()
-    start.add_argument("--weights", metavar="FILE", help="fine-tune these; commas part several")
+    start.add_argument(
+        "--weights", metavar="FILE", help="fine-tune these; separate several with commas"
+    )
     start.add_argument("--snapshot", metavar="FILE", help="resume from this .solverstate")
     parser.add_argument("--plot", metavar="FILE", help="draw the curves, as .png, .svg or .pdf")
     options.add_gpu(parser)
@@ -58,7 +61,7 @@ def make_solver(args: argparse.Namespace) -> Solver:
     if args.level:
         settings.train_state.level = args.level
     settings.train_state.stage.extend(args.stage)
-    with options.device(args.gpu), options.naming(args.solver):
+    with options.device(args.gpu), prefixed_with_path(args.solver, "", NetError):
         solver = Solver(settings)
     if args.snapshot is not None:
         solver.restore(args.snapshot)
@@ -81,7 +84,7 @@ def stop_on_ctrl_c(solver: Solver) -> Iterator[None]:
 
 
 class Display(Reporter):
-    """Passes a solver's news to the progress bar and to the curves."""
+    """Passes what a solver reports to the progress bar and to the curves."""
 
     def __init__(self, bar: Progress, curves: Curves | None) -> None:
         self.bar, self.curves = bar, curves

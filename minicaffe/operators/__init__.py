@@ -26,6 +26,7 @@ from minicaffe.operators import (  # noqa: F401
     monitoring,
     pooling,
     python,
+    readers,
     reshaping,
     scaling,
     schedule,

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from minicaffe import caffe, workspace
-from minicaffe.caffe.compile.backward import backward_operators
+from minicaffe.caffe.compile.backward import differentiate
+from minicaffe.caffe.compile.in_place import work_in_place
 from minicaffe.caffe.compile.layer import LAYERS
 from minicaffe.caffe.compile.translate import translate
 from minicaffe.errors import MinicaffeError
@@ -75,7 +76,9 @@ def test_a_net_may_be_deeper_than_pythons_stack():
 def test_a_test_net_works_in_place_and_no_net_differentiates_its_data():
     translation = translate(parse(BLOCK))
     assert {name for op in translation.forward_net().op for name in op.output} == {"h"}
-    written = {name for ops in backward_operators(translation) for op in ops for name in op.output}
+    plan = work_in_place(translation, keep_values=True)
+    backward = differentiate(plan, len(plan.layers), losses_only=False, accumulate=False)
+    written = {name for ops in backward.operators for op in ops for name in op.output}
     assert "conv_w_diff" in written
     assert not any(name.startswith("x") for name in written)
 

@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from minicaffe._support.stored import StoredBlob, read_mean, write_mean
 from minicaffe.caffe.files import weights
 from minicaffe.caffe.files.prototxt import read_net, read_solver
-from minicaffe._support.stored import StoredBlob
 from minicaffe.errors import FileError
 from minicaffe.proto import caffe2_pb2, caffe_pb2, wire
 from spec_tests.caffe.recorded_files import ANSWERS, FILES, MEAN, NET, STATE, WEIGHTS
@@ -66,7 +66,7 @@ def test_what_we_write_is_what_caffe_wrote(tmp_path):
     for suffix in ("", ".h5"):
         weights.write_weights(tmp_path / f"w{suffix}", net, arrays)
         weights.write_state(tmp_path / f"s{suffix}", 2, WEIGHTS.name + suffix, history, 1)
-    weights.write_mean(tmp_path / "mean", weights.read_mean(MEAN))
+    write_mean(tmp_path / "mean", read_mean(MEAN))
 
     assert caffe_pb2.NetParameter.FromString((tmp_path / "w").read_bytes()) == net
     parse_state = caffe_pb2.SolverState.FromString
@@ -156,7 +156,7 @@ READERS = {
     "solver definition": read_solver,
     "weights file": weights.read_weights,
     "solver state": weights.read_state,
-    "mean image": weights.read_mean,
+    "mean image": read_mean,
 }
 CAFFE2_NET = caffe2_pb2.NetDef(name="n", op=[{"type": "Relu", "input": ["x"], "output": ["y"]}])
 CONTENTS = {
@@ -210,7 +210,7 @@ def test_a_folder_a_missing_file_and_swapped_hdf5_files_are_named(tmp_path):
     [
         (WEIGHTS, weights.read_weights),
         (STATE, weights.read_state),
-        (MEAN, weights.read_mean),
+        (MEAN, read_mean),
         (f"{WEIGHTS}.h5", weights.read_weights),
         (f"{STATE}.h5", weights.read_state),
     ],
@@ -254,7 +254,7 @@ def test_a_small_hdf5_file_cannot_ask_for_a_huge_blob(tmp_path):
 @pytest.mark.spec("FILE-2", "FILE-3")
 @pytest.mark.parametrize(
     ("path", "read"),
-    [(WEIGHTS, weights.read_weights), (STATE, weights.read_state), (MEAN, weights.read_mean)],
+    [(WEIGHTS, weights.read_weights), (STATE, weights.read_state), (MEAN, read_mean)],
 )
 @settings(derandomize=True, database=None, deadline=None, max_examples=100)
 @given(

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from minicaffe import caffe
-from minicaffe.caffe.files.prototxt import read_net, read_solver
 from minicaffe.caffe.compile.translate import translate
+from minicaffe.caffe.files.prototxt import read_net, read_solver
 from minicaffe.caffe.files.weights import read_state
 from minicaffe.proto.caffe_pb2 import SolverParameter
 from spec_tests.caffe.nets import assert_close, write_database

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from minicaffe._support.datasets import lmdb_pass, lmdb_records
-from minicaffe.caffe.files.weights import read_mean
+from minicaffe._support.stored import read_mean
 from spec_tests.caffe.recorded_files import ANSWERS
 
 pytestmark = pytest.mark.spec("CLI-6")

@@ -3,6 +3,7 @@
 import itertools
 import re
 import shutil
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -76,7 +77,8 @@ def test_a_net_without_a_loss_gets_a_backward_pass_from_its_output(run, folder):
 
 def test_without_graphviz_a_picture_is_refused_and_a_notebook_gets_text(run, folder, monkeypatch):
     monkeypatch.setenv("PATH", str(folder))
-    assert "install Graphviz" in run("draw net.prototxt out.svg", status=1).err
+    monkeypatch.setitem(sys.modules, "pygraphviz", None)
+    assert '"plot" extra' in run("draw net.prototxt out.svg", status=1).err
     assert not (folder / "out.svg").exists()
     assert residual_net()._repr_svg_() is None
 
@@ -96,7 +98,6 @@ def test_names_cannot_break_out_of_their_quotes():
 
 
 @pytest.mark.spec("CLI-7")
-@pytest.mark.needs("graphviz")
 def test_graphviz_shows_each_name_as_it_is():
     for svg in (nasty_net()._repr_svg_(), net_drawer.GetPydotGraph(nasty_net()).create_svg()):
         texts = [node.text for node in ElementTree.fromstring(svg).findall(".//{*}text")]
@@ -104,7 +105,6 @@ def test_graphviz_shows_each_name_as_it_is():
         assert "<script" not in str(svg)
 
 
-@pytest.mark.needs("graphviz")
 @pytest.mark.parametrize(("name", "mark"), [("out.png", b"\x89PNG"), ("out.SVG", b"<svg")])
 def test_pictures_are_written(run, folder, name, mark):
     run(f"draw small.prototxt {name} --backward")

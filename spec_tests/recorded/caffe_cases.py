@@ -548,7 +548,9 @@ SOLVER_NET = "".join(
 
 
 def solver_cases(times=1):
-    cases = [f"{kind}-{policy}-{i}" for kind in SOLVERS for policy in POLICIES for i in range(times)]
+    cases = [
+        f"{kind}-{policy}-{i}" for kind in SOLVERS for policy in POLICIES for i in range(times)
+    ]
     return [*cases, "SGD-fixed-TEST"]  # This one trains a net that is in its TEST phase.
 
 

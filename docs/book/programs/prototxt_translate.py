@@ -1,8 +1,8 @@
 """The operators that one file becomes, for training and for testing."""
 
 from minicaffe import caffe
-from minicaffe.caffe.files.prototxt import read_net
 from minicaffe.caffe.compile.translate import translate
+from minicaffe.caffe.files.prototxt import read_net
 from minicaffe.op import describe
 
 net = read_net("small.prototxt")

@@ -5,11 +5,12 @@ what Caffe adds: to skip the gradients that nobody wants, and to deliver the oth
 `diff` that each blob has, where they add up.
 """
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 from minicaffe._support.arguments import make_argument, make_op
-from minicaffe.caffe.compile.layer import LAYERS, Layer
-from minicaffe.caffe.compile.translate import Translation, blame, renamed
+from minicaffe.caffe.compile.in_place import renamed
+from minicaffe.caffe.compile.layer import LAYERS, Layer, layer_error
+from minicaffe.caffe.compile.plan import Plan
 from minicaffe.errors import MinicaffeError
 from minicaffe.gradient import backward_pass
 from minicaffe.proto.caffe2_pb2 import OperatorDef
@@ -18,25 +19,29 @@ from minicaffe.schema import SCHEMAS
 __all__: list[str] = []
 
 
-def backward_operators(translation: Translation) -> list[list[OperatorDef]]:
-    """Return each layer's backward operators, starting from the losses or else the outputs."""
-    losses_only = bool(translation.loss_weights)
-    return Backward(translation, translation.layers, losses_only, accumulate=False).operators
-
-
+@dataclass(frozen=True)
 class Backward:
-    """The backward pass through the first few of a net's layers, or all of them.
+    """The backward pass of a plan."""
+
+    operators: tuple[list[OperatorDef], ...]  # for each layer, first layer first
+    given: tuple[str, ...]  # the blobs whose diffs must exist before it runs
+    reached: frozenset[str]  # the values and parameters that get a gradient
+
+
+def differentiate(plan: Plan, count: int, losses_only: bool, accumulate: bool) -> Backward:
+    """Return the backward pass through the first `count` layers of a plan that keeps its values.
 
     It starts from the diffs of the tops that none of those layers reads, or with `losses_only`
     from the losses alone. With `accumulate` it adds to the parameters' diffs.
     """
+    return _Differentiator(plan, plan.layers[:count]).backward(losses_only, accumulate)
 
-    def __init__(
-        self, translation: Translation, layers: Sequence[Layer], losses_only: bool, accumulate: bool
-    ) -> None:
-        if not translation.keeps_values:
-            translation.work_in_place(keep_values=True)
-        self.translation, self.scope = translation, translation.scope
+
+class _Differentiator:
+    """The state of one call of `differentiate`."""
+
+    def __init__(self, plan: Plan, layers: tuple[Layer, ...]) -> None:
+        self.plan, self.layers = plan, layers
         # All the values that a blob holds in turn have one diff, as they do in Caffe.
         self.blob_of = {
             value: name
@@ -44,40 +49,44 @@ class Backward:
             for value, name in zip(layer.tops, layer.proto.top, strict=False)
         }
         self.read = {bottom for layer in layers for bottom in layer.bottoms}
-        starts = [top for layer in layers for top in layer.tops if self._is_start(layer, top)]
-        if losses_only:
-            starts = [top for top in starts if top in translation.loss_weights]
-        added_to = [parameter.blob for parameter in translation.parameters] if accumulate else []
-        # The values whose diff holds a gradient so far.
-        self.reached = {*starts, *added_to}
+        self.reached: set[str] = set()  # the values whose diff holds a gradient so far
 
-        wanted = self._wanted(layers)
-        self.operators: list[list[OperatorDef]] = []
-        for layer in reversed(layers):
+    def backward(self, losses_only: bool, accumulate: bool) -> Backward:
+        starts = [top for layer in self.layers for top in layer.tops if self._is_start(layer, top)]
+        if losses_only:
+            starts = [top for top in starts if top in self.plan.loss_weights]
+        if accumulate:
+            starts += [parameter.blob for parameter in self.plan.parameters]
+        self.reached.update(starts)
+
+        operators: list[list[OperatorDef]] = []
+        for layer, wanted in reversed(self._wanted().items()):
             try:
-                self.operators.append(self._weigh(layer) + self._step(layer, wanted[layer]))
+                operators.append(self._weigh(layer) + self._step(layer, wanted))
             except MinicaffeError as error:
-                raise blame(layer.proto, error) from error
-        self.operators.reverse()
-        # The blobs whose diffs must be there before the pass runs.
-        used = {name for ops in self.operators for op in ops for name in op.input}
-        given = [value for value in starts + added_to if self._diff(value) in used]
-        self.given = [self.blob_of.get(value, value) for value in given]
+                raise layer_error(layer.proto, error) from error
+        used = {name for ops in operators for op in ops for name in op.input}
+        given = [self.blob_of.get(value, value) for value in starts if self._diff(value) in used]
+        return Backward(tuple(reversed(operators)), tuple(given), frozenset(self.reached))
 
     def _diff(self, value: str) -> str:
-        return self.scope.companion(self.blob_of.get(value, value), "diff")
+        return self.plan.name_for(self.blob_of.get(value, value), "diff")
 
     def _is_start(self, layer: Layer, top: str) -> bool:
-        """A loss's weight waits in its diff, unless the pass itself would overwrite it there."""
-        in_place = self.blob_of.get(top) in layer.proto.bottom
-        return top not in self.read and not (in_place and top in self.translation.loss_weights)
+        """Say whether a top's gradient is in its diff already when the pass begins.
 
-    def _wanted(self, layers: Sequence[Layer]) -> dict[Layer, list[str]]:
+        That is so for a top that no layer reads. A loss weight is stored in the diff, but a layer
+        that works in place overwrites it there, so `_weigh` supplies that one in each pass.
+        """
+        in_place = self.blob_of.get(top) in layer.proto.bottom
+        return top not in self.read and not (in_place and top in self.plan.loss_weights)
+
+    def _wanted(self) -> dict[Layer, list[str]]:
         """List, for each layer, the bottoms and parameters that should get a gradient from it."""
-        force = self.translation.force_backward
+        force = self.plan.force_backward
         above_parameters: set[str] = set()
         wanted: dict[Layer, list[str]] = {}
-        for layer in layers:
+        for layer in self.layers:
             default = [bottom in above_parameters for bottom in layer.bottoms]
             flags = zip(layer.bottoms, layer.proto.propagate_down or default, strict=True)
             learned = [p.blob for p in layer.parameters if force or p.lr_mult != 0]
@@ -90,8 +99,8 @@ class Backward:
         """Add the loss weight to the gradient of each weighted top that is not a start."""
         operators: list[OperatorDef] = []
         for top in layer.tops:
-            if top in self.translation.loss_weights and not self._is_start(layer, top):
-                weight, part = self.translation.loss_weights[top], self.scope.companion(top, "part")
+            if top in self.plan.loss_weights and not self._is_start(layer, top):
+                weight, part = self.plan.loss_weights[top], self.plan.name_for(top, "part")
                 operators.append(make_op("ConstantFill", [top], [part], value=weight))
                 operators = self._deliver(operators, part, top, exclusive=True)
         return operators
@@ -102,14 +111,17 @@ class Backward:
         if not (seeds and wanted and LAYERS.Get(layer.type).differentiable):
             return []
         unwanted = set(layer.bottoms).difference(wanted)
-        operators, gradients = backward_pass([_spare(op, unwanted) for op in layer.emitted], seeds)
+        operators, gradients = backward_pass(
+            [_skip_unwanted(op, unwanted) for op in layer.emitted], seeds
+        )
 
-        # What these operators write is soon delivered or spent, so all layers use the same blobs.
+        # These gradients are moved into diffs before the next layer runs, so to save memory all
+        # layers write them to the same few blobs: part_0, part_1...
         written = dict.fromkeys(name for op in operators for name in op.output)
-        names = {name: self.scope.companion(name, "part") for name in written}
+        names = {name: self.plan.name_for(name, "part") for name in written}
         parts = [name for name in written if name in gradients.values()]
-        names.update({name: self.scope.companion("part", str(i)) for i, name in enumerate(parts)})
-        operators = [renamed(renamed(op, names), self.translation.merged) for op in operators]
+        names.update({name: self.plan.name_for("part", str(i)) for i, name in enumerate(parts)})
+        operators = [renamed(renamed(op, names), self.plan.merged) for op in operators]
         results = {
             value: names.get(gradients[value], gradients[value])
             for value in wanted
@@ -147,7 +159,7 @@ def _can_write_directly(operators: list[OperatorDef], gradient: str, diff: str) 
     return False
 
 
-def _spare(op: OperatorDef, unwanted: set[str]) -> OperatorDef:
+def _skip_unwanted(op: OperatorDef, unwanted: set[str]) -> OperatorDef:
     """Tell a convolution on the data not to compute the data's gradient, which is costly."""
     if "no_gradient_to_input" in SCHEMAS.Get(op.type).args and op.input[0] in unwanted:
         op = renamed(op, {})

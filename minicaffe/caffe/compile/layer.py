@@ -6,17 +6,17 @@ backward half, because every operator has a gradient already.
 """
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-import minicaffe.operators  # noqa: F401 (importing the operators registers them)
 from minicaffe._support.arguments import make_op
+from minicaffe._support.definitions import LAYER_DEFINITIONS
+from minicaffe._support.diagnostics import heading
+from minicaffe._support.names import UniqueNames
+from minicaffe._support.stored import decode_blob
 from minicaffe.caffe.blob import Blob, Shape
 from minicaffe.caffe.compile.fillers import fill
-from minicaffe._support.stored import decode_blob
-from minicaffe.errors import MinicaffeError, NetError, quote
-from minicaffe.op import explain
+from minicaffe.errors import MinicaffeError, NetError, prefixed, printable, quote
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.proto.caffe_pb2 import TRAIN, FillerParameter, LayerParameter, ParamSpec
 from minicaffe.registry import Registry
@@ -32,7 +32,12 @@ class LayerError(NetError):
     """A layer's type, wiring or settings cannot be used."""
 
 
-@dataclass(eq=False)
+def layer_error(proto: LayerParameter, problem: object) -> LayerError:
+    """Make the error for a problem in one layer, which it names."""
+    return LayerError(f"layer {quote(proto.name)} ({printable(proto.type)}): {problem}")
+
+
+@dataclass(frozen=True, eq=False)
 class Parameter:
     """A blob that is saved with the weights. Layers that share one hold the same object."""
 
@@ -51,30 +56,16 @@ class Parameter:
         return self.spec.decay_mult
 
 
+@dataclass
 class Scope:
-    """What the layers of one net have in common: blob names, shapes and shared parameters."""
+    """What the layers of one net have in common while it is being translated."""
 
-    def __init__(self, reserved: Iterable[str]) -> None:
-        self.tensors: dict[str, TensorInfo] = {}
-        self.shared: dict[str, Parameter] = {}
-        self._taken = set(reserved)
-        self._tries: Counter[str] = Counter()
-        self._companions: dict[tuple[str, str], str] = {}
-
-    def new_name(self, wanted: str) -> str:
-        """Return a blob name that nothing else has, whatever names the file uses."""
-        name = wanted
-        while name in self._taken:
-            self._tries[wanted] += 1
-            name = f"{wanted}_{self._tries[wanted]}"
-        self._taken.add(name)
-        return name
-
-    def companion(self, blob: str, role: str) -> str:
-        """Name a blob that goes with another, such as its "diff". The answer never changes."""
-        if (blob, role) not in self._companions:
-            self._companions[blob, role] = self.new_name(f"{blob}_{role}")
-        return self._companions[blob, role]
+    names: UniqueNames
+    # The shape to assume for an example that cannot be read. If None, absent data is an error.
+    guess: Shape | None = None
+    absent_data: dict["Layer", str] = field(default_factory=dict)  # why each could not be read
+    tensors: dict[str, TensorInfo] = field(default_factory=dict)
+    shared: dict[str, Parameter] = field(default_factory=dict)  # by their names in the file
 
 
 @dataclass(eq=False)
@@ -93,7 +84,7 @@ class Layer:
     parameter_shapes: list[Shape] = field(default_factory=list)
     init_operators: list[OperatorDef] = field(default_factory=list)
     emitted: list[OperatorDef] = field(default_factory=list)
-    # What runs: `emitted`, after the translation has made them work in place where they can.
+    # What runs: the operators in `emitted`, made to work in place where they can.
     operators: list[OperatorDef] = field(default_factory=list)
     # A layer function clears this if a second run on the same bottoms would not be harmless.
     repeatable: bool = True
@@ -138,7 +129,7 @@ class Layer:
 
     def temporary(self, role: str) -> str:
         """Name a new blob, for a value that is not a top."""
-        return self.scope.new_name(f"{self.name}_{role}")
+        return self.scope.names.new(f"{self.name}_{role}")
 
     def declare(self, blob: str, shape: Iterable[int]) -> None:
         """State the shape of a float32 blob that cannot be inferred."""
@@ -195,7 +186,7 @@ class Layer:
         return self.emit("Reshape", [parameter.blob], outputs, shape=shape)
 
     def _first_values(self, new: Parameter, index: int, filler: FillerParameter) -> OperatorDef:
-        """Values that are written into the layer itself come before its filler."""
+        """Fill a parameter: with the values in the layer's `blobs`, or else by its filler."""
         if index >= len(self.proto.blobs):
             return fill(new.blob, new.shape, filler)
         given = decode_blob(self.proto.blobs[index].SerializeToString())
@@ -212,7 +203,7 @@ def infer(op: OperatorDef, known: dict[str, TensorInfo]) -> None:
         if outputs is None:
             raise LayerError("An operator needs a shape function to serve in a layer.")
     except MinicaffeError as error:
-        raise explain(error, op) from error
+        raise prefixed(error, heading(op)) from error
     known.update({info.name: info for info in outputs})
 
 
@@ -256,10 +247,15 @@ def layer_type(
     loss: bool = False,
     differentiable: bool = True,
 ) -> Callable[[LayerFunction], LayerFunction]:
-    """Make a decorator that registers a function as the translation of a type of layer."""
+    """Make a decorator that registers a function as the translation of a type of layer.
+
+    It replaces your own earlier function of that name, or a built-in one that is newer than
+    minicaffe 0.1. The name of any other built-in layer is refused.
+    """
 
     def register(function: LayerFunction) -> LayerFunction:
-        LAYERS.Register(name, LayerType(function, bottoms, tops, loss, differentiable))
+        entry = LayerType(function, bottoms, tops, loss, differentiable)
+        LAYER_DEFINITIONS.define(LAYERS, name, entry)
         return function
 
     return register

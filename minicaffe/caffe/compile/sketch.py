@@ -5,11 +5,12 @@ at the data each time. A size on which all the guesses that fit agree does not d
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from minicaffe.caffe.blob import Shape
-from minicaffe.caffe.data_layers import Guess, guess
-from minicaffe.caffe.compile.layer import Layer, LayerError
-from minicaffe.caffe.compile.translate import Translation, choose_layers
+from minicaffe.caffe.compile.layer import LayerError
+from minicaffe.caffe.compile.plan import Plan
+from minicaffe.caffe.compile.translate import Translator, choose_layers
 from minicaffe.proto.caffe_pb2 import LayerParameter, NetParameter, Phase
 
 __all__: list[str] = []
@@ -23,63 +24,65 @@ SAME_SHAPE_LOSSES = ("EuclideanLoss", "SigmoidCrossEntropyLoss")
 LABEL_READERS = ("SoftmaxWithLoss", "Accuracy", "ContrastiveLoss")
 
 
-class Sketch(Translation):
-    """A translation under one guess. `seen` has each layer's top shapes as they first came out."""
+@dataclass(frozen=True)
+class Sketch:
+    """A net's plan under one guess."""
 
-    def __init__(
-        self,
-        net: NetParameter,
-        phase: Phase.ValueType,
-        chosen: Sequence[LayerParameter],
-        assumed: Guess,
-    ) -> None:
-        self.assumed = assumed
-        self.seen: dict[Layer, list[Shape]] = {}
-        self._guessed: list[str] = []  # the blobs whose shapes may depend on the guess, in order
-        token = guess.set(assumed)
-        try:
-            super().__init__(net, phase, chosen)
-        finally:
-            guess.reset(token)
-
-    def _add(self, original: LayerParameter, phase: Phase.ValueType) -> None:
-        guessed = [name for name in self._guessed if name in original.bottom]
-        if guessed and len(set(original.bottom)) > 1:
-            self._fit_target(original, earliest=guessed[0])
-        super()._add(original, phase)
-        layer = self.layers[-1]
-        self.seen[layer] = layer.top_shapes
-        if guessed or layer in self.assumed.excuses:
-            self._guessed.extend(original.top)
-
-    def _fit_target(self, loss: LayerParameter, earliest: str) -> None:
-        """No guess would hit the shape that a loss wants of its target, so take that shape."""
-        previous, first, last = self.layers[-1], loss.bottom[0], loss.bottom[-1]
-        if loss.type in SAME_SHAPE_LOSSES:
-            prediction = first if earliest == last else last
-            previous.declare(self._bottom(earliest), previous.shape(self._bottom(prediction)))
-        elif loss.type in LABEL_READERS and last in self._guessed:
-            scores = previous.shape(self._bottom(first))
-            previous.declare(self._bottom(last), scores[:1] + scores[2:])
+    plan: Plan
+    top_shapes: list[list[Shape]]  # each layer's, before a loss decided the shape of its target
+    absent_data: list[tuple[str, str]]  # each layer whose data could not be read, and why
 
 
 def sketches(
     net: NetParameter, phase: Phase.ValueType, level: int, stages: Sequence[str]
 ) -> list[Sketch]:
-    """Return one translation if the data is all there, and else one for each guess that fits."""
+    """Return one sketch if the data is all there, and else one for each guess that fits."""
     chosen = choose_layers(net, phase, level, stages)
     fitting: list[Sketch] = []
     failures: list[str] = []
-    for assumed in map(Guess, GUESSES):
+    for guess in GUESSES:
+        translator = Translator(chosen, phase, guess)
+        absent = translator.scope.absent_data
         try:
-            fitting.append(Sketch(net, phase, chosen, assumed))
+            top_shapes = _add_layers(translator, chosen)
         except LayerError as error:
-            if not assumed.excuses:
+            if not absent:
                 raise
-            excuse = next(iter(assumed.excuses.values()))
-            failures.append(f"{error}\nThe data's size was a guess. {excuse}")
-        if not assumed.excuses:
+            failures.append(f"{error}\nThe data's size was a guess. {next(iter(absent.values()))}")
+            continue
+        reasons = [(layer.name, reason) for layer, reason in absent.items()]
+        fitting.append(Sketch(translator.plan(net), top_shapes, reasons))
+        if not absent:
             break
     if not fitting:
         raise LayerError(failures[0])
     return fitting
+
+
+def _add_layers(translator: Translator, chosen: Sequence[LayerParameter]) -> list[list[Shape]]:
+    """Translate each layer, and return the shapes of its tops."""
+    guessed: list[str] = []  # the blobs whose shapes may depend on the guess, in order
+    top_shapes = []
+    for proto in chosen:
+        bottoms = [name for name in guessed if name in proto.bottom]
+        if bottoms and len(set(proto.bottom)) > 1:
+            _fit_target(translator, proto, bottoms)
+        layer = translator.add(proto)
+        top_shapes.append(layer.top_shapes)
+        if bottoms or layer in translator.scope.absent_data:
+            guessed.extend(proto.top)
+    return top_shapes
+
+
+def _fit_target(translator: Translator, loss: LayerParameter, guessed: list[str]) -> None:
+    """Give a loss's target the shape that the loss needs, which no guess is likely to have."""
+    value, previous = translator.latest, translator.layers[-1]
+    first, last = loss.bottom[0], loss.bottom[-1]
+    if first not in value or last not in value:
+        return  # The translator will report the missing bottom.
+    if loss.type in SAME_SHAPE_LOSSES:
+        prediction = first if guessed[0] == last else last
+        previous.declare(value[guessed[0]], previous.shape(value[prediction]))
+    elif loss.type in LABEL_READERS and last in guessed:
+        scores = previous.shape(value[first])
+        previous.declare(value[last], scores[:1] + scores[2:])

@@ -1,12 +1,11 @@
 """A solver's arithmetic, as operators: what one step does once the gradients are known."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from minicaffe._support.arguments import make_op
 from minicaffe.caffe.compile.layer import Parameter
-from minicaffe.caffe.compile.translate import Translation
+from minicaffe.caffe.compile.plan import Plan
 from minicaffe.errors import NetError, quote, suggest
 from minicaffe.operators.schedule import POLICIES
 from minicaffe.proto.caffe2_pb2 import OperatorDef
@@ -15,67 +14,23 @@ from minicaffe.proto.caffe_pb2 import SolverParameter
 __all__: list[str] = []
 
 
-class Blobs(NamedTuple):
-    """The names of what one parameter's update reads and writes."""
-
-    weights: str
-    gradient: str
-    history: list[str]
-    rate: str
-    iteration: str
-
-
-def sgd(solver: SolverParameter, b: Blobs) -> OperatorDef:
-    """Plain momentum, or Nesterov's."""
-    inputs = [b.gradient, *b.history, b.rate, b.weights]
-    outputs = [b.gradient, *b.history, b.weights]
-    nesterov = solver.type == "Nesterov"
-    return make_op(
-        "MomentumSGDUpdate", inputs, outputs, momentum=solver.momentum, nesterov=nesterov
-    )
-
-
-def adagrad(solver: SolverParameter, b: Blobs) -> OperatorDef:
-    """Divide by the root of the sum of all squared gradients so far."""
-    state = [b.weights, *b.history]
-    return make_op("Adagrad", [*state, b.gradient, b.rate], state, epsilon=solver.delta)
-
-
-def rmsprop(solver: SolverParameter, b: Blobs) -> OperatorDef:
-    """Divide by the root of a moving average of squared gradients."""
-    state, arguments = [b.weights, *b.history], {"decay": solver.rms_decay, "epsilon": solver.delta}
-    return make_op("RMSPropUpdate", [*state, b.gradient, b.rate], state, **arguments)
-
-
-def adadelta(solver: SolverParameter, b: Blobs) -> OperatorDef:
-    """Like RMSProp, and multiply by the typical size of recent steps."""
-    state, arguments = [b.weights, *b.history], {"decay": solver.momentum, "epsilon": solver.delta}
-    return make_op("AdaDeltaUpdate", [*state, b.gradient, b.rate], state, **arguments)
-
-
-def adam(solver: SolverParameter, b: Blobs) -> OperatorDef:
-    """Moving averages of both the gradient and its square."""
-    state = [b.weights, *b.history]
-    arguments = {"beta1": solver.momentum, "beta2": solver.momentum2, "epsilon": solver.delta}
-    return make_op("Adam", [*state, b.gradient, b.rate, b.iteration], state, **arguments)
-
-
 @dataclass(frozen=True)
 class Rule:
-    """A type of solver. Some of the operators add their step, and so need a negative rate."""
+    """A type of solver: its operator, and the setting that gives each of that one's arguments."""
 
-    update: Callable[[SolverParameter, Blobs], OperatorDef]
-    histories: int = 1
-    rate_sign: float = 1.0
+    op_type: str
+    arguments: dict[str, str]
+    histories: int = 1  # how many blobs it keeps for each parameter
 
 
+MOMENTUM = Rule("MomentumSGDUpdate", {"momentum": "momentum"})
 RULES = {
-    "SGD": Rule(sgd),
-    "Nesterov": Rule(sgd),
-    "AdaGrad": Rule(adagrad, rate_sign=-1.0),
-    "RMSProp": Rule(rmsprop, rate_sign=-1.0),
-    "AdaDelta": Rule(adadelta, histories=2, rate_sign=-1.0),
-    "Adam": Rule(adam, histories=2, rate_sign=-1.0),
+    "SGD": MOMENTUM,
+    "Nesterov": MOMENTUM,
+    "AdaGrad": Rule("Adagrad", {"epsilon": "delta"}),
+    "RMSProp": Rule("RMSPropUpdate", {"decay": "rms_decay", "epsilon": "delta"}),
+    "AdaDelta": Rule("AdaDeltaUpdate", {"decay": "momentum", "epsilon": "delta"}, 2),
+    "Adam": Rule("Adam", {"beta1": "momentum", "beta2": "momentum2", "epsilon": "delta"}, 2),
 }
 
 
@@ -99,9 +54,10 @@ def check_settings(solver: SolverParameter) -> None:
 
 
 def rate_drops(solver: SolverParameter, iteration: int = 0, dropped: int = 0) -> list[int]:
-    """List the iterations at which "multistep" lowers the rate, if it has `dropped` by now.
+    """List the iterations at which the "multistep" policy lowers the rate.
 
-    Caffe counts the drops, and makes at most one in an iteration.
+    A resumed run is at `iteration`, and has lowered it `dropped` times already. As in Caffe, the
+    rate falls at most once in an iteration.
     """
     drops = [0] * min(dropped, len(solver.stepvalue))
     for value in solver.stepvalue[dropped:]:
@@ -113,38 +69,30 @@ def rate_drops(solver: SolverParameter, iteration: int = 0, dropped: int = 0) ->
 class Updates:
     """The operators that update one net's parameters, and the names of the blobs that they keep."""
 
-    def __init__(self, solver: SolverParameter, translation: Translation) -> None:
-        self.solver, self.rule, self.scope = solver, RULES[solver.type], translation.scope
-        self.parameters = translation.parameters
-        self.iteration = self.scope.new_name("iteration")
-        self.rate = self.scope.new_name("rate")
+    def __init__(self, solver: SolverParameter, plan: Plan) -> None:
+        self.solver, self.rule, self.parameters = solver, RULES[solver.type], plan.parameters
+        self._name_for = plan.name_for
+        self.iteration = plan.name_for("solver", "iteration")
+        self.rate = plan.name_for("solver", "rate")
         # In the order of a .solverstate: every first moment, and then every second.
         self.history = [
-            (self.scope.companion(parameter.blob, f"history_{index}"), parameter.shape)
+            (plan.name_for(parameter.blob, f"history{index}"), parameter.shape)
             for index in range(self.rule.histories)
             for parameter in self.parameters
         ]
 
     def _diff(self, parameter: Parameter) -> str:
-        return self.scope.companion(parameter.blob, "diff")
+        return self._name_for(parameter.blob, "diff")
 
-    def operators(self, with_gradient: set[str], drops: Sequence[int]) -> Iterator[OperatorDef]:
+    def operators(self, with_gradient: Set[str], drops: Sequence[int]) -> Iterator[OperatorDef]:
         """Give one step's operators. `with_gradient` has the blobs that get a gradient."""
-        solver = self.solver
-        schedule = {"gamma": solver.gamma, "power": solver.power, "stepsize": solver.stepsize}
-        schedule.update(base_lr=solver.base_lr, max_iter=solver.max_iter)
-        policy = solver.lr_policy
-        yield make_op(
-            "LearningRate",
-            [self.iteration],
-            [self.rate],
-            policy=policy,
-            stepvalues=drops,
-            **schedule,
-        )
+        solver, settings = self.solver, ("base_lr", "gamma", "power", "stepsize", "max_iter")
+        schedule = {name: getattr(solver, name) for name in settings}
+        schedule.update(policy=solver.lr_policy, stepvalues=drops)
+        yield make_op("LearningRate", [self.iteration], [self.rate], **schedule)
         gradients = [self._diff(p) for p in self.parameters if p.blob in with_gradient]
         if solver.clip_gradients >= 0 and gradients:
-            clip = self.scope.companion(self.rate, "clip")
+            clip = self._name_for(self.rate, "clip")
             yield make_op("ClipFactor", gradients, [clip], threshold=solver.clip_gradients)
             yield from (make_op("WeightedSum", [diff, clip], [diff]) for diff in gradients)
 
@@ -152,16 +100,14 @@ class Updates:
         for index, parameter in enumerate(self.parameters):
             if parameter.lr_mult == 0:
                 continue
-            factor = self.rule.rate_sign * parameter.lr_mult
+            # All but the momentum operator add their step, and so need a negative rate.
+            factor = parameter.lr_mult if self.rule is MOMENTUM else -parameter.lr_mult
             if factor not in rates:
-                rates[factor] = self.scope.companion(self.rate, f"times_{factor:g}")
+                rates[factor] = self._name_for(self.rate, f"scaled{len(rates)}")
                 yield make_op("Scale", [self.rate], [rates[factor]], scale=factor)
             history = [name for name, _ in self.history[index :: len(self.parameters)]]
-            blobs = Blobs(
-                parameter.blob, self._diff(parameter), history, rates[factor], self.iteration
-            )
             yield from self._finish_gradient(parameter, parameter.blob in with_gradient)
-            yield self.rule.update(solver, blobs)
+            yield self._update(parameter, history, rates[factor])
         yield make_op("Iter", [self.iteration], [self.iteration])
 
     def _finish_gradient(self, parameter: Parameter, reached: bool) -> Iterator[OperatorDef]:
@@ -174,3 +120,16 @@ class Updates:
         if decay := solver.weight_decay * parameter.decay_mult:
             norm = solver.regularization_type
             yield make_op("WeightDecay", [diff, parameter.blob], [diff], decay=decay, norm=norm)
+
+    def _update(self, parameter: Parameter, history: list[str], rate: str) -> OperatorDef:
+        """Change one parameter, and its history, by the solver's rule."""
+        rule, weights, diff = self.rule, parameter.blob, self._diff(parameter)
+        arguments = {name: getattr(self.solver, field) for name, field in rule.arguments.items()}
+        if rule is MOMENTUM:
+            inputs, outputs = [diff, *history, rate, weights], [diff, *history, weights]
+            arguments["nesterov"] = self.solver.type == "Nesterov"
+        else:
+            inputs, outputs = [weights, *history, diff, rate], [weights, *history]
+        if rule.op_type == "Adam":
+            inputs.append(self.iteration)
+        return make_op(rule.op_type, inputs, outputs, **arguments)

@@ -1,15 +1,12 @@
 """Reading nets and solvers from text. protobuf does the parsing; this explains what went wrong."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 
 from google.protobuf import text_format
 from google.protobuf.message import Message
 
 from minicaffe._support.files import FilePath
-from minicaffe._support.kinds import Kind, expect
+from minicaffe._support.kinds import Kind, expect, prefixed_with_path, read_text
 from minicaffe.caffe.files.upgrade import upgrade_net, upgrade_solver
 from minicaffe.errors import FileError, printable, quote, suggest
 from minicaffe.proto import caffe_pb2
@@ -56,27 +53,13 @@ def read_solver(path: FilePath) -> SolverParameter:
         return upgrade_solver(solver)
 
 
-@contextmanager
-def prefixed_with_path(path: FilePath, verdict: str = "cannot be used") -> Iterator[None]:
-    """Put a file's name on errors from code that sees only its contents."""
-    try:
-        yield
-    except FileError as error:
-        raise FileError(f"{quote(path)} {verdict}: {str(error).rstrip('.')}.") from error
-
-
-def read_text(path: FilePath) -> str:
-    """Read text whatever editor saved it. A comment in another encoding does no harm."""
-    return Path(path).read_text(encoding="utf-8-sig", errors="replace")
-
-
 def parse(path: FilePath, message: Message) -> None:
     """Fill a message from a file in protobuf's text format."""
     try:
         text_format.Parse(read_text(path), message)
     except text_format.ParseError as error:
         place = f", line {error.GetLine()}, column {error.GetColumn()}" if error.GetLine() else ""
-        raise FileError(f"{quote(path)}{place}: {explain(error)}") from error
+        raise FileError(f"{quote(path)}{place}: {reworded(error)}") from error
     except RecursionError as error:
         raise FileError(f"{quote(path)} is nested more than 100 levels deep.") from error
     except ValueError as error:
@@ -86,7 +69,7 @@ def parse(path: FilePath, message: Message) -> None:
         raise FileError(f"{quote(path)} lacks the required field {missing}.")
 
 
-def explain(error: text_format.ParseError) -> str:
+def reworded(error: text_format.ParseError) -> str:
     """Reword the parser's complaint for someone who has never seen the schema."""
     complaint = re.sub(r"^\d+:\d+ : |minicaffe\.caffe2?\.", "", str(error))
     unknown = re.search(r'Message type "(\w+)" has no field named "(\w+)"', complaint)

@@ -1,4 +1,4 @@
-"""Reading and writing weights, solver states and mean images.
+"""Reading and writing weights and solver states.
 
 Weights are a NetParameter whose layers carry their blobs. In HDF5 they are the datasets
 /data/<layer>/<index>. A reader goes by a file's contents, and a writer by the suffix ".h5".
@@ -17,30 +17,16 @@ import numpy as np
 
 from minicaffe._support.extras import require
 from minicaffe._support.files import FilePath, atomic_write, read_bytes
-from minicaffe._support.kinds import Kind, expect, identify, wrong_kind
-from minicaffe.caffe.files.prototxt import prefixed_with_path
-from minicaffe._support.stored import (
-    Array,
-    StoredBlob,
-    check_shape,
-    decode_blob,
-    encode_blob,
-    open_hdf5,
-)
+from minicaffe._support.kinds import DAMAGED, Kind, identify, prefixed_with_path, wrong_kind
+from minicaffe._support.stored import StoredBlob, check_shape, encode_blob, float32_blob, open_hdf5
 from minicaffe.caffe.files.upgrade import V0_REFUSAL, type_name
-from minicaffe.errors import FileError, MinicaffeWarning, printable, quote
+from minicaffe.errors import FileError, MinicaffeWarning, prefixed, printable, quote
 from minicaffe.proto import wire
-from minicaffe.proto.caffe_pb2 import (
-    BlobProto,
-    LayerParameter,
-    NetParameter,
-    SolverState,
-    V1LayerParameter,
-)
+from minicaffe.proto.caffe_pb2 import LayerParameter, NetParameter, SolverState, V1LayerParameter
+from minicaffe.typemeta import Array
 
 __all__: list[str] = []
 
-DAMAGED = "is cut short or damaged"
 MAX_BLOBS_IN_A_LAYER = 1000
 
 
@@ -126,9 +112,9 @@ def read_state(path: FilePath) -> State:
             step = integer(fields, SolverState.CURRENT_STEP_FIELD_NUMBER)
             weights = os.fsdecode(string(fields, SolverState.LEARNED_NET_FIELD_NUMBER))
             blobs = fields.get(SolverState.HISTORY_FIELD_NUMBER, [])
-            history = [as_float32(decode_blob(blob)) for blob in blobs]
+            history = [float32_blob(blob) for blob in blobs]
     if not (0 <= iteration < 2**31 and 0 <= step < 2**31):
-        raise FileError(f"{quote(path)} {DAMAGED}: it is at iteration {iteration}, step {step}.")
+        raise FileError(f"{quote(path)}{DAMAGED}: it is at iteration {iteration}, step {step}.")
 
     return State(iteration, weights and _find_weights(Path(path), weights), history, step)
 
@@ -167,27 +153,6 @@ def write_state(
             file.write(wire.encode_field(SolverState.HISTORY_FIELD_NUMBER, encode_blob(array)))
 
 
-def read_mean(path: FilePath) -> Array:
-    """Return a mean image, shaped (channels, height, width)."""
-    expect(path, Kind.MEAN)
-    contents = read_bytes(path)
-    with prefixed_with_path(path, DAMAGED):
-        mean = as_float32(decode_blob(contents)).values
-    if mean.ndim == 4 and len(mean) == 1:
-        mean = mean[0]
-    if mean.ndim != 3 or mean.size == 0:
-        raise FileError(f"{quote(path)} has the shape {mean.shape}, which is not one image's.")
-    return mean
-
-
-def write_mean(path: FilePath, mean: Array) -> None:
-    """Save a (channels, height, width) image in the four-axis form that Caffe's tools write."""
-    channels, height, width = mean.shape
-    blob = BlobProto(num=1, channels=channels, height=height, width=width, data=mean.flat)
-    with atomic_write(path) as temporary:
-        temporary.write_bytes(blob.SerializeToString())
-
-
 def by_number(message: wire.Bytes) -> dict[int, list[memoryview]]:
     """Sort the values in a message by field number."""
     values: dict[int, list[memoryview]] = {}
@@ -220,15 +185,9 @@ def decode_layer(
         layer_type = type_name(integer(fields, schema.TYPE_FIELD_NUMBER))
     try:
         blobs = fields.get(schema.BLOBS_FIELD_NUMBER, [])
-        return StoredLayer(name, layer_type, [as_float32(decode_blob(blob)) for blob in blobs])
+        return StoredLayer(name, layer_type, [float32_blob(blob) for blob in blobs])
     except FileError as error:
-        raise FileError(f"in layer {quote(name)}, {error}") from error
-
-
-def as_float32(blob: StoredBlob) -> StoredBlob:
-    """Round a blob that a double-precision Caffe saved."""
-    with np.errstate(all="ignore"):
-        return StoredBlob(blob.values.astype(np.float32, copy=False), blob.legacy)
+        raise prefixed(error, f"in layer {quote(name)}, ") from error
 
 
 def precise_kind(path: FilePath) -> Kind:

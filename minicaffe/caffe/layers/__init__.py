@@ -1,6 +1,7 @@
 """Caffe's layers, each a function that emits operators. Importing this package registers them."""
 
 from minicaffe.caffe.layers import (  # noqa: F401
+    data,
     inputs,
     losses,
     neurons,

@@ -6,40 +6,19 @@ only, to learn the shapes of its tops.
 """
 
 import warnings
-from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from contextvars import ContextVar
-from dataclasses import dataclass, field
 from functools import partial
 
-import numpy as np
-
 from minicaffe._support import datasets
+from minicaffe._support.stored import read_mean
 from minicaffe.caffe.blob import Shape
 from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
 from minicaffe.caffe.files.upgrade import TRANSFORM_FIELDS
-from minicaffe.caffe.files.weights import read_mean
 from minicaffe.errors import FileError, MinicaffeWarning, MissingExtraError, quote
-from minicaffe.op import Port, PortableOperator, operator
-from minicaffe.operators.batches import Example, Reader
 from minicaffe.proto.caffe_pb2 import DataParameter, ImageDataParameter
 
 __all__: list[str] = []
-
-READER = [Port("reader", "object")]
-
-
-@dataclass
-class Guess:
-    """A shape to assume for an example that cannot be read, and the layers that assumed it."""
-
-    shape: Shape
-    excuses: dict[Layer, str] = field(default_factory=dict)
-
-
-# Set by those who only want to look at a net. Otherwise absent data is an error.
-guess: ContextVar[Guess | None] = ContextVar("guess", default=None)
 
 
 @layer_type("Data", bottoms=0, tops=(1, 2), differentiable=False)
@@ -61,7 +40,7 @@ def data(layer: Layer) -> None:
     known: Shape = (len(transform.mean_value) if len(transform.mean_value) > 1 else 0, 0, 0)
     with suppress(FileError):
         known = read_mean(transform.mean_file).shape
-    shape = look(layer, first_shape, known)
+    shape = example_shape(layer, first_shape, known)
     emit_images(layer, settings, shape, "OpenLMDB", color=color)
 
 
@@ -75,18 +54,9 @@ def image_data(layer: Layer) -> None:
         raise LayerError("It needs both new_height and new_width, or neither.")
 
     examples = datasets.listed_examples(settings.source, root, color, size)
-    shape = look(layer, lambda: next(examples)[0].shape, known=(3 if color else 1, *size))
-    emit_images(
-        layer,
-        settings,
-        shape,
-        "OpenImageList",
-        root=root,
-        color=color,
-        size=size,
-        shuffle=settings.shuffle,
-        random_skip=settings.rand_skip,
-    )
+    shape = example_shape(layer, lambda: next(examples)[0].shape, known=(3 if color else 1, *size))
+    order = {"shuffle": settings.shuffle, "random_skip": settings.rand_skip}
+    emit_images(layer, settings, shape, "OpenImageList", root=root, color=color, size=size, **order)
 
 
 @layer_type("HDF5Data", bottoms=0, tops=(1, None), differentiable=False)
@@ -102,7 +72,7 @@ def hdf5_data(layer: Layer) -> None:
         first_file = datasets.read_lines(settings.source)[0][1]
         return datasets.hdf5_shapes(first_file, names)[index][1:]
 
-    shapes = [look(layer, partial(row_shape, index)) for index in range(len(names))]
+    shapes = [example_shape(layer, partial(row_shape, index)) for index in range(len(names))]
     reader = layer.temporary("reader")
     layer.emit_init(
         "OpenHDF5", [], [reader], source=settings.source, names=names, shuffle=settings.shuffle
@@ -128,19 +98,19 @@ def python(layer: Layer) -> None:
     )
 
 
-def look(layer: Layer, read_shape: Callable[[], Shape], known: Shape = ()) -> Shape:
-    """Return the shape of an example. In `known`, which a guess must respect, 0 is unknown."""
+def example_shape(layer: Layer, read_shape: Callable[[], Shape], known: Shape = ()) -> Shape:
+    """Read the shape of an example, or take the scope's guess if the data is absent.
+
+    `known` has the sizes that the layer's settings tell, and 0 for each of the others.
+    """
     try:
         return read_shape()
     except (FileError, MissingExtraError) as error:
-        if (assumed := guess.get()) is None:
+        if (guess := layer.scope.guess) is None:
             raise
-        assumed.excuses[layer] = str(error)
-        if not known:
-            return assumed.shape
-        return tuple(
-            size or other for size, other in zip(known, (*assumed.shape, 1, 1), strict=False)
-        )
+        layer.scope.absent_data[layer] = str(error)
+        sizes = zip(known, (*guess, 1, 1), strict=False)
+        return tuple(size or guessed for size, guessed in sizes) or guess
 
 
 def emit_images(
@@ -187,80 +157,3 @@ def emit_batches(
         raise LayerError("It needs a batch_size of 1 or more.")
     batches = [(batch_size, *shape) for shape in shapes]
     layer.emit_source("NextBatch", [reader], batches, batch_size=batch_size, **transform)
-
-
-class OpenReader(PortableOperator):
-    """What the operators that open data have in common."""
-
-    @abstractmethod
-    def examples(self, source: str) -> Iterator[Example]:
-        """Start at the beginning of the data."""
-
-    def shuffler(self) -> np.random.Generator | None:
-        """Return the generator to shuffle with, if there is to be shuffling."""
-        return self.context.rng if self.args.get_bool("shuffle") else None
-
-    def run(self) -> None:
-        source = self.args.get_str("source")
-        mean = read_mean(self.args.get_str("mean_file")) if self.args.has("mean_file") else None
-        self.output_blobs[0].Reset(Reader(source, partial(self.examples, source), mean))
-
-
-@operator(
-    "OpenLMDB",
-    inputs=[],
-    outputs=READER,
-    args={"source": str, "mean_file": str, "color": bool},
-    touches_files=True,
-)
-class OpenLMDB(OpenReader):
-    """Make a reader of the images and labels in an LMDB, for NextBatch.
-
-    `color` decodes encoded images to three channels or to one; without it they keep their own.
-    """
-
-    def examples(self, source: str) -> Iterator[Example]:
-        color = self.args.get_bool("color") if self.args.has("color") else None
-        return datasets.lmdb_examples(source, color)
-
-
-@operator(
-    "OpenImageList",
-    inputs=[],
-    outputs=READER,
-    args={
-        "source": str,
-        "mean_file": str,
-        "root": "",
-        "color": True,
-        "size": list[int],
-        "shuffle": False,
-        "random_skip": 0,
-    },
-    touches_files=True,
-)
-class OpenImageList(OpenReader):
-    """Make a reader of the images and labels that a text file lists, for NextBatch.
-
-    Images are resized to `size`, a height and a width. Fewer than `random_skip` are skipped first.
-    """
-
-    def examples(self, source: str) -> Iterator[Example]:
-        root, color = self.args.get_str("root"), self.args.get_bool("color")
-        height, width = self.args.get_ints("size") if self.args.has("size") else (0, 0)
-        skip = int(self.context.rng.integers(self.args.get_int("random_skip") or 1))
-        return datasets.listed_examples(source, root, color, (height, width), self.shuffler(), skip)
-
-
-@operator(
-    "OpenHDF5",
-    inputs=[],
-    outputs=READER,
-    args={"source": str, "names": list[str], "shuffle": False},
-    touches_files=True,
-)
-class OpenHDF5(OpenReader):
-    """Make a reader of the rows of some datasets in a list of HDF5 files, for NextBatch."""
-
-    def examples(self, source: str) -> Iterator[Example]:
-        return datasets.hdf5_examples(source, self.args.get_strs("names"), self.shuffler())

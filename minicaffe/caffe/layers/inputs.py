@@ -32,9 +32,7 @@ def input_(layer: Layer) -> None:
     shapes = one_for_each_top(layer, "shape", given)
     for name, top, shape in zip(layer.proto.top, layer.tops, shapes, strict=True):
         layer.declare(name, shape)
-        if (
-            top != name
-        ):  # A later layer works in place on it, and the caller's values would be lost.
+        if top != name:  # A later layer works in place on it, so its first value has another name.
             layer.emit("Copy", [name], [top])
 
 
@@ -69,7 +67,7 @@ def memory_data(layer: Layer) -> None:
 
 
 def wait_for_arrays(layer: Layer, store: BlobStore) -> None:
-    """Give a new MemoryData layer a reader that says what it is waiting for."""
+    """Give a new MemoryData layer a reader that raises an error until there are arrays."""
 
     def refuse() -> Example:
         raise NetError("It has no data yet. Call net.set_input_arrays(data, labels) first.")

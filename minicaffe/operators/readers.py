@@ -1,0 +1,93 @@
+"""Operators that open a data set: each puts a `Reader` into a blob, for NextBatch to read."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from minicaffe._support import datasets
+from minicaffe._support.stored import read_mean
+from minicaffe.op import Port, PortableOperator, operator
+from minicaffe.operators.batches import Example, Reader
+
+__all__: list[str] = []
+
+READER = [Port("reader", "object")]
+
+
+class OpenReader(PortableOperator):
+    """What the operators that open data have in common."""
+
+    @abstractmethod
+    def examples(self, source: str) -> Iterator[Example]:
+        """Start at the beginning of the data."""
+
+    def shuffler(self) -> np.random.Generator | None:
+        """Return the generator to shuffle with, if there is to be shuffling."""
+        return self.context.rng if self.args.get_bool("shuffle") else None
+
+    def run(self) -> None:
+        source = self.args.get_str("source")
+        mean = read_mean(self.args.get_str("mean_file")) if self.args.has("mean_file") else None
+        self.output_blobs[0].Reset(Reader(source, partial(self.examples, source), mean))
+
+
+@operator(
+    "OpenLMDB",
+    inputs=[],
+    outputs=READER,
+    args={"source": str, "mean_file": str, "color": bool},
+    touches_files=True,
+)
+class OpenLMDB(OpenReader):
+    """Make a reader of the images and labels in an LMDB, for NextBatch.
+
+    `color` decodes encoded images to three channels or to one; without it they keep their own.
+    """
+
+    def examples(self, source: str) -> Iterator[Example]:
+        color = self.args.get_bool("color") if self.args.has("color") else None
+        return datasets.lmdb_examples(source, color)
+
+
+@operator(
+    "OpenImageList",
+    inputs=[],
+    outputs=READER,
+    args={
+        "source": str,
+        "mean_file": str,
+        "root": "",
+        "color": True,
+        "size": list[int],
+        "shuffle": False,
+        "random_skip": 0,
+    },
+    touches_files=True,
+)
+class OpenImageList(OpenReader):
+    """Make a reader of the images and labels that a text file lists, for NextBatch.
+
+    Images are resized to `size`, a height and a width. Fewer than `random_skip` are skipped first.
+    """
+
+    def examples(self, source: str) -> Iterator[Example]:
+        root, color = self.args.get_str("root"), self.args.get_bool("color")
+        height, width = self.args.get_ints("size") if self.args.has("size") else (0, 0)
+        skip = int(self.context.rng.integers(self.args.get_int("random_skip") or 1))
+        return datasets.listed_examples(source, root, color, (height, width), self.shuffler(), skip)
+
+
+@operator(
+    "OpenHDF5",
+    inputs=[],
+    outputs=READER,
+    args={"source": str, "names": list[str], "shuffle": False},
+    touches_files=True,
+)
+class OpenHDF5(OpenReader):
+    """Make a reader of the rows of some datasets in a list of HDF5 files, for NextBatch."""
+
+    def examples(self, source: str) -> Iterator[Example]:
+        return datasets.hdf5_examples(source, self.args.get_strs("names"), self.shuffler())
