@@ -1,9 +1,7 @@
 """Which device new nets are made on. As in Caffe, that is one setting for the whole process."""
 
-import warnings
-
 from minicaffe.context import create_context, seed
-from minicaffe.errors import DeviceError, MinicaffeWarning, MissingExtraError
+from minicaffe.errors import DeviceError, MissingExtraError, warn
 from minicaffe.proto.caffe2_pb2 import PROTO_CUDA, DeviceOption
 from minicaffe.proto.caffe_pb2 import SolverParameter
 
@@ -50,8 +48,7 @@ def solver_device(solver: SolverParameter) -> DeviceOption:
     try:
         create_context(gpu)
     except (DeviceError, MissingExtraError) as error:
-        message = f"The solver asks for a GPU, but trains on the CPU. {error}"
-        warnings.warn(message, MinicaffeWarning, stacklevel=3)
+        warn(f"The solver asks for a GPU, but trains on the CPU. {error}")
         return DeviceOption()
     return gpu if _use_gpu is None else DeviceOption()
 

@@ -4,7 +4,6 @@ Layers are matched by name alone, which is what makes fine-tuning work: a rename
 filler's values. Everything is checked before anything is changed.
 """
 
-import warnings
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
@@ -14,7 +13,7 @@ from minicaffe._support.stored import StoredBlob
 from minicaffe.caffe.compile.layer import Layer
 from minicaffe.caffe.files.weights import StoredLayer, read_weights, write_weights
 from minicaffe.caffe.runner import Runner
-from minicaffe.errors import FileError, MinicaffeWarning, NetError, quote
+from minicaffe.errors import FileError, NetError, quote, warn
 from minicaffe.proto.caffe_pb2 import NetParameter
 from minicaffe.typemeta import Array
 
@@ -56,9 +55,9 @@ def load_weights(runners: Sequence[Runner], paths: Sequence[FilePath]) -> None:
             if layer.type == "BatchNorm" and _ignores_statistics(arrays):
                 uncounted.append(layer.name)
     files = " or ".join(map(quote, paths))
-    _warn(f"{files} has no weights for these layers, which keep theirs: ", left_out)
+    _warn_of_layers(f"{files} has no weights for these layers, which keep theirs: ", left_out)
     problem = "These BatchNorm layers were saved with a count of 0, as NVIDIA's fork does, "
-    _warn(problem + "so their means and variances count as 0: ", uncounted)
+    _warn_of_layers(problem + "so their means and variances count as 0: ", uncounted)
 
 
 def _fit(layer: Layer, source: StoredLayer, path: FilePath) -> Iterator[tuple[str, Array]]:
@@ -89,14 +88,14 @@ def _ignores_statistics(arrays: Sequence[Array | None]) -> bool:
     return variance is not None and count is not None and bool(variance.any() and not count.any())
 
 
-def _warn(message: str, names: Sequence[str]) -> None:
+def _warn_of_layers(message: str, names: Sequence[str]) -> None:
     """Warn about some layers, if there are any."""
     if not (names := list(dict.fromkeys(names))):
         return
     shown = ", ".join(map(quote, names[:MOST_NAMES_IN_A_WARNING]))
     hidden = len(names) - MOST_NAMES_IN_A_WARNING
     more = f" and {hidden} more" if hidden > 0 else ""
-    warnings.warn(f"{message}{shown}{more}.", MinicaffeWarning, stacklevel=4)
+    warn(f"{message}{shown}{more}.")
 
 
 def save_weights(runner: Runner, path: FilePath, with_diffs: bool = False) -> None:

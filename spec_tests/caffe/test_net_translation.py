@@ -1,5 +1,7 @@
 """How layers become one graph: the registry, states, sharing, and working in place."""
 
+import dataclasses
+import subprocess
 import sys
 import tracemalloc
 
@@ -11,7 +13,7 @@ from minicaffe.caffe.compile.backward import differentiate
 from minicaffe.caffe.compile.in_place import work_in_place
 from minicaffe.caffe.compile.layer import LAYERS
 from minicaffe.caffe.compile.translate import translate
-from minicaffe.errors import MinicaffeError
+from minicaffe.errors import MinicaffeError, RegistryError
 from spec_tests.caffe.nets import assert_close, dense, make_net, parse
 from spec_tests.recorded.caffe_cases import forced, inputs, layer
 
@@ -40,6 +42,46 @@ def test_a_layer_from_a_users_file_runs_and_has_a_gradient(rng, monkeypatch):
     assert_close(net.forward(x=x), {"x": x * s})
     assert_close(net.backward(x=np.ones((2, 3))), {"x": s + x * s * (1 - s)})
     assert {"Swish2", "Convolution"} <= set(caffe.layer_type_list())
+
+
+@pytest.mark.spec("CAFFE-1")
+def test_a_users_layer_replaces_their_own_but_not_one_of_the_first_release(monkeypatch):
+    monkeypatch.setattr(LAYERS, "_entries", dict(LAYERS._entries))
+    caffe.layer_type("Mine")(swish)
+    caffe.layer_type("Mine")(lambda it: it.emit("Scale", it.bottoms, it.tops, scale=3.0))
+    assert make_net(inputs(x=[2]) + layer("Mine", "x", "y")).forward(x=[1, 2])["y"].tolist() == [
+        3,
+        6,
+    ]
+    with pytest.raises(RegistryError, match="ReLU"):
+        caffe.layer_type("ReLU")(swish)
+
+
+@pytest.mark.spec("CAFFE-1")
+def test_importing_caffe_adds_no_operator():
+    program = """if True:
+        from minicaffe.schema import SCHEMAS
+        before = SCHEMAS.Keys()
+        from minicaffe import caffe
+        assert "OpenLMDB" in before and SCHEMAS.Keys() == before"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.spec("CAFFE-1")
+def test_nothing_changes_a_plan_or_the_message_that_it_came_from():
+    def contents(plan):
+        return plan.forward_net(), plan.shapes, dict(plan.merged), plan.keeps_values
+
+    message = parse(BLOCK)
+    net = caffe.Net(message, caffe.TEST)
+    first, before = net.runner.plan, contents(net.runner.plan)
+    net.forward()
+    net.backward()
+    assert net.runner.plan.forward_net() != before[0]
+    assert contents(first) == before == contents(translate(message))
+    assert message == parse(BLOCK)
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        first.keeps_values = True
 
 
 @pytest.mark.spec("CAFFE-1")

@@ -29,7 +29,7 @@ def test_each_net_has_caffes_shapes(zoo):
         assert {name: list(shapes[name]) for name in net.blobs} == expected["blobs"], folder
         params = {one.name: list(map(list, one.parameter_shapes)) for one in net.layers}
         assert {k: v for k, v in params.items() if v} == expected["params"], folder
-        assert (net.inputs, net.outputs) == (expected["inputs"], expected["outputs"]), folder
+        assert [*net.inputs] == expected["inputs"] and [*net.outputs] == expected["outputs"], folder
 
 
 @pytest.mark.spec("CAFFE-6a", "CAFFE-5")

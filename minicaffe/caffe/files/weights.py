@@ -6,7 +6,6 @@ Weights are a NetParameter whose layers carry their blobs. In HDF5 they are the 
 
 import io
 import os
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,7 +19,7 @@ from minicaffe._support.files import FilePath, atomic_write, read_bytes
 from minicaffe._support.kinds import DAMAGED, Kind, identify, prefixed_with_path, wrong_kind
 from minicaffe._support.stored import StoredBlob, check_shape, encode_blob, float32_blob, open_hdf5
 from minicaffe.caffe.files.upgrade import V0_REFUSAL, type_name
-from minicaffe.errors import FileError, MinicaffeWarning, prefixed, printable, quote
+from minicaffe.errors import FileError, prefixed, printable, quote, warn
 from minicaffe.proto import wire
 from minicaffe.proto.caffe_pb2 import LayerParameter, NetParameter, SolverState, V1LayerParameter
 from minicaffe.typemeta import Array
@@ -127,8 +126,7 @@ def _find_weights(state: Path, named: str) -> str:
             return candidate
     namesake = state.with_name(state.name.replace(".solverstate", ".caffemodel"))
     if namesake != state and namesake.is_file():
-        message = f"There is no {quote(named)}, so the state's weights are {quote(namesake)}."
-        warnings.warn(message, MinicaffeWarning, stacklevel=2)
+        warn(f"There is no {quote(named)}, so the state's weights are {quote(namesake)}.")
         return str(namesake)
     return named
 

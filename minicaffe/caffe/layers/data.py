@@ -5,7 +5,6 @@ takes a batch from that reader on every forward pass. A layer function looks at 
 only, to learn the shapes of its tops.
 """
 
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -15,7 +14,7 @@ from minicaffe._support.stored import read_mean
 from minicaffe.caffe.blob import Shape
 from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
 from minicaffe.caffe.files.upgrade import TRANSFORM_FIELDS
-from minicaffe.errors import FileError, MinicaffeWarning, MissingExtraError, quote
+from minicaffe.errors import FileError, MissingExtraError, quote, warn
 from minicaffe.proto.caffe_pb2 import DataParameter, ImageDataParameter
 
 __all__: list[str] = []
@@ -129,8 +128,7 @@ def emit_images(
             f"It has {len(transform.mean_value)} mean_value for {shape[0]} channel(s)."
         )
     for name in (name for name in TRANSFORM_FIELDS if settings.HasField(name)):
-        message = f"Layer {quote(layer.name)}: {name} counts only in transform_param, as in Caffe."
-        warnings.warn(message, MinicaffeWarning, stacklevel=1)
+        warn(f"Layer {quote(layer.name)}: {name} counts only in transform_param, as in Caffe.")
 
     reader = layer.temporary("reader")
     mean_file = transform.mean_file or None
