@@ -6,8 +6,8 @@ from google.protobuf import text_format
 
 from minicaffe import caffe
 from minicaffe._support.arguments import Arguments
-from minicaffe.caffe.fillers import fill
-from minicaffe.caffe.translate import choose_layers
+from minicaffe.caffe.compile.fillers import fill
+from minicaffe.caffe.compile.translate import choose_layers
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, FillerParameter, NetParameter
 from spec_tests.course.chapters.expecting import expect, floats, numbers, raises, step
 
