@@ -7,6 +7,8 @@ A parameter is named after the layer's output: "conv1_w" and "conv1_b" for "conv
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from minicaffe._support.names import BlobName, text
 from minicaffe.core import BlobReference, ScopedBlobReference
 from minicaffe.errors import NetError, quote
@@ -25,6 +27,7 @@ __all__ = [
     "dropout",
     "lrn",
     "spatial_bn",
+    "layer_norm",
     "concat",
     "sum",
     "accuracy",
@@ -32,9 +35,13 @@ __all__ = [
     "db_input",
 ]
 
+
+def _constant(value: float) -> Initializer:
+    return "ConstantFill", {"value": float(value)}
+
+
 _XAVIER: Initializer = ("XavierFill", {})
-_ZEROS: Initializer = ("ConstantFill", {"value": 0.0})
-_ONES: Initializer = ("ConstantFill", {"value": 1.0})
+_ZEROS = _constant(0)
 
 
 def _add(
@@ -180,14 +187,33 @@ def spatial_bn(
     if is_test is None:
         is_test = model.arg_scope.get("is_test", False)
     out, shape = ScopedBlobReference(blob_out), [dim_in]
-    scale = model.create_param(out + "_s", shape, ("ConstantFill", {"value": float(init_scale)}))
-    bias_init = ("ConstantFill", {"value": float(init_bias)})
-    bias = model.create_param(out + "_b", shape, bias_init, "bias")
+    scale = model.create_param(out + "_s", shape, _constant(init_scale))
+    bias = model.create_param(out + "_b", shape, _constant(init_bias), "bias")
     mean = model.create_param(out + "_rm", shape, _ZEROS, "computed")
-    variance = model.create_param(out + "_riv", shape, _ONES, "computed")
+    variance = model.create_param(out + "_riv", shape, _constant(1), "computed")
     outputs = [out] if is_test else [out, mean, variance, out + "_sm", out + "_siv"]
     inputs = [blob_in, scale, bias, mean, variance]
     return _add(model, "SpatialBN", inputs, outputs, is_test=is_test, **arguments)
+
+
+def layer_norm(
+    model: ModelHelper,
+    blob_in: BlobName,
+    blob_out: BlobName,
+    dim_in: int | Sequence[int],
+    axis: int = 1,
+    epsilon: float = 1e-4,
+    initial_scale: float = 1.0,
+    initial_bias: float = 0.0,
+) -> tuple[BlobReference, BlobReference, BlobReference]:
+    """`LayerNorm` of the axes from `axis` on, whose dims are `dim_in`. Returns (y, mean, std)."""
+    out, shape = ScopedBlobReference(blob_out), np.ravel(dim_in).tolist()
+    scale = model.create_param(out + "_scale", shape, _constant(initial_scale))
+    bias = model.create_param(out + "_bias", shape, _constant(initial_bias), "bias")
+    arguments = {"axis": axis, "epsilon": epsilon, "elementwise_affine": True}
+    outputs = [out, out + "_mean", out + "_std"]
+    y = _add(model, "LayerNorm", [blob_in, scale, bias], outputs, **arguments)
+    return y, y + "_mean", y + "_std"
 
 
 def concat(

@@ -2,7 +2,8 @@
 
 There is no optimizer at run time: once it has been built, one `RunNet` is the forward pass, the
 backward pass and the update. Keywords that a function does not name set the `LearningRate`
-operator's schedule: `policy="step", stepsize=1000, gamma=0.5`, say.
+operator's schedule: `policy="step", stepsize=1000, gamma=0.5`, say. With `max_gradient_norm`,
+the rate is scaled down on any step where the norm of all the gradients together is larger.
 """
 
 import itertools
@@ -23,7 +24,7 @@ __all__ = ["build_sgd", "build_adagrad", "build_adam", "add_weight_decay", "Opti
 _ITERATION = BlobReference("optimizer_iteration")
 _numbers: dict[str, Iterator[int]] = defaultdict(itertools.count)
 # Options of the original's optimizers that would change the result.
-_UNSUPPORTED = ("max_gradient_norm", "allow_lr_injection", "lars", "rowWise", "enableRAdam")
+_UNSUPPORTED = ("allow_lr_injection", "lars", "rowWise", "enableRAdam")
 
 
 class AuxiliaryParameters(NamedTuple):
@@ -36,8 +37,12 @@ class AuxiliaryParameters(NamedTuple):
 class Optimizer:
     """What a `build_` function returns: a record of the blobs that it added."""
 
-    def __init__(self, model: ModelHelper, kind: str) -> None:
-        self._model = model
+    def __init__(
+        self, model: ModelHelper, kind: str, max_gradient_norm: float | None = None
+    ) -> None:
+        if max_gradient_norm is not None and not max_gradient_norm > 0:
+            raise NetError(f"max_gradient_norm must be above 0, not {max_gradient_norm}.")
+        self._model, self._max_norm = model, max_gradient_norm
         self._rate_name = f"{kind}Optimizer_{next(_numbers[kind])}_lr_cpu"
         self._state = AuxiliaryParameters([], [])
 
@@ -97,6 +102,10 @@ class Optimizer:
                 _ITERATION, rate, base_lr=base_rate, **{"policy": "fixed", **schedule}
             )
             self._state.shared.append(_ITERATION)
+            if self._max_norm is not None:
+                gradients, factor = model.param_to_grad.values(), rate + "_clip_factor"
+                model.net.ClipFactor(gradients, factor, threshold=float(self._max_norm))
+                model.net.WeightedSum([rate, factor], rate)
         return rate
 
     def _zeros_like(self, param: BlobReference, suffix: str) -> BlobReference:
@@ -119,10 +128,12 @@ def build_sgd(
     base_learning_rate: float,
     momentum: float = 0.0,
     nesterov: bool = True,
+    *,
+    max_gradient_norm: float | None = None,
     **schedule: Any,
 ) -> Optimizer:
     """Stochastic gradient descent. With `momentum`, it is Nesterov's unless `nesterov=False`."""
-    optimizer = Optimizer(model, "Sgd")
+    optimizer = Optimizer(model, "Sgd", max_gradient_norm)
     for param, gradient in optimizer._each_parameter():
         if momentum > 0:
             rate = optimizer._rate(base_learning_rate, schedule)
@@ -141,10 +152,12 @@ def build_adagrad(
     epsilon: float = 1e-4,
     decay: float = 1.0,
     weight_decay: float = 0.0,
+    *,
+    max_gradient_norm: float | None = None,
     **schedule: Any,
 ) -> Optimizer:
     """Adagrad: an element that has had large gradients takes small steps."""
-    optimizer = Optimizer(model, "Adagrad")
+    optimizer = Optimizer(model, "Adagrad", max_gradient_norm)
     for param, gradient in optimizer._each_parameter():
         rate = optimizer._rate(-base_learning_rate, schedule)
         squares = optimizer._zeros_like(param, "_squared_sum")
@@ -161,10 +174,12 @@ def build_adam(
     beta1: float = 0.9,
     beta2: float = 0.999,
     epsilon: float = 1e-8,
+    *,
+    max_gradient_norm: float | None = None,
     **schedule: Any,
 ) -> Optimizer:
     """Adam: momentum, and a step size for each element, both from moving averages."""
-    optimizer = Optimizer(model, "Adam")
+    optimizer = Optimizer(model, "Adam", max_gradient_norm)
     for param, gradient in optimizer._each_parameter():
         rate = optimizer._rate(-base_learning_rate, schedule)
         moments = [optimizer._zeros_like(param, f"_{n}_moment") for n in ("first", "second")]

@@ -12,6 +12,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+import numpy as np
+
 from minicaffe._support.arguments import Arguments
 from minicaffe.errors import MinicaffeWarning, OperatorError, quote, suggest
 from minicaffe.proto.caffe2_pb2 import OperatorDef
@@ -19,7 +21,7 @@ from minicaffe.registry import Registry
 from minicaffe.tensor import checked_dims
 from minicaffe.typemeta import FLOAT32, FLOAT64, INT32, INT64, TypeMeta
 
-__all__ = ["OpSchema", "Port", "TensorInfo", "same_as_input", "SCHEMAS"]
+__all__ = ["OpSchema", "Arg", "Port", "TensorInfo", "same_as_input", "SCHEMAS"]
 
 Kind = Literal["float", "factor", "number", "label", "dims", "counter", "tensor", "object"]
 
@@ -69,6 +71,35 @@ class Port:
 
 
 @dataclass(frozen=True)
+class Arg:
+    """One argument: its default (or its type, if it has none), its meaning, and what is allowed.
+
+    The limits hold for a number, or for each number of a list.
+    """
+
+    default: object
+    meaning: str = ""
+    choices: tuple[int | str, ...] = ()
+    least: float | None = None
+    below: float | None = None
+
+    def allowed(self) -> str:
+        """Say which values are allowed, or return "" if all are."""
+        limits = {"at least": self.least, "below": self.below}
+        ranges = " and ".join(f"{word} {n:g}" for word, n in limits.items() if n is not None)
+        return ranges or " or ".join(map(_show, self.choices))
+
+    def check(self, args: Arguments, name: str) -> None:
+        """Refuse a value of another type, or one that is not allowed."""
+        value = args.get_as(name, self.default if callable(self.default) else type(self.default))
+        for item in np.ravel(value).tolist() if self.allowed() else ():
+            too_small = self.least is not None and not item >= self.least
+            too_large = self.below is not None and not item < self.below
+            if too_small or too_large or item not in (self.choices or [item]):
+                raise OperatorError(f"{name} must be {self.allowed()}, not {_show(item)}.")
+
+
+@dataclass(frozen=True)
 class TensorInfo:
     """A tensor without its memory. `values` is known only for small tensors of dims."""
 
@@ -110,9 +141,10 @@ def same_as_input(args: Arguments, inputs: Sequence[TensorInfo]) -> list[TensorI
 class OpSchema:
     """The contract of one type of operator, on every device.
 
-    `args` maps each argument to its default, or to its type if it has none. `fixed` has arguments
-    of the original of which only one value is implemented. `in_place` has the pairs (input,
-    output) that may be one blob, and `updates` those that must be.
+    `args` maps each argument to its default, or to its type if it has none. Give an `Arg` there to
+    say more, which `about` then keeps. `fixed` has arguments of the original of which only one
+    value is implemented. `in_place` has the pairs (input, output) that may be one blob, and
+    `updates` those that must be.
     """
 
     name: str
@@ -125,6 +157,11 @@ class OpSchema:
     shape: ShapeFunction | None = None
     touches_files: bool = False
     doc: str = ""
+    about: Mapping[str, Arg] = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        about = {name: arg if isinstance(arg, Arg) else Arg(arg) for name, arg in self.args.items()}
+        vars(self).update(about=about, args={name: arg.default for name, arg in about.items()})
 
     def verify(self, definition: OperatorDef) -> Arguments:
         """Check an operator's wiring and arguments, and return the arguments."""
@@ -195,7 +232,7 @@ class OpSchema:
             if name in self.fixed:
                 _check_fixed(args, name, self.fixed[name])
             elif name in self.args:
-                _check_argument(args, name, self.args[name])
+                self.about[name].check(args, name)
             elif warn and name not in _HINTS:
                 nearest = suggest(name, self.args)
                 message = f"{self.name} has no argument {quote(name)}, and ignores it.{nearest}"
@@ -227,21 +264,11 @@ def _check_count(side: str, ports: Sequence[Port], count: int) -> None:
 
 
 def _check_fixed(args: Arguments, name: str, only: int | str | None) -> None:
-    value = args.get_str(name) if isinstance(only, str) else args.get(name)
+    value = args.get_str(name) if isinstance(args.get(name), bytes) else args.get(name)
     if value != only:
         instead = "Leave it out." if only is None else f"Only {only!r} is."
         raise OperatorError(f"{name}={value!r:.80} is not supported. {instead}")
 
 
-def _check_argument(args: Arguments, name: str, declared: object) -> None:
-    """Read an argument once as its declared type, which fails if it is of another."""
-    getters: dict[object, Callable[[str], object]] = {
-        int: args.get_int,
-        bool: args.get_bool,
-        float: args.get_float,
-        str: args.get_str,
-        list[int]: args.get_ints,
-        list[float]: args.get_floats,
-        list[str]: args.get_strs,
-    }
-    getters.get(declared if callable(declared) else type(declared), args.get)(name)
+def _show(value: object) -> str:
+    return quote(value) if isinstance(value, str) else f"{value:g}"

@@ -1,7 +1,7 @@
 """An operator's arguments, on their way into an `OperatorDef` and out again."""
 
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -104,6 +104,19 @@ class Arguments:
     def get_strs(self, name: str) -> list[str]:
         """Return a list of strings."""
         return [_decode(item) for item in self._list(name, (str, bytes), "a list of strings")]
+
+    def get_as(self, name: str, kind: object) -> Any:
+        """Return an argument by the getter for a type, such as `float` or `list[int]`."""
+        getters: dict[object, Callable[[str], object]] = {
+            int: self.get_int,
+            bool: self.get_bool,
+            float: self.get_float,
+            str: self.get_str,
+            list[int]: self.get_ints,
+            list[float]: self.get_floats,
+            list[str]: self.get_strs,
+        }
+        return getters.get(kind, self.get)(name)
 
     def _list(self, name: str, kinds: tuple[type, ...], wanted: str) -> Sequence[Any]:
         items = self.get(name)

@@ -84,9 +84,12 @@ class Kernel:
         with device:
             function.prepared_async_call(grid, block, device.stream, *values)
 
+    def _source(self) -> str:
+        return read_bytes(self.path).decode("utf-8-sig", errors="replace")
+
     def _prepare(self, args: tuple[Any, ...]) -> tuple[Device, Function]:
         file = self.path.name
-        text = read_bytes(self.path).decode("utf-8-sig", errors="replace")
+        text = self._source()
         kernels = kernel_parameters(text)
         if self.name not in kernels:
             raise DeviceError(

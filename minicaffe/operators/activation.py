@@ -89,46 +89,6 @@ class TanhGradient(Operator):
         np.multiply(dy, 1 - y * y, out=self.output(0))
 
 
-@operator(
-    "LeakyRelu",
-    inputs=["X"],
-    outputs=["Y"],
-    args={"alpha": 0.01},
-    in_place={(0, 0)},
-    shape=same_as_input,
-)
-class LeakyRelu(Operator):
-    """Y = X where X > 0, and alpha·X elsewhere."""
-
-    def run(self) -> None:
-        x = self.input(0)
-        below = self.args.get_float("alpha") * np.minimum(x, 0)
-        np.add(np.maximum(x, 0), below, out=self.output(0))
-
-
-@gradient_of("LeakyRelu")
-def leaky_relu_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """LeakyReluGradient(Y, dY) -> dX. With a negative alpha Y has lost X's sign, so X is used."""
-    sign = op.output(0) if op.args.get_float("alpha") >= 0 else op.input(0)
-    return [make_op("LeakyReluGradient", [sign, op.output_grad(0)], [op.input_grad(0)])]
-
-
-@operator(
-    "LeakyReluGradient",
-    inputs=["Y", "dY"],
-    outputs=["dX"],
-    args={"alpha": 0.01},
-    in_place={(1, 0)},
-    shape=same_as_input,
-)
-class LeakyReluGradient(Operator):
-    """dX = dY where Y > 0, and alpha·dY elsewhere."""
-
-    def run(self) -> None:
-        y, dy = self.inputs()
-        self.output(0)[...] = np.where(y > 0, dy, self.args.get_float("alpha") * dy)
-
-
 def prelu_shape(args: Arguments, inputs: Infos) -> Infos:
     x, slope = inputs
     channels = x.dims[axis_of(x, 1)]

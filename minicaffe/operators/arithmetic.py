@@ -6,12 +6,10 @@ import numpy as np
 
 from minicaffe.errors import OperatorError
 from minicaffe.gradient import ForwardOp, gradient_of
-from minicaffe.op import Arguments, Operator, Port, make_op, operator
-from minicaffe.operators.shapes import Infos, expect_dims
+from minicaffe.op import Arguments, Operator, Port, TensorInfo, make_op, operator
+from minicaffe.operators.shapes import Dims, Infos, expect_dims
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.typemeta import Array
-
-Dims = tuple[int, ...]
 
 
 def aligned(args: Arguments, a: Dims, b: Dims) -> Dims:
@@ -30,17 +28,22 @@ def aligned(args: Arguments, a: Dims, b: Dims) -> Dims:
     return b + (1,) * (len(a) - len(b) - axis)
 
 
-def broadcast_shape(args: Arguments, inputs: Infos) -> Infos:
-    a, b = inputs
-    if args.get_int("axis") != -1 and not args.get_bool("broadcast"):
-        raise OperatorError("axis has a meaning only with broadcast=1.")
+def broadcast_dims(a: TensorInfo, dims_a: Dims, b: TensorInfo, dims_b: Dims) -> Dims:
+    """Return the dims that broadcasting gives two tensors, which are viewed with these dims."""
     try:
-        dims = np.broadcast_shapes(a.dims, aligned(args, a.dims, b.dims))
+        return np.broadcast_shapes(dims_a, dims_b)
     except ValueError:
         raise OperatorError(
             f"{a} and {b} cannot be broadcast together. Their last axes are lined up, unless "
             "broadcast=1 and an axis are given."
         ) from None
+
+
+def broadcast_shape(args: Arguments, inputs: Infos) -> Infos:
+    a, b = inputs
+    if args.get_int("axis") != -1 and not args.get_bool("broadcast"):
+        raise OperatorError("axis has a meaning only with broadcast=1.")
+    dims = broadcast_dims(a, a.dims, b, aligned(args, a.dims, b.dims))
     if args.get_bool("broadcast") and dims != a.dims:
         raise OperatorError(f"With broadcast=1, {b} must fit into {a}.")
     for info in inputs:

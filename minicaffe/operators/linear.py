@@ -1,12 +1,15 @@
 """Matrix products. A fully connected layer is one gemm, and its gradient is two more."""
 
-from minicaffe.errors import OperatorError, quote
+import numpy as np
+
+from minicaffe.errors import GradientError, OperatorError, quote
 from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.math_functions import CblasNoTrans, CblasTrans
-from minicaffe.op import Arguments, Port, PortableOperator, make_op, operator
-from minicaffe.operators.shapes import Infos, as_matrix, axis_of, expect_dims, expect_size
+from minicaffe.op import Arguments, Operator, Port, PortableOperator, make_op, operator
+from minicaffe.operators.arithmetic import broadcast_dims
+from minicaffe.operators.shapes import Dims, Infos, as_matrix, axis_of, expect_dims, expect_size
 from minicaffe.proto.caffe2_pb2 import OperatorDef
-from minicaffe.schema import TensorInfo
+from minicaffe.schema import Arg, TensorInfo
 
 FC_ARGS = {"axis": 1, "axis_w": 1, "no_gradient_to_input": False}
 FC_GRADIENTS: list[str | Port] = ["dW", "db", Port("dX", optional=True)]
@@ -122,10 +125,26 @@ class FCTransposedGradient(FC):
             self.math.gemm(CblasNoTrans, CblasTrans, M, K, N, 1, dy, w, 0, self.output(2))
 
 
+TRANSPOSES = {
+    "trans_a": Arg(False, "Whether A is stored transposed."),
+    "trans_b": Arg(False, "Whether B is stored transposed."),
+}
+
+
 def factor_sizes(args: Arguments, dims: tuple[int, ...], side: str) -> tuple[int, int]:
     """Return the rows and columns of MatMul's factor "a" or "b", after any transpose."""
     rows, columns = as_matrix(dims, args.get_int(f"axis_{side}"))
     return (columns, rows) if args.get_bool(f"trans_{side}") else (rows, columns)
+
+
+def check_product(a: TensorInfo, size_a: Dims, b: TensorInfo, size_b: Dims) -> None:
+    """Refuse two matrices unless the first has as many columns as the second has rows."""
+    (M, K), (rows, N) = size_a, size_b
+    if rows != K:
+        raise OperatorError(
+            f"Cannot multiply {a}, taken as {M}×{K}, by {b}, taken as {rows}×{N}. "
+            "Does one of them need trans_a=1 or trans_b=1?"
+        )
 
 
 def matmul_shape(args: Arguments, inputs: Infos) -> Infos:
@@ -133,11 +152,7 @@ def matmul_shape(args: Arguments, inputs: Infos) -> Infos:
     axis_of(a, args.get_int("axis_a"))
     axis_of(b, args.get_int("axis_b"))
     (M, K), (rows, N) = factor_sizes(args, a.dims, "a"), factor_sizes(args, b.dims, "b")
-    if rows != K:
-        raise OperatorError(
-            f"Cannot multiply {a}, taken as {M}×{K}, by {b}, taken as {rows}×{N}. "
-            "Does one of them need trans_a=1 or trans_b=1?"
-        )
+    check_product(a, (M, K), b, (rows, N))
     for info in like:
         expect_size(info, M * N)
     return like or [a.like([M, N])]
@@ -147,7 +162,7 @@ def matmul_shape(args: Arguments, inputs: Infos) -> Infos:
     "MatMul",
     inputs=["A", "B", Port("like", optional=True)],
     outputs=["Y"],
-    args={"trans_a": False, "trans_b": False, "axis_a": 1, "axis_b": 1},
+    args={**TRANSPOSES, "axis_a": 1, "axis_b": 1},
     shape=matmul_shape,
 )
 class MatMul(PortableOperator):
@@ -163,16 +178,65 @@ class MatMul(PortableOperator):
         self.math.gemm(trans_a, trans_b, M, N, K, 1, a, b, 0, self.output(0))
 
 
+def stack_dims(args: Arguments, a: Dims, b: Dims) -> tuple[Dims, Dims]:
+    """Return the dims of BatchMatMul's factors after any transpose. A vector gains an axis."""
+
+    def stack(dims: Dims, side: str) -> Dims:
+        if len(dims) == 1:
+            return (1, *dims) if side == "a" else (*dims, 1)
+        return (*dims[:-2], dims[-1], dims[-2]) if args.get_bool(f"trans_{side}") else dims
+
+    return stack(a, "a"), stack(b, "b")
+
+
+def batch_matmul_shape(args: Arguments, inputs: Infos) -> Infos:
+    a, b = inputs
+    fewest = min(len(a.dims), len(b.dims))
+    if fewest == 0 or not (
+        args.get_bool("broadcast") or (fewest > 1 and a.dims[:-2] == b.dims[:-2])
+    ):
+        raise OperatorError(
+            f"{a} and {b} must be stacks of matrices, alike but for their last two axes. "
+            "broadcast=1 lets them differ, but then there is no gradient."
+        )
+    (*stack_a, M, K), (*stack_b, rows, N) = stack_dims(args, a.dims, b.dims)
+    check_product(a, (M, K), b, (rows, N))
+    stack = broadcast_dims(a, tuple(stack_a), b, tuple(stack_b))
+    return [a.like([*stack, *[M][: len(a.dims) - 1], *[N][: len(b.dims) - 1]] or [1])]
+
+
+@operator(
+    "BatchMatMul",
+    inputs=["A", "B"],
+    outputs=["Y"],
+    args={**TRANSPOSES, "broadcast": Arg(False, "Follow numpy's `matmul`, with no gradient.")},
+    shape=batch_matmul_shape,
+)
+class BatchMatMul(Operator):
+    """Y[i] = A[i]·B[i], for each matrix of two stacks. The last two axes are the matrix."""
+
+    def run(self) -> None:
+        (a, b), y = self.inputs(), self.output(0)
+        a = a.swapaxes(-1, -2) if self.args.get_bool("trans_a") and a.ndim > 1 else a
+        b = b.swapaxes(-1, -2) if self.args.get_bool("trans_b") and b.ndim > 1 else b
+        np.matmul(a, b, out=y.reshape(()) if a.ndim == b.ndim == 1 else y)
+
+
 @gradient_of("MatMul")
+@gradient_of("BatchMatMul")
 def matmul_gradient(op: ForwardOp) -> list[OperatorDef]:
     """dA = dY·Bᵀ and dB = Aᵀ·dY, rearranged for a factor that is stored transposed."""
     a, b, dy = op.input(0), op.input(1), op.output_grad(0)
     trans_a, trans_b = op.args.get_bool("trans_a"), op.args.get_bool("trans_b")
-    axis_a, axis_b = op.args.get_int("axis_a"), op.args.get_int("axis_b")
+    batched = op.definition.type == "BatchMatMul"
+    if batched and op.args.get_bool("broadcast"):
+        raise GradientError("With broadcast=1 it has no gradient. Use FC, or Tile the smaller one.")
+    axis_a, axis_b = (None, None) if batched else map(op.args.get_int, ("axis_a", "axis_b"))
 
-    def product(inputs: list[str], index: int, **arguments: int) -> OperatorDef:
+    def product(inputs: list[str], index: int, **arguments: int | None) -> OperatorDef:
         given = {name: value for name, value in arguments.items() if value is not False}
-        return make_op("MatMul", [*inputs, op.input(index)], [op.input_grad(index)], **given)
+        like = [] if batched else [op.input(index)]
+        return make_op(op.definition.type, inputs + like, [op.input_grad(index)], **given)
 
     if trans_a:
         da = product([b, dy], 0, trans_a=trans_b, trans_b=True, axis_a=axis_b)

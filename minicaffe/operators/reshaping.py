@@ -83,6 +83,11 @@ class Flatten(Copy):
     """X as a matrix: the axes before `axis` make the rows, and the rest the columns."""
 
 
+@operator("FlattenToVec", inputs=[X], outputs=[Y], shape=lambda _, xs: [xs[0].like([xs[0].size])])
+class FlattenToVec(Copy):
+    """X as a vector."""
+
+
 def resize_like_shape(args: Arguments, inputs: Infos) -> Infos:
     x, like = inputs
     expect_size(x, like.size, f", to take the shape of {like}")
@@ -95,6 +100,7 @@ class ResizeLike(Copy):
 
 
 @gradient_of("Flatten")
+@gradient_of("FlattenToVec")
 @gradient_of("ResizeLike")
 def flatten_gradient(op: ForwardOp) -> list[OperatorDef]:
     """ResizeLike(dY, X) -> dX."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from minicaffe.errors import OperatorError, quote
 from minicaffe.op import Arguments, TensorInfo
 
+Dims = tuple[int, ...]
 Infos = Sequence[TensorInfo]
 
 # Where Caffe and Caffe2 compute one thing differently, this argument says which to follow.

@@ -114,8 +114,9 @@ class SoftmaxGradient(Classifier):
 
     def run(self) -> None:
         y, dy = (array.reshape(self.layout) for array in self.inputs())
-        mean = (y * dy).sum(axis=1, keepdims=True)
-        np.multiply(y, dy - mean, out=self.output(0).reshape(self.layout))
+        dx = self.output(0).reshape(self.layout)
+        np.subtract(dy, np.einsum("oci,oci->oi", y, dy)[:, np.newaxis], out=dx)
+        dx *= y
 
 
 LOSS_ARGS = {

@@ -11,6 +11,7 @@ import pytest
 from minicaffe.cuda import compiler, cublas, driver, kernel
 from minicaffe.cuda.math_functions import TILE
 from minicaffe.cuda.operators.arithmetic import MAX_AXES
+from minicaffe.cuda.operators.elementwise import EXPRESSIONS, TableKernel
 from spec_tests.cuda.mock import cublas_include, cuda_include
 from spec_tests.harness.requirements import ROOT
 
@@ -21,6 +22,7 @@ NUMBERS = [name for name in kernel.C_TYPES if name not in ("unsigned", "unsigned
 # (Dtype, Other) for the files that are launched with more than float or double, and int.
 MORE_TYPES = {
     "copy.cu": list(zip(NUMBERS, reversed(NUMBERS), strict=True)),
+    "indexing.cu": [(dtype, "long long") for dtype in ("float", "bool", "long long")],
     "math.cu": [(dtype, rate) for dtype in FLOATS for rate in FLOATS],
     "random.cu": [("float", other) for other in ("bool", "float", "double", "long long")],
     "softmax.cu": [(dtype, "long long") for dtype in FLOATS],
@@ -46,6 +48,15 @@ def test_nvcc_compiles_every_kernel_for_sm_90(path):
     with ThreadPoolExecutor(2) as threads:
         for cubin in threads.map(compile_for, types):
             assert [name for name in names if f".text.{name}\0".encode() not in cubin] == []
+
+
+@pytest.mark.needs("nvcc")
+def test_nvcc_compiles_the_table_of_element_wise_operators():
+    sources = [TableKernel(name)._source().replace("each(", f"{name}(") for name in EXPRESSIONS]
+    for dtype in FLOATS:
+        source = kernel.specialise("".join(sources), "table", {"Dtype": dtype})
+        cubin = compiler.compile_cubin(source, kernel.headers(), "sm_90").read_bytes()
+        assert [name for name in EXPRESSIONS if f".text.{name}\0".encode() not in cubin] == []
 
 
 def test_python_and_the_kernels_agree_on_their_constants():

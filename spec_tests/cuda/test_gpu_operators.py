@@ -68,6 +68,27 @@ for shape in (IMAGES, NO_IMAGES):
         sums = [real(3), positive(3), positive(1)]
         case("BatchNorm", [real(*shape), *sums], outputs, is_test=is_test, momentum=0.8)
 
+for shape in ((3, 5, 21), (0, 5, 21)):
+    for kind in ("Exp", "Abs", "Negative", "Elu", "Gelu", "FlattenToVec"):
+        case(kind, [real(*shape)])
+    case("Log", [positive(*shape)])
+    case("Sqrt", [positive(*shape)], "a")
+    case("Gelu", [real(*shape)], fast_gelu=1)
+    case("Clip", [tied(*shape)], min=-1.0, max=0.5)
+    case("ReduceSum", [real(*shape)], axes=[0, 2], keepdims=0)
+    case("ReduceMean", [real(*shape)], axes=[0])
+    case("Tile", [real(*shape)], tiles=3, axis=1)
+    case("ArgMax", [tied(*shape)], grad=None, axis=1)
+    case("Gather", [real(*shape), labels(5, 2, 9, kind=np.int64)], axis=1)
+    case("Gather", [real(4, 3), labels(4, *shape)])
+    case("BatchMatMul", [real(*shape), real(shape[0], 2, 21)], trans_b=1)
+    case("LayerNorm", [real(*shape)], "y mean std")
+    case("LayerNorm", [real(*shape), *[real(21)] * 2], "y mean std", axis=2, elementwise_affine=1)
+case("ArgMax", [given(1, np.nan, 3, np.nan)], grad=None, keepdims=0)
+case("Negative", [labels(9, 7, kind=np.int64)], grad=None)
+case("Gather", [labels(9, 7), labels(7, 3)], grad=None)
+case("BatchMatMul", [real(2, 1, 4, 3), real(5, 4, 2)], grad=None, trans_a=1, broadcast=1)
+
 case("LRN", [real(2, 7, 3, 5)], size=5, alpha=1.5, beta=0.5)
 case("SpatialBN", [real(301, 2), *[real(2)] * 3, positive(2)], "y d e mean inv_std", is_test=0)
 case("BatchNorm", [real(5, 3, 61), real(3), positive(3), given(2)], "a b c d inv_std", is_test=0)

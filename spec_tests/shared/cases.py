@@ -260,11 +260,89 @@ SHAPES = {
     "rows": Case("Flatten", [(2, 3, 4)], f.as_rows),
     "axis-2": Case("Flatten", [(2, 3, 4)], partial(f.as_rows, axis=2), axis=2),
     "axis-0": Case("Flatten", [(2, 3, 4)], partial(f.as_rows, axis=0), axis=0),
+    "vector": Case("FlattenToVec", [(2, 3, 4)], np.ravel),
     "channels": concat([(2, 3, 4, 2), (2, 1, 4, 2), (2, 2, 4, 2)], 1),
     "first": concat([(2, 3), (4, 3)], 0, axis=0),
     "last": concat([(2, 3, 1), (2, 3, 4)], -1, axis=-1),
     "reverse": Case("Transpose", [(2, 3, 4)], np.transpose),
     "axes": Case("Transpose", [(2, 3, 4)], lambda x: x.transpose(1, 2, 0), axes=[1, 2, 0]),
+}
+
+FUNCTIONS = {
+    "exp": Case("Exp", [(3, 5)], np.exp),
+    "log": Case("Log", [positive(3, 5)], np.log),
+    "sqrt": Case("Sqrt", [positive(3, 5)], np.sqrt),
+    "abs": Case("Abs", [(3, 5)], np.abs),
+    "negative": Case("Negative", [(3, 5)], np.negative),
+    "both": Case("Clip", [(3, 5)], lambda x: x.clip(-0.5, 0.25), min=-0.5, max=0.25),
+    "min": Case("Clip", [(3, 5)], lambda x: np.maximum(x, 0.25), min=0.25),
+    "default": Case("Elu", [(3, 5)], lambda x: np.where(x > 0, x, np.exp(x) - 1)),
+    "alpha": Case("Elu", [(3, 5)], lambda x: np.where(x > 0, x, (np.exp(x) - 1) / 2), alpha=0.5),
+    "erf": Case("Gelu", [(3, 5)], f.gelu),
+    "tanh": Case("Gelu", [(3, 5)], f.fast_gelu, fast_gelu=1),
+}
+
+
+def reductions(name, **args):
+    reference = {"axis": tuple(args.get("axes", range(3))), "keepdims": args.get("keepdims", 1) > 0}
+    return {
+        f"sum:{name}": Case("ReduceSum", [(2, 3, 4)], partial(np.sum, **reference), **args),
+        f"mean:{name}": Case("ReduceMean", [(2, 3, 4)], partial(np.mean, **reference), **args),
+    }
+
+
+REDUCTIONS = {
+    **reductions("all"),
+    **reductions("scalar", keepdims=0),
+    **reductions("middle", axes=[1], keepdims=0),
+    **reductions("ends", axes=[-1, 0]),
+    "first": Case("Tile", [(2, 3, 4)], lambda x: np.tile(x, (3, 1, 1)), tiles=3, axis=0),
+    "middle": Case("Tile", [(2, 3, 4)], lambda x: np.tile(x, (1, 2, 1)), tiles=2, axis=1),
+    "once": Case("Tile", [(2, 3)], lambda x: x, tiles=1, axis=1),
+}
+
+
+def gather(indices, along, **args):
+    formula = partial(np.take, axis=along)
+    return Case("Gather", [(3, 4, 2), indices], formula, learns=[0], **args)
+
+
+GATHERS = {
+    "rows": gather(labels(3, 7), 0, dense_gradient=1),
+    "axis": gather(labels(4, 2, 5), 1, axis=1),
+}
+
+
+def batch_matmul(a, b, **args):
+    def formula(a, b):
+        a = a.swapaxes(-1, -2) if args.get("trans_a") else a
+        return a @ (b.swapaxes(-1, -2) if args.get("trans_b") else b)
+
+    return Case("BatchMatMul", [a, b], formula, learns=() if "broadcast" in args else None, **args)
+
+
+BATCH_PRODUCTS = {
+    "ab": batch_matmul((2, 3, 4), (2, 4, 5)),
+    "matrices": batch_matmul((3, 4), (4, 5)),
+    "trans_a": batch_matmul((2, 4, 3), (2, 4, 5), trans_a=1),
+    "trans_b": batch_matmul((3, 2, 1, 4), (3, 2, 5, 4), trans_b=1),
+    "both": batch_matmul((2, 4, 3), (2, 5, 4), trans_a=1, trans_b=1),
+    "broadcast": batch_matmul((2, 1, 3, 4), (6, 5, 4), trans_b=1, broadcast=1),
+    "by-vector": batch_matmul((2, 3, 4), (4,), broadcast=1),
+    "vector-by": batch_matmul((4,), (2, 4, 5), broadcast=1),
+}
+
+
+def layer_norm(*learned, **args):
+    formula, affine = partial(f.layer_norm, **args), int(bool(learned))
+    inputs = [(2, 3, 4), *learned]
+    return Case("LayerNorm", inputs, formula, outputs=3, elementwise_affine=affine, **args)
+
+
+LAYER_NORMS = {
+    "plain": layer_norm(),
+    "last": layer_norm((4,), (4,), axis=-1),
+    "epsilon": layer_norm((3, 4), (3, 4), epsilon=0.5),
 }
 
 CASES = [
@@ -280,5 +358,10 @@ CASES = [
     *family(pytest.mark.spec("NUM-14"), ARITHMETIC),
     *family(pytest.mark.spec("NUM-15"), SHAPES),
     *family(pytest.mark.spec("NUM-16"), {"copy": Case("Copy", [(3, 4)], lambda x: x)}),
+    *family(pytest.mark.spec("NUM-20"), FUNCTIONS),
+    *family(pytest.mark.spec("NUM-21"), REDUCTIONS),
+    *family(pytest.mark.spec("NUM-22"), GATHERS),
+    *family(pytest.mark.spec("NUM-23"), BATCH_PRODUCTS),
+    *family(pytest.mark.spec("NUM-24"), LAYER_NORMS),
 ]
 DIFFERENTIABLE = [case for case in CASES if case.values[0].learns]

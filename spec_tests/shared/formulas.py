@@ -100,6 +100,20 @@ def batch_norm(x, scale, bias, *running, epsilon=1e-5):
     return normalize(x, scale, bias, *channel_statistics(x), epsilon)
 
 
+def layer_norm(x, gamma=1, beta=0, axis=1, epsilon=1e-5):
+    axes = tuple(range(axis % x.ndim, x.ndim))
+    mean, variance = x.mean(axes, keepdims=True), x.var(axes, keepdims=True)
+    return (x - mean) / np.sqrt(variance + epsilon) * gamma + beta
+
+
+def gelu(x):
+    return x * (1 + np.vectorize(math.erf)(x / math.sqrt(2))) / 2
+
+
+def fast_gelu(x):
+    return x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2
+
+
 def weighted_sum(*pairs):
     return sum(x * weight for x, weight in zip(pairs[::2], pairs[1::2]))
 

@@ -9,15 +9,6 @@ extern "C" __global__ void relu_gradient(int n, const Dtype* y, const Dtype* dy,
   GRID_STRIDE_LOOP(i, n) dx[i] = y[i] > 0 ? dy[i] : 0;
 }
 
-extern "C" __global__ void leaky_relu(int n, Dtype alpha, const Dtype* x, Dtype* y) {
-  GRID_STRIDE_LOOP(i, n) y[i] = x[i] > 0 ? x[i] : alpha * x[i];
-}
-
-extern "C" __global__ void leaky_relu_gradient(int n, Dtype alpha, const Dtype* y, const Dtype* dy,
-                                               Dtype* dx) {
-  GRID_STRIDE_LOOP(i, n) dx[i] = y[i] > 0 ? dy[i] : alpha * dy[i];
-}
-
 extern "C" __global__ void sigmoid(int n, const Dtype* x, Dtype* y) {
   GRID_STRIDE_LOOP(i, n) y[i] = 1 / (1 + exp(-x[i]));
 }

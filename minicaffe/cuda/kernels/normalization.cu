@@ -1,4 +1,5 @@
-// Local response normalisation and batch normalisation, on arrays of (outer, channels, inner).
+// Local response normalisation and batch normalisation, on arrays of (outer, channels, inner),
+// and layer normalisation, on the rows of a matrix.
 #include "common.cuh"
 
 // The places of the first and last of element i's neighbours, in the `size` channels around it.
@@ -87,5 +88,52 @@ extern "C" __global__ void through_statistics(int n, int channels, int inner,
   GRID_STRIDE_LOOP(i, n) {
     int c = i / inner % channels;
     rest[i] = dy[i] - (shift[c] + normalized[i] * stretch[c]) / (n / channels);
+  }
+}
+
+// One thread a row. gamma and beta may be null.
+extern "C" __global__ void layer_norm(int rows, int length, Dtype epsilon, const Dtype* X,
+                                      const Dtype* gamma, const Dtype* beta, Dtype* Y, Dtype* mean,
+                                      Dtype* std) {
+  GRID_STRIDE_LOOP(row, rows) {
+    const Dtype* x = X + row * length;
+    double sum = 0, squares = 0;
+    for (int j = 0; j < length; j++) sum += x[j];
+    Dtype m = mean[row] = sum / length;
+    for (int j = 0; j < length; j++) squares += (x[j] - m) * (x[j] - m);
+    Dtype s = std[row] = sqrt(squares / length + epsilon);
+    for (int j = 0; j < length; j++)
+      Y[row * length + j] = gamma ? (x[j] - m) / s * gamma[j] + beta[j] : (x[j] - m) / s;
+  }
+}
+
+// One thread a row. gamma may be null.
+extern "C" __global__ void layer_norm_gradient(int rows, int length, const Dtype* dy,
+                                               const Dtype* mean, const Dtype* std, const Dtype* x,
+                                               const Dtype* gamma, Dtype* dx) {
+  GRID_STRIDE_LOOP(row, rows) {
+    double shift = 0, stretch = 0;
+    for (int j = 0, i = row * length; j < length; j++, i++) {
+      dx[i] = gamma ? dy[i] * gamma[j] : dy[i];
+      shift += dx[i];
+      stretch += dx[i] * (x[i] - mean[row]) / std[row];
+    }
+    for (int j = 0, i = row * length; j < length; j++, i++)
+      dx[i] = (dx[i] - (shift + (x[i] - mean[row]) / std[row] * stretch) / length) / std[row];
+  }
+}
+
+// One thread a column.
+extern "C" __global__ void layer_norm_affine_gradient(int length, int rows, const Dtype* dy,
+                                                      const Dtype* mean, const Dtype* std,
+                                                      const Dtype* x, Dtype* dgamma, Dtype* dbeta) {
+  GRID_STRIDE_LOOP(j, length) {
+    double shift = 0, stretch = 0;
+    for (int row = 0, i = j; row < rows; row++, i += length) {
+      shift += dy[i];
+      stretch += dy[i] * (x[i] - mean[row]) / std[row];
+    }
+    dgamma[j] = stretch;
+    dbeta[j] = shift;
   }
 }

@@ -9,6 +9,8 @@ from minicaffe.cuda.operators import (  # noqa: F401
     activation,
     arithmetic,
     copying,
+    elementwise,
+    indexing,
     normalization,
     pooling,
     softmax,

@@ -7,8 +7,6 @@ from minicaffe.typemeta import BOOL
 KERNELS = {
     "Relu": "relu",
     "ReluGradient": "relu_gradient",
-    "LeakyRelu": "leaky_relu",
-    "LeakyReluGradient": "leaky_relu_gradient",
     "Sigmoid": "sigmoid",
     "SigmoidGradient": "sigmoid_gradient",
     "Tanh": "hyperbolic_tangent",
@@ -17,17 +15,16 @@ KERNELS = {
 
 
 class Activation(CUDAOperator):
-    """One kernel, which takes the size, the operator's arguments, its inputs and its output."""
+    """One kernel, which takes the size, the operator's inputs and its output."""
 
     file = "activations.cu"
 
     def setup(self) -> None:
         self.launch = self.kernel(KERNELS[self.definition.type])
-        self.numbers = [self.args.get_float(name) for name in self.schema.args]
 
     def run(self) -> None:
         inputs = self.inputs()
-        self.launch(inputs[0].size, *self.numbers, *inputs, self.output(0))
+        self.launch(inputs[0].size, *inputs, self.output(0))
 
 
 for operator_name in KERNELS:

@@ -1,14 +1,19 @@
-"""Broadcast arithmetic and Transpose on a GPU, both of which read an array through strides."""
+"""The operators that broadcast, transpose or sum over axes on a GPU. Most read through strides."""
 
 import functools
 import math
+
+import numpy as np
 
 from minicaffe.cuda.array import DeviceArray
 from minicaffe.cuda.operators.base import CUDAOperator
 from minicaffe.errors import OperatorError
 from minicaffe.op import implements
-from minicaffe.operators.arithmetic import Dims, aligned
+from minicaffe.operators.arithmetic import aligned
+from minicaffe.operators.linear import stack_dims
+from minicaffe.operators.reduction import views
 from minicaffe.operators.reshaping import new_order
+from minicaffe.operators.shapes import Dims
 
 MAX_AXES = 8  # kernels/strided.cu has the same number
 SIGNS = {"Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}
@@ -64,6 +69,22 @@ class Strided(CUDAOperator):
         view_a, view_b = broadcast_view(a.shape, y.shape), broadcast_view(b.shape, y.shape)
         self.kernel("broadcast")(y.size, ord(sign), view_a, a, view_b, b, y)
 
+    def sum_to(self, full: DeviceArray, y: DeviceArray) -> None:
+        """Undo broadcasting: sum `full` over the axes along which y was repeated."""
+        if y.size == full.size:
+            self.math.copy(y.size, full, y)
+            return
+        kept = [axis for axis, size in enumerate(padded(y.shape, full.shape)) if size != 1]
+        start, stop = (kept[0], kept[-1] + 1) if kept else (0, 0)
+        if math.prod(full.shape[start:stop]) == y.size:  # the kept axes are side by side
+            outer, inner = math.prod(full.shape[:start]), math.prod(full.shape[stop:])
+            self.math.sum_channels(outer, y.size, inner, full, y)
+            return
+        summed = [axis for axis in range(full.ndim) if axis not in kept]
+        moved = self.scratch_like("moved", full)
+        self.transpose(full, (*kept, *summed), moved)
+        self.math.sum_channels(1, y.size, full.size // y.size, moved, y)
+
 
 @implements("Transpose", "CUDA")
 class Transpose(Strided):
@@ -104,23 +125,45 @@ class BinaryGradient(Strided):
         if kind in ("Sub", "Div"):
             self.math.scal(db.size, -1, db)
 
-    def sum_to(self, full: DeviceArray, y: DeviceArray) -> None:
-        """Undo broadcasting: sum `full` over the axes along which y was repeated."""
-        if y.size == full.size:
-            self.math.copy(y.size, full, y)
-            return
-        kept = [axis for axis, size in enumerate(padded(y.shape, full.shape)) if size != 1]
-        start, stop = (kept[0], kept[-1] + 1) if kept else (0, 0)
-        if math.prod(full.shape[start:stop]) == y.size:  # the kept axes are side by side
-            outer, inner = math.prod(full.shape[:start]), math.prod(full.shape[stop:])
-            self.math.sum_channels(outer, y.size, inner, full, y)
-            return
-        summed = [axis for axis in range(full.ndim) if axis not in kept]
-        moved = self.scratch_like("moved", full)
-        self.transpose(full, (*kept, *summed), moved)
-        self.math.sum_channels(1, y.size, full.size // y.size, moved, y)
-
 
 for operator_name in SIGNS:
     implements(operator_name, "CUDA")(Binary)
     implements(f"{operator_name}Gradient", "CUDA")(BinaryGradient)
+
+
+@implements("ReduceSum", "CUDA")
+@implements("ReduceMean", "CUDA")
+@implements("TileGradient", "CUDA")
+class Shrink(Strided):
+    def run(self) -> None:
+        x, y = self.input(0), self.output(0)
+        full, small, count = views(self.args, x.shape, y.shape)
+        self.sum_to(x.reshape(full), y.reshape(small))
+        if count > 1:
+            self.math.scal(y.size, 1 / count, y)
+
+
+@implements("Tile", "CUDA")
+@implements("ReduceSumGradient", "CUDA")
+@implements("ReduceMeanGradient", "CUDA")
+class Spread(Strided):
+    def run(self) -> None:
+        x, y = self.input(0), self.output(0)
+        full, small, count = views(self.args, y.shape, x.shape)
+        self.kernel("gather")(y.size, broadcast_view(small, full), x, y)
+        if count > 1:
+            self.math.scal(y.size, 1 / count, y)
+
+
+@implements("BatchMatMul", "CUDA")
+class BatchMatMul(CUDAOperator):
+    def run(self) -> None:
+        (a, b), y = self.inputs(), self.output(0)
+        (*stack_a, M, K), (*stack_b, _, N) = stack_dims(self.args, a.shape, b.shape)
+        trans_a, trans_b = self.args.get_bool("trans_a"), self.args.get_bool("trans_b")
+        a, b, y = (array.reshape((array.size,)) for array in (a, b, y))
+        # Number each stack's matrices, and let broadcasting pair the numbers.
+        numbers = (np.arange(math.prod(stack)).reshape(stack) for stack in (stack_a, stack_b))
+        for k, (i, j) in enumerate(np.broadcast(*numbers)):
+            a_i, b_j, y_k = a[i * M * K :], b[j * K * N :], y[k * M * N :]
+            self.math.gemm(trans_a, trans_b, M, N, K, 1, a_i, b_j, 0, y_k)

@@ -1,9 +1,9 @@
-"""LRN and the two batch normalisations on a GPU."""
+"""LRN, LayerNorm and the two batch normalisations on a GPU."""
 
 from minicaffe.cuda.array import DeviceArray
 from minicaffe.cuda.operators.base import CUDAOperator
 from minicaffe.op import implements
-from minicaffe.operators.shapes import around
+from minicaffe.operators.shapes import around, as_matrix
 
 
 class Normalization(CUDAOperator):
@@ -148,3 +148,25 @@ class BatchNormGradient(BatchNormalization):
         self.channel_sums(y, dy, shift, stretch)
         self.kernel("through_statistics")(*self.layout, y, dy, shift, stretch, dx)
         self.normalize(dx, dx, inv_std)
+
+
+@implements("LayerNorm", "CUDA")
+class LayerNorm(CUDAOperator):
+    file = "normalization.cu"
+
+    def run(self) -> None:
+        x, gamma, beta = [*self.inputs(), None, None][:3]
+        rows, length = as_matrix(self.input(0).shape, self.args.get_int("axis"))
+        epsilon = self.args.get_float("epsilon")
+        self.kernel("layer_norm")(rows, length, epsilon, x, gamma, beta, *self.outputs())
+
+
+@implements("LayerNormGradient", "CUDA")
+class LayerNormGradient(LayerNorm):
+    def run(self) -> None:
+        (dy, _, mean, std, x, *gamma), (dx, *learned) = self.inputs(), self.outputs()
+        rows, length = as_matrix(x.shape, self.args.get_int("axis"))
+        arrays = (dy, mean, std, x)
+        self.kernel("layer_norm_gradient")(rows, length, *arrays, gamma[0] if gamma else None, dx)
+        if learned:
+            self.kernel("layer_norm_affine_gradient")(length, rows, *arrays, *learned)

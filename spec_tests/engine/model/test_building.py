@@ -163,8 +163,10 @@ def test_updates_follow_their_parameters_to_the_gpu_and_the_counter_stays_on_the
 @pytest.mark.spec("MODEL-3", "OP-4")
 def test_an_optimizer_option_that_is_not_implemented_is_not_silently_dropped(model):
     two_parameters_summed(model)
-    with refused("max_gradient_norm", error=NetError):
-        optimizer.build_sgd(model, 0.5, max_gradient_norm=1.0)
+    with refused("lars", error=NetError):
+        optimizer.build_sgd(model, 0.5, lars=1.0)
+    with refused("max_gradient_norm", "above 0", error=NetError):
+        optimizer.build_sgd(model, 0.5, max_gradient_norm=-1.0)
     optimizer.build_sgd(model, 0.5, weight_decay=0.1)
     with pytest.warns(MinicaffeWarning, match="weight_decay"):
         run_model(model)

@@ -1,0 +1,146 @@
+"""Functions of one tensor, element by element. Each is a row of `TABLE`.
+
+A row gives the function and its derivative, in numpy and in CUDA C. The rest is the same for all:
+the schema, the loop, and the chain rule dX = dY·derivative. `activation.py` spells that out in full
+for Relu, Sigmoid and Tanh.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from minicaffe.errors import GradientError
+from minicaffe.gradient import ForwardOp, gradient_of
+from minicaffe.op import Operator, Port, make_op, operator, same_as_input
+from minicaffe.proto.caffe2_pb2 import OperatorDef
+from minicaffe.schema import Arg
+from minicaffe.typemeta import Array
+
+BLOCK = 1 << 15  # elements at a time, so that a formula's temporaries stay in the processor's cache
+LARGEST = float(np.finfo(np.float32).max)
+# GPT-2's Gelu takes (1 + tanh(A·x + B·x³)) / 2 for the normal distribution's cumulative function.
+A, B = math.sqrt(2 / math.pi), math.sqrt(2 / math.pi) * 0.044715
+CUDA_TANH = f"tanh(x * (Dtype({A}) + Dtype({B}) * x * x))"
+CUDA_CUMULATIVE = f"(1 + (fast_gelu ? {CUDA_TANH} : erf(x / sqrt(Dtype(2))))) / 2"
+
+
+def cumulative(x: Array, fast: float) -> Array:
+    """Return the chance that a normal draw is below x. numpy has no erf, so Python's is used."""
+    if not fast:
+        return np.fromiter(map(math.erfc, (x / -math.sqrt(2)).tolist()), x.dtype) / 2
+    p: Array = np.tanh((x * x * B + A) * x)
+    p += 1
+    p *= 0.5
+    return p
+
+
+def gelu_derivative(x: Array, fast: float) -> Array:
+    p = cumulative(x, fast)
+    density = (x * x * (6 * B) + 2 * A) * p * (1 - p) if fast else A / 2 * np.exp(x * x * -0.5)
+    slope: Array = p + x * density
+    return slope
+
+
+class Row(NamedTuple):
+    """One operator. Both functions take an array and then the arguments, in order."""
+
+    name: str
+    doc: str
+    function: Callable[..., Array]
+    cuda: str
+    # The operator that computes dX, and its inputs. With a derivative, the row defines that too.
+    gradient: str
+    derivative: Callable[..., Array] | None = None  # of the X or Y that the gradient reads
+    cuda_derivative: str = ""
+    args: Mapping[str, Arg] = {}
+    kind: Literal["float", "number"] = "float"
+
+
+TABLE = [
+    Row("Exp", "Y = e to the power X.", np.exp, "exp(x)", "Mul Y dY"),
+    Row("Log", "Y = the natural logarithm of X.", np.log, "log(x)", "Div dY X"),
+    Row("Sqrt", "Y = √X.", np.sqrt, "sqrt(x)", "Div dX Y"),
+    Row("Negative", "Y = -X.", np.negative, "-x", "Negative dY", kind="number"),
+    Row("Abs", "Y = |X|.", np.abs, "fabs(x)", "AbsGradient X dY", np.sign, "(x > 0) - (x < 0)"),
+    Row(
+        "Clip", "Y = X, kept between `min` and `max`.",
+        np.clip, "x > max || min > max ? max : x < min ? min : x",
+        "ClipGradient Y dY", lambda y, low, high: (low < y) & (y < high), "min < y && y < max",
+        {"min": Arg(-LARGEST, "The least result."), "max": Arg(LARGEST, "The greatest result.")},
+    ),
+    Row(
+        "LeakyRelu", "Y = X where X > 0, and alpha·X elsewhere.",
+        lambda x, alpha: np.maximum(x, 0) + alpha * np.minimum(x, 0), "x > 0 ? x : alpha * x",
+        "LeakyReluGradient Y dY", lambda y, alpha: np.where(y > 0, 1, y.dtype.type(alpha)),
+        "y > 0 ? 1 : alpha", {"alpha": Arg(0.01, "The slope below 0.")},
+    ),
+    Row(
+        "Elu", "Y = X where X > 0, and alpha·(exp(X) - 1) elsewhere.",
+        lambda x, alpha: np.where(x > 0, x, alpha * np.expm1(x)), "x > 0 ? x : alpha * expm1(x)",
+        "EluGradient Y dY", lambda y, alpha: np.where(y > 0, 1, y + alpha), "y > 0 ? 1 : y + alpha",
+        {"alpha": Arg(1.0, "How far below 0 Y can go. A negative one has no gradient.")},
+    ),
+    Row(
+        "Gelu", "Y = X times the chance that a normal draw is below X: a smooth Relu.",
+        lambda x, fast: x * cumulative(x, fast), f"x * {CUDA_CUMULATIVE}",
+        "GeluGradient dY X", gelu_derivative,
+        f"{CUDA_CUMULATIVE} + x / 2 * (!fast_gelu ? Dtype({A}) * exp(-x * x / 2) : "
+        f"(Dtype({A}) + Dtype({3 * B}) * x * x) * (1 - {CUDA_TANH} * {CUDA_TANH}))",
+        {"fast_gelu": Arg(False, "Use GPT-2's tanh form, which is within 0.0005 and far faster.")},
+    ),
+]  # fmt: skip
+
+
+class ElementWise(Operator):
+    """The operator of a row, or its gradient."""
+
+    row: Row
+
+    def run(self) -> None:
+        arrays, out = [x.ravel() for x in self.inputs()], self.output(0).ravel()
+        numbers = [self.args.get_float(name) for name in self.row.args]
+        for start in range(0, out.size, BLOCK):
+            part = slice(start, start + BLOCK)
+            if self.row.derivative and len(arrays) == 2:
+                value, dy = arrays if self.schema.inputs[1].name == "dY" else arrays[::-1]
+                np.multiply(dy[part], self.row.derivative(value[part], *numbers), out=out[part])
+            else:
+                out[part] = self.row.function(arrays[0][part], *numbers)
+
+
+def define(row: Row) -> None:
+    """Register a row's operator, its gradient maker and, if it has its own, its gradient."""
+    gradient_type, *reads = row.gradient.split()
+
+    def register(name: str, doc: str, inputs: list[str], output: str, overwritten: int) -> None:
+        operator(
+            name,
+            inputs=[Port(port, row.kind) for port in inputs],
+            outputs=[Port(output, row.kind)],
+            args=row.args,
+            in_place={(overwritten, 0)},
+            shape=same_as_input,
+        )(type(name, (ElementWise,), {"row": row, "__doc__": doc}))
+
+    register(row.name, row.doc, ["X"], "Y", 0)
+    if row.derivative:
+        doc = f"dX = dY times the derivative of {row.name}."
+        register(gradient_type, doc, reads, "dX", reads.index("dY"))
+
+    @gradient_of(row.name)
+    def gradient(op: ForwardOp) -> list[OperatorDef]:
+        names = {"X": op.input, "Y": op.output, "dY": op.output_grad, "dX": op.input_grad}
+        if "alpha" in row.args and op.args.get_float("alpha") < 0:  # Y has lost the sign of X
+            if row.name == "Elu":
+                raise GradientError("With a negative alpha it has no gradient.")
+            names["Y"] = op.input
+        ops = [make_op(gradient_type, [names[port](0) for port in reads], [op.input_grad(0)])]
+        if row.name == "Sqrt":  # dX = (dY / 2) / Y
+            ops.insert(0, make_op("Scale", [op.output_grad(0)], [op.input_grad(0)], scale=0.5))
+        return ops
+
+
+for _row in TABLE:
+    define(_row)

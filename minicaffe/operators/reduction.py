@@ -1,0 +1,172 @@
+"""Summing along axes, repeating along them (each is the other's gradient), and ArgMax."""
+
+import math
+
+import numpy as np
+
+from minicaffe.errors import OperatorError
+from minicaffe.gradient import ForwardOp, gradient_of, stops_gradient
+from minicaffe.op import Arguments, Operator, Port, TensorInfo, make_op, operator
+from minicaffe.operators.arithmetic import sum_to
+from minicaffe.operators.shapes import Dims, Infos, as_matrix, axis_of, expect_dims
+from minicaffe.proto.caffe2_pb2 import OperatorDef
+from minicaffe.schema import Arg
+from minicaffe.typemeta import INT64
+
+KEEPDIMS = {"keepdims": Arg(True, "Whether a reduced axis stays, with length 1.")}
+REDUCE = {"axes": Arg(list[int], "The axes to reduce. Without any, all are."), **KEEPDIMS}
+TILE = {
+    "tiles": Arg(int, "How many copies there are. An input may give it instead.", least=0),
+    "axis": Arg(int, "The axis that grows. An input may give it instead."),
+}
+TILE_INPUTS = [Port(name, "dims", optional=True) for name in TILE]
+
+
+def reduced_axes(args: Arguments, x: TensorInfo) -> set[int]:
+    """Return the axes that ReduceSum or ReduceMean removes."""
+    given = args.get_ints("axes") if args.has("axes") else ()
+    return {axis_of(x, axis) for axis in given or range(len(x.dims))}
+
+
+def reduced_dims(dims: Dims, axes: set[int], keep: bool) -> Dims:
+    """Return dims without some axes or, to `keep` them, with a 1 for each."""
+    return tuple(1 if i in axes else n for i, n in enumerate(dims) if keep or i not in axes)
+
+
+def views(args: Arguments, full: Dims, small: Dims) -> tuple[Dims, Dims, int]:
+    """Return dims under which a small tensor broadcasts to a full one, and a mean's divisor."""
+    copies = math.prod(full) // max(math.prod(small), 1)
+    if args.definition.type.startswith("Tile"):
+        axis = next((i for i, length in enumerate(full) if length != small[i]), 0)
+        outer, inner = as_matrix(small, axis)
+        return (outer, copies, inner), (outer, 1, inner), 1
+    kept = reduced_dims(full, reduced_axes(args, TensorInfo(full)), keep=True)
+    return full, kept, max(copies, 1) if "Mean" in args.definition.type else 1
+
+
+class Shrink(Operator):
+    """Sum over the axes that the output lacks."""
+
+    def run(self) -> None:
+        x, y = self.input(0), self.output(0)
+        full, small, count = views(self.args, x.shape, y.shape)
+        total = sum_to(x.reshape(full), small)
+        y.reshape(small)[...] = total / count if count > 1 else total
+
+
+class Spread(Operator):
+    """Repeat along the axes that the input lacks."""
+
+    def run(self) -> None:
+        x, y = self.input(0), self.output(0)
+        full, small, count = views(self.args, y.shape, x.shape)
+        y.reshape(full)[...] = (x / count if count > 1 else x).reshape(small)
+
+
+def reduce_shape(args: Arguments, inputs: Infos) -> Infos:
+    x = inputs[0]
+    return [x.like(reduced_dims(x.dims, reduced_axes(args, x), args.get_bool("keepdims")))]
+
+
+def reduce_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
+    dy, x, _ = inputs
+    expect_dims(dy, reduce_shape(args, [x])[0].dims)
+    return [x]
+
+
+@operator(
+    "ReduceSum",
+    inputs=[Port("X", "number")],
+    outputs=[Port("Y", "number")],
+    args=REDUCE,
+    shape=reduce_shape,
+)
+class ReduceSum(Shrink):
+    """The sum of X along `axes`."""
+
+
+@operator("ReduceMean", inputs=["X"], outputs=["Y"], args=REDUCE, shape=reduce_shape)
+class ReduceMean(Shrink):
+    """The mean of X along `axes`. The mean of nothing is 0."""
+
+
+@gradient_of("ReduceSum")
+@gradient_of("ReduceMean")
+def reduce_gradient(op: ForwardOp) -> list[OperatorDef]:
+    """ReduceSumGradient(dY, X, Y) -> dX."""
+    inputs = [op.output_grad(0), op.input_for_shape(0), op.output(0)]
+    return [make_op(f"{op.definition.type}Gradient", inputs, [op.input_grad(0)])]
+
+
+class ReduceGradient(Spread):
+    """dX is dY, repeated along the reduced axes. For a mean it is divided by their size."""
+
+
+for _name in ("ReduceSumGradient", "ReduceMeanGradient"):
+    operator(
+        _name, inputs=["dY", "X", "Y"], outputs=["dX"], args=REDUCE, shape=reduce_gradient_shape
+    )(ReduceGradient)
+
+
+def tile_shape(args: Arguments, inputs: Infos) -> Infos:
+    x, *given = inputs
+    numbers = [value for info in given for value in info.values or ()]
+    if len(numbers) != len(given):
+        raise OperatorError("The inputs tiles and axis must each hold one number.")
+    tiles, axis = numbers + [args.get_int(name) for name in list(TILE)[len(given) :]]
+    dims = list(x.dims)
+    if args.definition.type == "Tile":
+        dims[axis_of(x, axis)] *= tiles
+    elif tiles < 1 or dims[axis_of(x, axis)] % tiles:
+        raise OperatorError(f"Axis {axis} of {x} is not made of {tiles} copies.")
+    else:
+        dims[axis] //= tiles
+    return [x.like(dims)]
+
+
+@operator(
+    "Tile",
+    inputs=[Port("X", "tensor"), *TILE_INPUTS],
+    outputs=[Port("Y", "tensor")],
+    args=TILE,
+    shape=tile_shape,
+)
+class Tile(Spread):
+    """`tiles` copies of X, one after another along `axis`."""
+
+
+@gradient_of("Tile")
+def tile_gradient(op: ForwardOp) -> list[OperatorDef]:
+    """TileGradient(dY, tiles, axis) -> dX."""
+    inputs = [op.output_grad(0), *map(op.input, range(1, op.num_inputs))]
+    return [make_op("TileGradient", inputs, [op.input_grad(0)])]
+
+
+@operator("TileGradient", inputs=["dY", *TILE_INPUTS], outputs=["dX"], args=TILE, shape=tile_shape)
+class TileGradient(Shrink):
+    """dX is the sum of the gradients of the copies."""
+
+
+def arg_max_shape(args: Arguments, inputs: Infos) -> Infos:
+    x, axis = inputs[0], axis_of(inputs[0], args.get_int("axis"))
+    if x.dims[axis] == 0:
+        raise OperatorError(f"Axis {axis} of {x} is empty, so it has no largest value.")
+    return [TensorInfo(reduced_dims(x.dims, {axis}, args.get_bool("keepdims")), INT64)]
+
+
+@operator(
+    "ArgMax",
+    inputs=[Port("X", "number")],
+    outputs=[Port("indices", "label")],
+    args={"axis": Arg(-1, "The axis to search along."), **KEEPDIMS},
+    shape=arg_max_shape,
+)
+class ArgMax(Operator):
+    """The place of the largest value along `axis`, as int64. The first of equal ones wins."""
+
+    def run(self) -> None:
+        axis, keep = self.args.get_int("axis"), self.args.get_bool("keepdims")
+        self.output(0)[...] = np.argmax(self.input(0), axis, keepdims=keep)
+
+
+stops_gradient("ArgMax")
