@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from minicaffe._support import blas
 from minicaffe.errors import GradientError, OperatorError, quote
 from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.math_functions import CblasNoTrans, CblasTrans
@@ -192,9 +193,8 @@ def stack_dims(args: Arguments, a: Dims, b: Dims) -> tuple[Dims, Dims]:
 def batch_matmul_shape(args: Arguments, inputs: Infos) -> Infos:
     a, b = inputs
     fewest = min(len(a.dims), len(b.dims))
-    if fewest == 0 or not (
-        args.get_bool("broadcast") or (fewest > 1 and a.dims[:-2] == b.dims[:-2])
-    ):
+    alike = fewest > 1 and a.dims[:-2] == b.dims[:-2]
+    if fewest == 0 or not (alike or args.get_bool("broadcast")):
         raise OperatorError(
             f"{a} and {b} must be stacks of matrices, alike but for their last two axes. "
             "broadcast=1 lets them differ, but then there is no gradient."
@@ -219,7 +219,8 @@ class BatchMatMul(Operator):
         (a, b), y = self.inputs(), self.output(0)
         a = a.swapaxes(-1, -2) if self.args.get_bool("trans_a") and a.ndim > 1 else a
         b = b.swapaxes(-1, -2) if self.args.get_bool("trans_b") and b.ndim > 1 else b
-        np.matmul(a, b, out=y.reshape(()) if a.ndim == b.ndim == 1 else y)
+        y = y.reshape(()) if a.ndim == b.ndim == 1 else y
+        blas.with_limit(1, lambda: np.matmul(a, b, out=y))
 
 
 @gradient_of("MatMul")

@@ -32,16 +32,16 @@ spec = pytest.mark.spec
         ("Tile", "abc", "y", {}, ["TileGradient(dy, b, c) -> a_grad"]),
         ("Gather", "ab", "y", {"dense_gradient": 1}, ["SparseToDense(b, dy, a) -> a_grad"]),
         ("Gather", "ab", "y", {"axis": 1}, ["BatchGatherGradient(a, b, dy) -> a_grad"]),
-        ("BatchMatMul", "ab", "y", {}, ["BatchMatMul(dy, b) -> a_grad", "BatchMatMul(a, dy) -> b_grad"]),
+        ("BatchMatMul", "ab", "y", {}, ["BatchMatMul(dy, b) -> a_grad",
+                                        "BatchMatMul(a, dy) -> b_grad"]),
         ("LayerNorm", "a", "yms", {}, ["LayerNormGradient(dy, y, m, s, a) -> a_grad"]),
     ],
 )  # fmt: skip
 def test_the_backward_operators(impl, type, inputs, outputs, args, backward):
     net = impl.core.Net("backward")
     getattr(net, type)(list(inputs), list(outputs), **args)
-    net.AddExternalInput("dy")
-    net.AddGradientOperators({"y": "dy"})
-    assert wiring(net.Proto().op[1:]) == backward
+    net.AddGradientOperators(["y"])
+    assert [op.replace("y_autogen_grad", "dy") for op in wiring(net.Proto().op[2:])] == backward
 
 
 @spec("NUM-20")
