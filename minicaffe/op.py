@@ -21,7 +21,7 @@ from minicaffe.context import ArrayT, Buffer, Context, create_context
 from minicaffe.errors import DeviceError, OperatorError, prefixed, quote
 from minicaffe.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 from minicaffe.registry import Registry
-from minicaffe.schema import SCHEMAS, OpSchema, Port, ShapeFunction, TensorInfo, same_as_input
+from minicaffe.schema import SCHEMAS, Arg, OpSchema, Port, ShapeFunction, TensorInfo, same_as_input
 from minicaffe.tensor import Tensor
 from minicaffe.typemeta import Array, TypeLike
 
@@ -240,4 +240,4 @@ def explain(error: Exception, definition: OperatorDef, place: str = "") -> Excep
 
 __all__ = ["OperatorBase", "Operator", "PortableOperator", "operator", "implements", "OPERATORS"]
 __all__ += ["create_operator", "describe", "make_op"]
-__all__ += ["Arguments", "Port", "TensorInfo", "same_as_input"]
+__all__ += ["Arg", "Arguments", "Port", "TensorInfo", "same_as_input"]
