@@ -39,8 +39,8 @@ theme:
       accent: custom
       toggle: {icon: material/weather-sunny, name: Switch to light}
 
-extra_css: [assets/site.css, assets/widgets.css]
-extra_javascript: [assets/widgets.js]
+extra_css: [assets/site.css, assets/widgets/widgets.css, assets/running/running.css]
+extra_javascript: [{path: assets/site.js, type: module}]
 
 plugins:
   - search

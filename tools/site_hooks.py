@@ -1,17 +1,21 @@
 """What MkDocs calls while it builds the site. The work is done in `sitegen`."""
 
+import json
 import os
 import re
 from fnmatch import fnmatch
+from pathlib import Path
 
+from mkdocs.config.config_options import ExtraScriptValue
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 from mkdocs.structure.pages import Page
-from sitegen import listings, maths, reference, requirements, symbols
+from sitegen import listings, maths, reference, requirements, runtime, search, symbols
 from sitegen.expand import Expansion
 from sitegen.runner import Runner
 
 runner = Runner()
+entries: list[search.Entry] = []
 
 
 def is_wanted(page: str) -> bool:
@@ -19,9 +23,18 @@ def is_wanted(page: str) -> bool:
     return any(fnmatch(page, pattern) for pattern in os.getenv("SITE_PAGES", "*").split(","))
 
 
+def on_config(config: MkDocsConfig) -> None:
+    """Give the pages their Run and Check buttons, if there is a runtime for those to use."""
+    if runtime.is_fetched():
+        script = ExtraScriptValue("assets/running/main.js")
+        script.type = "module"
+        config.extra_javascript.append(script)
+
+
 def on_files(files: Files, config: MkDocsConfig) -> Files:
     """Expand every page, start its programs, and add the generated pages."""
     runner.reset()
+    entries.clear()
     for cached in (symbols.parse, requirements.requirements, requirements.tests):
         cached.cache_clear()  # under `mkdocs serve`, files have changed since the last build
     for page, write in reference.generated_pages().items():
@@ -36,14 +49,17 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
                 runner.start(program)
     for path in sorted(listed):
         files.append(File.generated(config, listings.page_of(path), content=listings.page(path)))
+    for path, content in runtime.site_files().items() if runtime.is_fetched() else ():
+        files.append(File.generated(config, path, content=content))
     return files
 
 
 def on_page_content(html: str, page: Page, **_: object) -> str:
-    """Turn TeX into MathML, and put in the whole files that pages link to."""
+    """Turn TeX into MathML, put in the whole files that pages link to, and note names to search."""
     html = listings.fill_in(maths.to_mathml(html))
-    if page.present_anchor_ids is not None:  # so that links to a listing's lines are checked too
-        page.present_anchor_ids.update(re.findall(r'id="(L-\d+)"', html))
+    if page.present_anchor_ids is not None:  # so that links to lines and to steps are checked too
+        page.present_anchor_ids.update(re.findall(r'id="((?:L|step)-[\d-]+)"', html))
+    entries.extend(search.entries(page.file.src_uri, page.url, str(page.title), html))
     return html
 
 
@@ -52,8 +68,11 @@ def on_post_page(output: str, **_: object) -> str:
     return runner.fill_in(output)
 
 
-def on_post_build(**_: object) -> None:
-    """Let the workers go."""
+def on_post_build(config: MkDocsConfig) -> None:
+    """Write the index of names, and let the workers go."""
+    Path(config.site_dir, "search", "entries.json").write_text(
+        json.dumps(entries), encoding="utf-8"
+    )
     runner.reset()
 
 

@@ -1,6 +1,5 @@
 """Expanding a page: its `{% directives %}`, its blocks of code to run, and its `[[links]]`."""
 
-import html
 import re
 import shlex
 import textwrap
@@ -8,6 +7,7 @@ from collections.abc import Callable
 from pathlib import PurePosixPath
 
 from sitegen import course, listings, requirements, symbols
+from sitegen.markup import fenced, figure, shown_step
 from sitegen.paths import PageError, link, read
 from sitegen.program import Kind, Program, Step
 from sitegen.traces import TRACES
@@ -126,30 +126,38 @@ class Expansion:
     def _block(self, words: Words, code: str) -> str:
         """Make a step of a block of code, and return the block with room for its result."""
         (language, *caption), code = words.plain, code.rstrip()
-        language = "sh" if words["run"] else language
-        shown = "" if words["hidden"] else fenced(language, code, words["title"] or words["file"])
         if words["fragment"]:
-            return shown
+            return fenced(language, code, words["title"])
         if caption and not words["picture"]:
             raise PageError(f"{caption[0]} is not one of {', '.join(sorted(SWITCHES | SETTINGS))}")
         kind: Kind = "file" if words["file"] else "console" if words["run"] else "python"
-        result = self._add(Step("picture" if caption else kind, code, words["file"]), words)
+        # A reader cannot run the later steps without a file, so a hidden one is only folded away.
+        is_shown = kind == "file" or not (words["hidden"] or words["picture"])
+        step = Step(
+            "picture" if caption else kind, code, words["file"], bool(words["fails"]), is_shown
+        )
+        program = self._program_for(words)
+        new_needs = sorted(set(filter(None, words["needs"].split(","))))
+        program.steps.append(step)
+        program.needs.update(new_needs)
+        result = program.placeholder()
         if words["picture"]:
             return figure(result, " ".join(caption))
+        language = "sh" if words["run"] else language
+        shown = shown_step(program, language, words["title"], new_needs) if is_shown else ""
+        if is_shown and words["hidden"]:
+            shown = f'??? example "The file {step.name}"\n\n{textwrap.indent(shown, "    ")}'
         if words["quiet"]:  # the step must still be waited for, in case it fails
             result = f"<template>{result}</template>"
-        return f'{shown}\n\n<div class="ran">{result}</div>\n'
+        return f'{shown}\n\n<div class="ran" id="{program.step_name()}-ran">{result}</div>\n'
 
-    def _add(self, step: Step, words: Words) -> str:
-        """Add a step to the page's latest program or to a new one, and return its placeholder."""
+    def _program_for(self, words: Words) -> Program:
+        """Return the page's latest program if a block continues it, and else a new one."""
         if not words["continue"]:
             self.programs.append(Program(self.page, len(self.programs)))
         elif not self.programs:
             raise PageError("there is no program to continue")
-        program = self.programs[-1]
-        program.steps.append(Step(step.kind, step.text, step.name, bool(words["fails"])))
-        program.needs.update(filter(None, words["needs"].split(",")))
-        return program.placeholder()
+        return self.programs[-1]
 
     def _requirements(self, words: Words) -> str:
         chosen = [one for wanted in words.plain for one in requirements.select(wanted)]
@@ -169,7 +177,7 @@ class Expansion:
         return course.exercises(words.plain[0], self.page)
 
     def _widget(self, words: Words) -> str:
-        """Record a trace, for docs/assets/widgets.js to show."""
+        """Record a trace, for a script in docs/assets/widgets to show."""
         name = words.plain[0]
         if name not in TRACES:
             raise PageError(f"the widgets are {', '.join(TRACES)}")
@@ -178,19 +186,3 @@ class Expansion:
         self.programs.append(program)
         data = f'<script type="application/json">{program.placeholder()}</script>'
         return f'<div class="widget" data-widget="{name}" data-search-exclude>{data}</div>\n'
-
-
-def fenced(language: str, code: str, title: str = "") -> str:
-    """Return a block of code in Markdown."""
-    return f"````{language}" + (f' title="{title}"' if title else "") + f"\n{code}\n````"
-
-
-def figure(picture: str, caption: str) -> str:
-    """Return a picture over its caption, which is Markdown."""
-    if not caption:
-        raise PageError("a picture needs a caption")
-    label = html.escape(caption.replace("`", ""))
-    return (
-        f'<div class="picture" role="img" tabindex="0" aria-label="{label}">{picture}</div>\n\n'
-        f"{caption}\n{{ .caption }}\n"
-    )

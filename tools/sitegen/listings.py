@@ -41,6 +41,7 @@ def fill_in(html: str) -> str:
 
     def listing(match: re.Match[str]) -> str:
         formatter = HtmlFormatter(cssclass="highlight listing", linespans="L", wrapcode=True)
-        return highlight(read(match[1]), get_lexer_by_name(language_of(match[1])), formatter)
+        lexer = get_lexer_by_name(language_of(match[1]), stripnl=False)
+        return highlight(read(match[1]), lexer, formatter)
 
     return re.sub(r"<!--listing (\S+)-->", listing, html)

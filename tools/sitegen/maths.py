@@ -14,7 +14,10 @@ def to_mathml(page: str) -> str:
 
     def formula(match: re.Match[str]) -> str:
         tag, tex = match[1], html.unescape(match[2])
-        mathml = convert(tex, display="block" if tag == "div" else "inline")
+        # Formulas that stand side by side are kept apart, so that a narrow page can stack them.
+        parts = tex.split(r"\qquad") if tag == "div" and r"\begin" not in tex else [tex]
+        display = "block" if tag == "div" else "inline"
+        mathml = "".join(convert(part, display=display) for part in parts)
         return f'<{tag} class="formula">{mathml}</{tag}>'
 
     return FORMULA.sub(formula, page)

@@ -1,6 +1,7 @@
 """Turning what a program made into SVG that is legible on a light page and on a dark one."""
 
 import io
+import math
 import re
 
 import matplotlib
@@ -11,8 +12,8 @@ from minicaffe.proto.caffe2_pb2 import NetDef
 from sitegen import palette
 
 SERIES = [palette.BLUE, palette.ORANGE, palette.GREEN, palette.PURPLE, palette.RED, palette.GREY]
-# Text smaller than this share of its own size is hard to read: the picture scrolls instead.
-SMALLEST_SCALE = 0.6
+# In pixels. A picture shrinks until its smallest text has this size, and then it scrolls instead.
+SMALLEST_TEXT = 9.5
 
 
 def set_style() -> None:
@@ -20,7 +21,7 @@ def set_style() -> None:
     matplotlib.use("svg")
     matplotlib.rc("figure", figsize=(5.6, 2.8))
     matplotlib.rc("figure.constrained_layout", use=True)
-    matplotlib.rc("font", size=10)
+    matplotlib.rc("font", size=11)
     matplotlib.rc("axes", edgecolor=palette.GREY, prop_cycle=f"cycler(color={SERIES})")
     matplotlib.rc("axes.spines", top=False, right=False)
     matplotlib.rc("grid", color=palette.LINE)
@@ -32,7 +33,9 @@ def to_html(value: object) -> str:
     """Draw a matplotlib figure, a net, DOT text or SVG text."""
     if isinstance(value, Figure):
         svg = io.StringIO()
-        value.savefig(svg, format="svg", transparent=True, bbox_inches="tight", dpi=144)
+        value.savefig(
+            svg, format="svg", transparent=True, bbox_inches="tight", pad_inches=0.02, dpi=144
+        )
         return themed(svg.getvalue())
     if isinstance(value, core.Net | NetDef):
         value = net_drawer.to_dot(value, rankdir="TB")
@@ -57,6 +60,8 @@ def themed(svg: str) -> str:
     size = re.search(r'width="([\d.]+)(pt)?', svg[: svg.index(">")])
     if size is None:
         raise ValueError("A picture's <svg> needs a width and a viewBox.")
-    pixels = float(size[1]) * (4 / 3 if size[2] else 1)
-    style = f"max-width:{pixels:.0f}px;min-width:{pixels * SMALLEST_SCALE:.0f}px"
+    width = float(size[1])  # in the same units as the fonts' sizes
+    fonts = re.findall(r'font(?:-size="|-size: ?|: (?:\w+ )*?)([\d.]+)(?:px|")', svg)
+    narrowest = width * SMALLEST_TEXT / min(map(float, fonts), default=math.inf)
+    style = f"max-width:{width * (4 / 3 if size[2] else 1):.0f}px;min-width:{narrowest:.0f}px"
     return f'<div style="{style}">{svg}</div>'

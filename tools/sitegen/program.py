@@ -7,19 +7,17 @@ import io
 import json
 import os
 import shlex
-import shutil
 import subprocess
 import sys
 import tempfile
 import traceback
 import warnings
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
 import minicaffe
-from sitegen import pictures
+from sitegen import needs, pictures
 from sitegen.paths import DOCS
 
 Kind = Literal["python", "picture", "data", "console", "file"]
@@ -35,11 +33,12 @@ class Step:
     text: str
     name: str = ""
     fails: bool = False
+    shown: bool = False
 
 
 @dataclass
 class Program:
-    """The steps in order, and the programs or modules without which they cannot run."""
+    """The steps in order, and what they need in order to run."""
 
     page: str
     number: int
@@ -48,7 +47,11 @@ class Program:
 
     def missing(self) -> list[str]:
         """Return what the program needs and this machine lacks."""
-        return sorted(tool for tool in self.needs if not (shutil.which(tool) or find_spec(tool)))
+        return sorted(need for need in self.needs if not needs.is_met(need))
+
+    def step_name(self, index: int = -1) -> str:
+        """Return the anchor of a step on its page, by default that of the latest."""
+        return f"step-{self.number}-{index % len(self.steps)}"
 
     def placeholder(self) -> str:
         """Return what holds the place of the latest step's result until it is known."""
@@ -64,14 +67,14 @@ def run(program: Program) -> list[str]:
     if missing := program.missing():
         note = f"<p class='not-run'>Not run: the site was built without {', '.join(missing)}.</p>"
         return ["" if step.kind == "file" else note for step in program.steps]
-    os.environ.update(MINICAFFE_CUDA="emulate", COLUMNS="88", NO_COLOR="1", PYTHONUNBUFFERED="1")
-    os.environ.update(OPENBLAS_NUM_THREADS="1")
+    # Nothing here may change a result: a reader who copies the program must get the same one.
+    os.environ.update(COLUMNS="88", NO_COLOR="1", PYTHONUNBUFFERED="1", OPENBLAS_NUM_THREADS="1")
     minicaffe.set_num_threads(1)
-    minicaffe.seed(0)
     pictures.set_style()
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     variables: dict[str, object] = {"__name__": "__main__"}
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        os.environ.update(needs.follow_advice(program.needs, Path(folder)))
         sys.path[:0] = [folder, str((DOCS / program.page).parent)]
         return [run_step(step, variables) for step in program.steps]
 

@@ -6,7 +6,6 @@ import json
 import multiprocessing
 import os
 import re
-import shutil
 import sys
 from concurrent.futures import Future, ProcessPoolExecutor
 from pathlib import Path
@@ -72,11 +71,12 @@ class Runner:
             self._pool.shutdown(cancel_futures=True)
         self._pool, self._results = None, {}
         read = digest_of("docs", "spec_tests/harness", "spec_tests/shared")
-        self._inputs = f"{library_digest()} {read} {shutil.which('dot')}"
+        self._inputs = f"{library_digest()} {read}"
 
     def start(self, program: Program) -> None:
         """Have a program run in the background."""
-        key = hashlib.sha256(f"{self._inputs} {program.missing()} {program.steps}".encode())
+        inputs = (self._inputs, sorted(program.needs), program.missing(), program.steps)
+        key = hashlib.sha256(repr(inputs).encode())
         cache_file = Path(os.getenv("SITE_CACHE", ROOT / "build/site-cache"), key.hexdigest())
         result: Future[list[str]] = Future()
         if cache_file.exists():

@@ -40,7 +40,15 @@ def quote(
         first = line_holding(start, lines, first, last)
     if stop:
         last = line_holding(stop, lines, first, last) + 1
-    return Quotation(textwrap.dedent("\n".join(lines[first:last])).rstrip(), first + 1)
+    text = textwrap.dedent("\n".join(lines[first:last])).rstrip()
+    return Quotation(text + closing_braces(text) * path.endswith(".proto"), first + 1)
+
+
+def closing_braces(text: str) -> str:
+    """Close the messages that an extract leaves open, so that `protoc` accepts a copy of it."""
+    code = re.sub("//.*", "", text)
+    depths = reversed(range(code.count("{") - code.count("}")))
+    return "".join(f"\n{'  ' * depth}}}" for depth in depths)
 
 
 def line_holding(text: str, lines: list[str], first: int, last: int) -> int:

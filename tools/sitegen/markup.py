@@ -1,0 +1,50 @@
+"""The Markdown for a block of code, a step of a program, and a picture."""
+
+import html
+from collections.abc import Iterable
+
+from sitegen import needs
+from sitegen.paths import PageError
+from sitegen.program import Program
+
+
+def fenced(language: str, code: str, title: str = "", attributes: str = "") -> str:
+    """Return a block of code. `attributes` are written as for the `attr_list` extension."""
+    attributes += f' title="{title}"' if title else ""
+    return f"````{{.{language} {attributes}}}\n{code}\n````"
+
+
+def shown_step(program: Program, language: str, title: str, new_needs: Iterable[str]) -> str:
+    """Show a program's latest step, under a note of all that a reader must do before running it.
+
+    The attributes are for docs/assets/running/programs.js, and for the test that copies the page.
+    """
+    step, name = program.steps[-1], program.step_name()
+    first = next(index for index, earlier in enumerate(program.steps) if earlier.shown)
+    notes = [needs.advice(need) for need in new_needs]
+    if step.kind != "file" and first < len(program.steps) - 1:
+        start = program.step_name(first)
+        notes.insert(0, f"This continues the blocks above, from [this one](#{start}).")
+    data = {
+        "program": str(program.number),
+        "kind": step.kind,
+        "file": step.name,
+        "fails": "yes" * step.fails,
+        "needs": " ".join(sorted(program.needs)),
+        "lacks": " and ".join(map(needs.name_of, sorted(program.needs))),
+    }
+    attributes = " ".join(f'data-{key}="{value}"' for key, value in data.items() if value)
+    note = f"{' '.join(notes)}\n{{ .step-note }}\n\n" if notes else ""
+    title = title or (step.name and f"Save as {step.name}")
+    return note + fenced(language, step.text, title, f".step #{name} {attributes}")
+
+
+def figure(picture: str, caption: str) -> str:
+    """Return a picture over its caption, which is Markdown."""
+    if not caption:
+        raise PageError("a picture needs a caption")
+    label = html.escape(caption.replace("`", ""))
+    return (
+        f'<div class="picture" role="img" tabindex="0" aria-label="{label}">{picture}</div>\n\n'
+        f"{caption}\n{{ .caption }}\n"
+    )
