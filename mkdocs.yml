@@ -98,6 +98,7 @@ nav:
       - reference/index.md
       - reference/operators.md
       - reference/layers.md
+      - reference/solver.md
       - reference/commands.md
       - Python:
           - reference/api/building.md

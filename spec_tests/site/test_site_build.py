@@ -74,7 +74,7 @@ def test_no_page_or_style_loads_from_the_network(site):
         ("how-to/add-an-operator", r"True largest difference"),
         ("how-to/add-a-layer", r"\[0\.1 0\.5 0\.9\]"),
         ("how-to/published-model", r"(100|[5-9]\d)\.\d%  Trouser"),
-        ("how-to/own-images", r"100: test accuracy (0\.[89]|1).*pictures/(\w+)/\d+\.png is a \2"),
+        ("how-to/own-images", r"100: test accuracy (0\.[89]|1).*pictures/(\w+)/\d+\.\w+ is a \2"),
         ("how-to/fine-tune", r'"new_scores".*24: test accuracy (0\.[89]|1).*unchanged: True'),
         ("how-to/check-an-implementation", r"FAILED.*float64.*1 failed, \d+ passed"),
     ],

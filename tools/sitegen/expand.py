@@ -11,6 +11,7 @@ from sitegen.markup import fenced, figure, shown_step
 from sitegen.paths import PageError, link, read
 from sitegen.program import Kind, Program, Step
 from sitegen.traces import TRACES
+from spec_tests.harness.commands import command_for
 
 PIECE = re.compile(
     r"^(?P<indent> *)(?:(?P<fence>```+)(?P<head>[^\n]*)\n(?P<code>.*?)^(?P=indent)(?P=fence)$"
@@ -166,7 +167,7 @@ class Expansion:
     def _tests(self, words: Words) -> str:
         id = words.plain[0]
         tests = requirements.tests()[id]
-        lines = [f'??? tests "Its tests, which `pytest --spec {id}` runs"\n']
+        lines = [f'??? tests "Its tests, which `{command_for(id)}` runs"\n']
         for test in tests:
             sentence = re.sub(r"\bTest|\btest_", "", test.name).replace("_", " ").replace(".", ": ")
             sentence = f"the cases in `{test.name}`" if test.name.isupper() else sentence

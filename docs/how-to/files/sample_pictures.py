@@ -6,11 +6,11 @@ from PIL import Image
 
 from minicaffe import data
 
-FOLDERS = {"bag": 8, "coat": 4, "sandal": 5}
+FOLDERS = {"bag": (8, "png"), "coat": (4, "jpg"), "sandal": (5, "png")}
 
 images, labels = data.fashion_mnist("train")
-for name, label in FOLDERS.items():
+for name, (label, ending) in FOLDERS.items():
     folder = Path("pictures", name)
     folder.mkdir(parents=True, exist_ok=True)
     for number, image in enumerate(images[labels == label][:100]):
-        Image.fromarray((image[0] * 256).astype("uint8")).save(folder / f"{number:03}.png")
+        Image.fromarray((image[0] * 256).astype("uint8")).save(folder / f"{number:03}.{ending}")

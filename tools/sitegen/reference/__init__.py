@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 
-from sitegen.reference import api, commands, layers, operators, specification
+from sitegen.reference import api, commands, layers, operators, settings, specification
 
 
 def generated_pages() -> dict[str, Callable[[], str]]:
@@ -11,6 +11,7 @@ def generated_pages() -> dict[str, Callable[[], str]]:
     return {
         "reference/operators.md": operators.page,
         "reference/layers.md": layers.page,
+        "reference/solver.md": settings.solver_page,
         "reference/commands.md": commands.page,
         "reference/requirements.md": specification.requirements_page,
         "reference/differences.md": specification.differences_page,

@@ -1,21 +1,25 @@
 """The pages of the Python interface: every name in an `__all__`, with its docstring."""
 
-import ast
 import functools
 import importlib
 import inspect
 import pkgutil
+import re
 from types import ModuleType
 
 import minicaffe
+from minicaffe.schema import SCHEMAS
+from sitegen import search
 from sitegen.reference.common import Code, source_link
+from sitegen.reference.signatures import signatures
 from sitegen.symbols import definition, parse
 
 # Each page's title and modules. A module that is not named goes with its package, or to "other".
 PAGES = {
     "building": (
         "Building and running nets",
-        "core workspace model_helper brew optimizer gradient_checker net_drawer mobile_exporter",
+        "core workspace model_helper brew optimizer gradient_checker observers net_drawer "
+        "mobile_exporter",
     ),
     "caffe": ("Caffe's interface", "caffe"),
     "data": ("Tensors, blobs and math", "typemeta tensor blob context math_functions im2col"),
@@ -25,6 +29,7 @@ PAGES = {
 }
 
 
+@functools.cache
 def modules() -> list[tuple[str, ModuleType]]:
     """Return each module with its page, in the order of `PAGES`, a package before its parts."""
     found = pkgutil.walk_packages(minicaffe.__path__, "minicaffe.")
@@ -58,24 +63,25 @@ def is_ours(value: object) -> bool:
     return is_code and value.__module__.startswith("minicaffe.") and "_pb2" not in value.__module__
 
 
-def signature(code: Code, name: str) -> str:
-    """Return a function's signature, or a class's bases and fields, as the source has them."""
-    if "<" in code.__qualname__:  # made by a function, or a lambda
-        return f"{name}{inspect.signature(code)}"
-    node = definition(parse(inspect.getfile(inspect.unwrap(code))), code.__qualname__)
-    if isinstance(node, ast.FunctionDef):
-        arguments = ast.unparse(node.args).removeprefix("self").removeprefix("cls").lstrip(", ")
-        arguments = arguments.replace("=", " = ")
-        result = ast.unparse(node.returns) if node.returns else "None"
-        return f"{name}({arguments})" + f" -> {result}" * (result != "None")
-    assert isinstance(node, ast.ClassDef)
-    if any(getattr(statement, "name", "") == "__init__" for statement in node.body):
-        return signature(vars(code)["__init__"], f"class {name}")
-    fields = [ast.unparse(field) for field in node.body if isinstance(field, ast.AnnAssign)]
-    return f"class {name}({', '.join(fields or map(ast.unparse, node.bases))})".removesuffix("()")
+def short(module: ModuleType, name: str) -> str:
+    """Return a name as a program writes it after `from minicaffe import ...`."""
+    return f"{module.__name__}.{name}".removeprefix("minicaffe.")
 
 
-def methods(cls: type) -> str:
+def described(code: Code, doc: str | None) -> str:
+    """Return a docstring. A helper that hands its keywords to an operator also lists them."""
+    text = doc or ""
+    if inspect.isfunction(code) and code.__module__ == "minicaffe.brew":
+        named, source = inspect.signature(code).parameters, inspect.getsource(code)
+        for operator in (word for word in re.findall(r'"(\w+)"', source) if word in SCHEMAS):
+            keywords = [f"`{name}`" for name in SCHEMAS.Get(operator).args if name not in named]
+            if keywords and "**" in source and not operator.endswith("Fill"):
+                link = f"[{operator}](../operators.md#{operator})"
+                text += f"\n\nIt passes these keywords to {link}: {', '.join(keywords)}."
+    return text
+
+
+def methods(cls: type, owner: str) -> str:
     """Describe a class's public methods and properties, with those of its private bases."""
     exported = {
         getattr(module, name)
@@ -93,23 +99,32 @@ def methods(cls: type) -> str:
             member.fget if isinstance(member, property) else getattr(member, "__func__", member)
         )
         if not name.startswith("_") and is_ours(function) and inspect.isfunction(function):
-            shown = signature(function, name)
+            forms = signatures(function, name)
             if isinstance(member, property):
-                shown = name + shown.partition(")")[2].replace(" ->", ":")
+                forms = [name + forms[0].partition(")")[2].replace(" ->", ":")]
+            shown = "<br>".join(f"`{form}`" for form in forms)
+            shown += search.marked(f"minicaffe.{owner}.{name}", f"{owner}.{name}")
             doc = (inspect.getdoc(getattr(cls, name)) or "").replace("\n", "\n    ")
-            text += f"`{shown}`\n:   {doc} {source_link(function)}{{ .where }}\n\n"
+            text += f"{shown}\n:   {doc} {source_link(function)}{{ .where }}\n\n"
     return f'<div class="methods" markdown>\n\n{text}</div>\n\n' if text else ""
 
 
 def section(module: ModuleType, name: str) -> str:
-    """Describe one public name."""
-    value = getattr(module, name)
-    text = f"### {name} {{#{module.__name__}.{name}}}\n\n"
+    """Describe one public name. A search finds it by any module that exports it."""
+    value, title = getattr(module, name), short(module, name)
+    aliases = [
+        short(other, name)
+        for _, other in modules()
+        if name in getattr(other, "__all__", []) and getattr(other, name) is value
+    ]
+    entry = search.marked(f"{module.__name__}.{name}", *dict.fromkeys([title, *aliases]))
+    text = f'### `{title}` {entry[:-1]} data-toc-label="{name}"}}\n\n'
     if not is_ours(value):
         return text + variable(module, name)
-    text += f"`{signature(value, name)}` {source_link(value)}{{ .where }}\n{{ .signature }}\n\n"
-    text += f"{inspect.getdoc(value) or ''}\n\n"
-    return text + (methods(value) if inspect.isclass(value) else "")
+    forms = "<br>".join(f"`{form}`" for form in signatures(value, name))
+    text += f"{forms} {source_link(value)}{{ .where }}\n{{ .signature }}\n\n"
+    text += f"{described(value, inspect.getdoc(value))}\n\n"
+    return text + (methods(value, title) if inspect.isclass(value) else "")
 
 
 def variable(module: ModuleType, name: str) -> str:
@@ -132,6 +147,7 @@ def page(wanted: str) -> str:
     for (page, module), names in public_names().items():
         if page == wanted:
             summary = (inspect.getdoc(module) or "").partition("\n\n")[0]
-            text += f"## {module.__name__} {{#{module.__name__}}}\n\n{summary}\n\n"
+            entry = search.marked(module.__name__, module.__name__)
+            text += f"## {module.__name__} {entry}\n\n{summary}\n\n"
             text += "".join(section(module, name) for name in names)
     return text

@@ -2,9 +2,11 @@
 
 import argparse
 import functools
+import html
 import importlib
 
 from minicaffe.cli import _COMMANDS
+from sitegen import search
 from sitegen.reference.common import table
 
 INTRODUCTION = """\
@@ -18,13 +20,26 @@ statuses.
 FORMATTER = functools.partial(argparse.HelpFormatter, width=88)
 
 
+def row(parser: argparse.ArgumentParser, action: argparse.Action) -> list[str]:
+    """Describe a flag or a positional argument as `--help` does."""
+    formatter = FORMATTER(parser.prog)
+    shown = f"`{formatter._format_action_invocation(action)}`"
+    if flags := action.option_strings:
+        anchor = parser.prog.removeprefix("minicaffe ").replace(" ", "-") + flags[-1]
+        shown += search.marked(anchor, *flags, context=parser.prog)
+    return [shown, html.escape(formatter._expand_help(action), False) if action.help else ""]
+
+
 def help_of(parser: argparse.ArgumentParser) -> str:
-    """Return what `--help` prints for a command, or for each of its own commands."""
+    """Return the usage and the arguments of a command, or of each of its own commands."""
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):
             return "".join(map(help_of, action.choices.values()))
     parser.formatter_class = FORMATTER
-    return f"```text\n{parser.format_help()}```\n\n"
+    about = f"{parser.description}\n\n" if parser.description else ""
+    shown = [a for a in parser._actions if a.dest != "help" and a.help != argparse.SUPPRESS]
+    arguments = table(["Argument", "Meaning"], (row(parser, action) for action in shown))
+    return f"```text\n{parser.format_usage()}```\n\n{about}{arguments}"
 
 
 def page() -> str:

@@ -2,16 +2,16 @@
 
 import ast
 import inspect
+import re
 import sys
 import textwrap
 from collections.abc import Iterator
 
-from google.protobuf.descriptor import FieldDescriptor
-
 from minicaffe.caffe.layer import LAYERS, Count
-from minicaffe.proto.caffe_pb2 import LayerParameter
+from minicaffe.proto import caffe_pb2
 from minicaffe.schema import SCHEMAS
 from sitegen.reference.common import Code, facts, family, source_link, table
+from sitegen.reference.settings import settings_table
 
 INTRODUCTION = """\
 # Layers
@@ -21,9 +21,20 @@ A layer is one block of a Caffe prototxt. It reads blobs, its *bottoms*, and wri
 `minicaffe show FILE --operators` prints which. A type that is not listed here is refused by name;
 [Add a layer](../how-to/add-a-layer.md) shows how to supply it.
 
-Each group of settings links to its message in `caffe.proto`, which explains the fields.
+Each setting is shown with its default, if it has one. One that is followed by … may be given
+several times. [Settings that layers share](#shared) come after the layers.
 
 """
+DEFAULT = re.compile(r"^Default: `(\w+): (.+)`\.$", re.MULTILINE)  # in a layer's docstring
+# Each anchor, title and message of the settings that belong to no one type of layer.
+SHARED = [
+    ("layer", "Every layer", caffe_pb2.LayerParameter),
+    ("param", "A `param` block", caffe_pb2.ParamSpec),
+    ("filler", "A filler", caffe_pb2.FillerParameter),
+    ("include", "An `include` or `exclude` rule", caffe_pb2.NetStateRule),
+    ("net", "The net", caffe_pb2.NetParameter),
+    ("state", "A net's `state`", caffe_pb2.NetState),
+]
 
 
 def count(allowed: Count) -> str:
@@ -49,22 +60,6 @@ def words_in(function: Code) -> Iterator[str]:
                     yield from words_in(helper)
 
 
-def setting(field: FieldDescriptor) -> str:
-    """Write a field with its default, as a prototxt would."""
-    if not field.has_default_value:
-        return f"`{field.name}`"
-    value = field.default_value
-    if field.enum_type is not None:
-        value = field.enum_type.values_by_number[value].name
-    elif isinstance(value, float):
-        value = f"{value:g}"
-    elif isinstance(value, bool):
-        value = str(value).lower()
-    elif isinstance(value, str):
-        value = f'"{value}"'
-    return f"`{field.name}: {value}`"
-
-
 def is_refused(function: Code) -> bool:
     """Say whether a layer is registered only so that its refusal can give advice."""
     return (function.__doc__ or "").startswith("Refused")
@@ -77,21 +72,31 @@ def section(name: str) -> str:
         *_, advice = words_in(layer.function)  # the message of its error
         return f"### {name} {{#{name}}}\n\n{advice}\n\n"
     words = dict.fromkeys(words_in(layer.function))
-    settings = {}
-    for field in LayerParameter.DESCRIPTOR.fields:
+    doc = inspect.getdoc(layer.function) or ""
+    settings = ""
+    for field in caffe_pb2.LayerParameter.DESCRIPTOR.fields:
         if f".{field.name}" in words and field.name.endswith("_param") and field.message_type:
-            group = f"[[minicaffe/proto/caffe.proto {field.message_type.name}|{field.name}]]"
-            settings[group] = ", ".join(map(setting, field.message_type.fields))
+            owner, defaults = f"{name} {field.name}", dict(DEFAULT.findall(doc))
+            settings += (
+                f"In `{field.name}`:\n\n{settings_table(field.message_type, owner, defaults)}"
+            )
     emitted = [f"[{word}](operators.md#{word})" for word in words if word in SCHEMAS]
-    description = f"{inspect.getdoc(layer.function)} ({source_link(layer.function)})"
-    return f"### {name} {{#{name}}}\n\n{description}\n\n" + facts(
-        {
-            "Blobs": f"bottoms: {count(layer.bottoms)}; tops: {count(layer.tops)}",
-            "Loss": "its first top counts with weight 1" if layer.loss else "",
-            **settings,
-            "May emit": ", ".join(emitted),
-        }
-    )
+    description = f"{DEFAULT.sub('', doc).strip()} ({source_link(layer.function)})"
+    known = {
+        "Blobs": f"bottoms: {count(layer.bottoms)}; tops: {count(layer.tops)}",
+        "Loss": "its first top counts with weight 1" if layer.loss else "",
+        "May emit": ", ".join(emitted),
+    }
+    return f"### {name} {{#{name}}}\n\n{description}\n\n{facts(known)}{settings}"
+
+
+def shared_settings() -> str:
+    """Describe the settings that any layer, or the net itself, may have."""
+    text = "## Settings that layers share {#shared}\n\n"
+    for anchor, title, message in SHARED:
+        text += f"### {title} {{#{anchor}}}\n\n"
+        text += settings_table(message.DESCRIPTOR, anchor, without="_param$")
+    return text
 
 
 def page() -> str:
@@ -106,4 +111,4 @@ def page() -> str:
     for title, names in sorted(families.items(), key=lambda item: (item[0] == "Refused", item)):
         index.append([title, ", ".join(f"[{name}](#{name})" for name in names)])
         sections += [f"## {title}\n\n", *map(section, names)]
-    return INTRODUCTION + table(["Family", "Layers"], index) + "".join(sections)
+    return INTRODUCTION + table(["Family", "Layers"], index) + "".join(sections) + shared_settings()

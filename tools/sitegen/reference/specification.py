@@ -11,8 +11,8 @@ from sitegen.requirements import Requirement, requirements, tests
 REQUIREMENTS = """\
 # Requirements and their tests
 
-Each ID links to the requirement's text, under which every test of it is listed. `pytest --spec ID`
-runs them. *Confirmed by* names the original that was run to check the requirement.
+Each ID links to the requirement's text, under which are its tests and the command that runs them.
+*Confirmed by* names the original that was run to check the requirement.
 
 """
 DIFFERENCES = """\
