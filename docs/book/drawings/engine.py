@@ -19,8 +19,8 @@ from sitegen.palette import (
 
 from drawings.canvas import Canvas
 from minicaffe import caffe, core, workspace
-from minicaffe.caffe.prototxt import read_net
-from minicaffe.caffe.translate import translate
+from minicaffe.caffe.compile.translate import translate
+from minicaffe.caffe.files.prototxt import read_net
 from minicaffe.gradient import GRADIENT_MAKERS
 from minicaffe.net import NET_TYPES, dependencies
 from minicaffe.op import OPERATORS, create_operator, describe

@@ -7,7 +7,7 @@ import sys
 import textwrap
 from collections.abc import Iterator
 
-from minicaffe.caffe.layer import LAYERS, Count
+from minicaffe.caffe.compile.layer import LAYERS, Count
 from minicaffe.proto import caffe_pb2
 from minicaffe.schema import SCHEMAS
 from sitegen.reference.common import Code, facts, family, source_link, table
