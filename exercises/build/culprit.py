@@ -4,10 +4,12 @@ A wrong number raises nothing, so there is no traceback. Instead the test is run
 last call that did any computing is followed line by line until the wrong array first appears.
 """
 
+import contextlib
 import difflib
 import functools
 import inspect
 import linecache
+import operator
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -47,7 +49,8 @@ class Watched:
                     near = difflib.get_close_matches(name, dir(module), 1, 0.8)
                     advice = f" It has {near[0]}: is that a slip?" if near else ""
                     raise CourseError(f"{module.__name__}.py has no {name} yet.{advice}")
-                return functools.partial(watched._call, getattr(module, name))
+                value = getattr(module, name)
+                return functools.partial(watched._call, value) if callable(value) else value
 
         return Names()
 
@@ -73,8 +76,8 @@ class Watched:
     def _definition(self) -> tuple[str, int] | None:
         suspects: list[Any] = self.calls[: self._follow + 1 or None]
         for module in self._modules if self._blame else []:
-            path = self._blame.split(".")
-            suspects.append(functools.reduce(lambda o, n: getattr(o, n, None), path, module))
+            with contextlib.suppress(AttributeError):
+                suspects.append(operator.attrgetter(self._blame)(module))
         for suspect in reversed(suspects):
             function = suspect.__init__ if inspect.isclass(suspect) else inspect.unwrap(suspect)
             code = getattr(function, "__code__", None)

@@ -4,6 +4,7 @@ import ast
 import contextlib
 import importlib
 import inspect
+import io
 import linecache
 import runpy
 import sys
@@ -14,6 +15,9 @@ from importlib.util import spec_from_file_location
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
+from unittest import mock
+
+from threadpoolctl import threadpool_limits
 
 from exercises.build.catalog import SOLVED, Stage, stages
 from exercises.build.culprit import Watched
@@ -28,9 +32,10 @@ OWN_WORK = "Part one uses numpy and the standard library alone, so that the fram
 def check(stage: Stage, folder: Path) -> Failure | None:
     """Run a stage's tests in order, and describe the first that fails."""
     folder = folder.resolve()
-    for test in _tests(stage):
-        if failure := _run_test(test, stage, folder):
-            return failure
+    with _one_core():
+        for test in _tests(stage):
+            if failure := _run_test(test, stage, folder):
+                return failure
     return None
 
 
@@ -39,7 +44,7 @@ def run_demo(stage: Stage, folder: Path) -> Failure | None:
     folder = folder.resolve()
     demo = (folder if (folder / stage.demo_file).is_file() else SOLVED) / stage.demo_file
     try:
-        with _importing_from(folder):
+        with _one_core(), _importing_from(folder):
             _load(stage, folder)
             runpy.run_path(str(demo), run_name="__main__")
     except KeyboardInterrupt:
@@ -58,6 +63,11 @@ def answers(stage: Stage, folder: Path) -> str:
     return "".join(path.read_text(encoding="utf-8-sig", errors="replace") for path in paths)
 
 
+def _one_core() -> contextlib.AbstractContextManager[object]:
+    """Keep BLAS to one thread, since the waiting of others would count as processor time."""
+    return contextlib.nullcontext() if sys.platform == "emscripten" else threadpool_limits(1)
+
+
 def _tests(stage: Stage) -> Iterator[Callable[..., None]]:
     for name in stage.tests:
         module = importlib.import_module(f"spec_tests.core.{name}")
@@ -71,12 +81,17 @@ def _run_test(test: Callable[..., None], stage: Stage, folder: Path) -> Failure 
     if error is None:
         return None
     failure = explain(error, [str(folder / stage.file)])
+    if isinstance(error, CourseError):  # there is nothing to test yet, so no example is shown
+        return Failure(failure.message, note=f"The stage's text is build/{stage.text_file}.")
     if isinstance(error, importlib.import_module("spec_tests.core.expecting").Mismatch):
         failure = Failure(**error.report)
         if watched.look_for(error.wrong_value, error.blame):
-            _attempt(test, stage, folder, watched)
+            # The learner has already had their prints and breakpoints from the first run.
+            no_breakpoints = mock.patch("sys.breakpointhook")
+            with contextlib.redirect_stdout(io.StringIO()), no_breakpoints:
+                _attempt(test, stage, folder, watched)
         failure.where = failure.where or watched.where()
-    elif not failure.where and not isinstance(error, CourseError):
+    elif not failure.where:
         failure.where = watched.where()
         failure.note = "The test could not use a result. Compare yours with the stage's interface."
     # The tests note what they are trying on any exception that passes through them.

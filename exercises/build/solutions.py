@@ -1,6 +1,7 @@
 """Cut each stage's solution from the finished file, by taking the later stages back."""
 
 import ast
+import functools
 import re
 
 from exercises.build.catalog import HERE, SOLVED, Edit, Stage, stages
@@ -17,14 +18,16 @@ def files(solved: bool = False) -> dict[str, str]:
     return texts
 
 
+@functools.cache
 def solution(stage: Stage) -> str:
     """Return the stage's file as it stands at the end of the stage."""
-    text = (SOLVED / stage.file).read_text(encoding="utf-8")
     later = [one for one in stages() if one.file == stage.file and one.number > stage.number]
-    for one in reversed(later):
-        for edit in (*one.undo, *(Edit("", name=name) for name in one.adds)):
-            text = apply(edit, text)
-    return _tidy(text) if later else text
+    if not later:
+        return (SOLVED / stage.file).read_text(encoding="utf-8")
+    text = solution(later[0])
+    for edit in (*later[0].undo, *(Edit("", name=name) for name in later[0].adds)):
+        text = apply(edit, text)
+    return _tidy(text)
 
 
 def solution_before(stage: Stage) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from spec_tests.core.expecting import expect, expect_close, trying
+from spec_tests.core.expecting import expect, expect_close, show, trying
 from spec_tests.core.formulas import evaluate, ints, numbers, sample, slopes, step
 
 pytestmark = [pytest.mark.spec("CORE-1"), pytest.mark.ours]
@@ -23,6 +23,15 @@ def example(factor=1):
     x, labels = numbers(4, x=(5, 2))["x"], ints(2, 0, 1, 2, 2)
     inputs = {name: value.copy() for name, value in {**params, "x": x, "labels": labels}.items()}
     return params, x, labels, inputs
+
+
+def on_the_way(param, inputs):
+    """Show the gradient that a parameter's is made from, for the learner to compare with theirs."""
+    blob, later_steps = ("s", MODEL[3:]) if param.endswith("2") else ("a", MODEL[1:])
+    slope = slopes(
+        lambda values: evaluate(later_steps, values)["loss"], evaluate(MODEL, inputs), blob
+    )
+    return f"Print your d{blob}, which should be\n{show(slope)}"
 
 
 def test_the_scores_follow_the_formula(answer):
@@ -53,7 +62,9 @@ def test_the_gradients_are_the_slopes_of_the_loss(answer):
         for name in ("b2", "w2", "b1", "w1"):  # in the order of the backward pass
             expect(name in gradients, f"a gradient under the key {name!r}", repr(list(gradients)))
             slope = slopes(lambda values: evaluate(MODEL, values)["loss"], inputs, name)
-            expect_close(gradients[name], slope, f"the gradient of {name}")
+            expect_close(
+                gradients[name], slope, f"the gradient of {name}", on_the_way(name, inputs)
+            )
         for name, value in params.items():
             expect_close(value, inputs[name], name, "Only `train` may change the parameters.")
 

@@ -79,6 +79,35 @@ def test_a_framework_may_be_split_into_files_which_keep_the_same_rule(check, tmp
     assert build.answers(OPERATORS, tmp_path) != before
 
 
+KEEPS_VALUES = """
+from engine import *
+
+def AddGradientOperators(net, losses):
+    ops, version, forward = net.Proto().op, {}, []
+    def latest(name):
+        if name not in version:  # it comes from outside, and may be overwritten
+            version[name] = name + "@0"
+            forward.append(CreateOperator("Scale", name, version[name]))
+        return version[name]
+    for number, op in enumerate(ops, start=1):
+        inputs = [name if name == "labels" else latest(name) for name in op.input]
+        version.update({name: f"{name}@{number}" for name in op.output})
+        forward.append(CreateOperator(op.type, inputs, map(version.get, op.output), **op.arg))
+    backward = BackwardPass(forward, [version[name] for name in losses])
+    ops[:] = forward + backward.ops + ops
+    return backward.gradient_of
+
+Net.AddGradientOperators = AddGradientOperators
+"""
+
+
+def test_a_builder_that_keeps_overwritten_values_passes_too(check, tmp_path):
+    stage = build.find_stage("overwritten")
+    (tmp_path / "engine.py").write_text(build.solution(stage), encoding="utf-8")
+    failure = check(KEEPS_VALUES, stage)
+    assert failure is None, str(failure)
+
+
 def test_a_check_leaves_nothing_behind_however_the_file_was_saved(check, tmp_path):
     assert check(SOLVED, encoding="utf-8-sig", newline="\r\n") is None
     assert [path.name for path in tmp_path.iterdir()] == ["mycaffe.py"]

@@ -35,8 +35,9 @@ def load(part: str) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
 def show(pictures: list[NDArray[np.float32]], captions: list[str]) -> None:
     """Print 2-D arrays of one height side by side, with denser characters for larger values."""
     shades, width = " .:-=+*#%@", max(picture.shape[1] for picture in pictures) + 2
-    # A character is about twice as tall as it is wide, so every other row is left out.
-    levels = [np.clip(p[::2] / max(p.max(), 1e-9) * 9.99, 0, 9).astype(int) for p in pictures]
+    # A character is about twice as tall as it is wide, so it stands for two rows.
+    halved = [np.maximum(p[:-1:2], p[1::2]) for p in pictures]
+    levels = [np.clip(p / max(p.max(), 1e-9) * 9.99, 0, 9).astype(int) for p in halved]
     for rows in zip(*levels, strict=True):
         print("".join("".join(shades[n] for n in row).ljust(width) for row in rows).rstrip())
     print("".join(caption.ljust(width) for caption in captions).rstrip(), end="\n\n")

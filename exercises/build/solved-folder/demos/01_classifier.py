@@ -2,16 +2,15 @@
 
 import classifier
 import clothes
+import numpy as np
 
 images, labels = clothes.load("train")
 params = classifier.train(images.reshape(-1, 784), labels)
 
 images, labels = clothes.load("test")
 guesses = classifier.scores(params, images.reshape(-1, 784)).argmax(axis=1)
-for row in (range(0, 3), range(3, 6)):
-    captions = [
-        f"{clothes.NAMES[guesses[n]]}: {'right' if guesses[n] == labels[n] else 'wrong'}"
-        for n in row
-    ]
-    clothes.show([images[n, 0] for n in row], captions)
+right, wrong = np.flatnonzero(guesses == labels)[:3], np.flatnonzero(guesses != labels)[:3]
+clothes.show(list(images[right, 0]), [f"{clothes.NAMES[guesses[n]]}? Yes." for n in right])
+mistakes = [f"{clothes.NAMES[guesses[n]]}? No: {clothes.NAMES[labels[n]]}." for n in wrong]
+clothes.show(list(images[wrong, 0]), mistakes)
 print(f"It gets {(guesses == labels).sum()} of 1,000 right. Guessing at random would get 100.")

@@ -4,7 +4,7 @@ import mycaffe
 import numpy as np
 
 random = np.random.default_rng(5)
-x, w, b = (random.normal(size=shape).astype(np.float32) for shape in [(2, 3), (4, 3), 4])
+x, w, b = (random.normal(size=shape).astype(np.float32) for shape in [(2, 3), (4, 3), (4,)])
 sigmoid = mycaffe.CreateOperator("Sigmoid", "x", "y")
 
 for op, inputs in [
@@ -17,7 +17,7 @@ for op, inputs in [
     for new in mycaffe.GetGradientForOp(op, ["y_grad"])[0]:
         print(f"    {new.type}({', '.join(new.input)}) -> {', '.join(new.output)}")
     for index, name in enumerate(op.input):
-        agree, _, _ = mycaffe.GradientChecker(0.01, 0.01).CheckSimple(op, inputs, index, [0])
+        agree = mycaffe.GradientChecker(0.01, 0.01).CheckSimple(op, inputs, index, [0])[0]
         print(f"    the gradient of {name} {'agrees' if agree else 'DISAGREES'} with the estimate")
 
 print("\nstep size   the estimate's largest error, for Sigmoid")

@@ -22,4 +22,4 @@ clothes.show([picture[0, 0], *np.abs(y[0])], ["the picture", "upright edges", "l
 
 outputs = (8 * 24 * 24 + 16 * 8 * 8) * 4000 * 6  # two layers, 4,000 pictures and six epochs
 print(f"These {y.size:,} outputs took {1000 * seconds:.1f} ms. Training LeNet needs {outputs:,}.")
-print(f"That would take {seconds / y.size * outputs / 60:.0f} minutes, and more for the gradients.")
+print(f"That would take {seconds / y.size * outputs / 60:.1f} minutes, and more for the gradients.")
