@@ -53,11 +53,21 @@ class Exercise:
     subjects: tuple[Target, ...]
     bugs: tuple[Edit, ...]
     alone: bool
+    threads: bool
 
     @property
     def is_cuda(self) -> bool:
         """Whether the learner writes a kernel, and not Python."""
         return not self.targets[0].path.endswith(".py")
+
+    @property
+    def needs_command_line(self) -> str:
+        """Why it cannot be checked in a browser, or "" if it can."""
+        if self.is_cuda:
+            return "A kernel needs a compiler, so this one is checked from the command line."
+        return "A browser has no threads, so this one is checked from the command line." * (
+            self.threads
+        )
 
     @property
     def file_name(self) -> str:
@@ -81,6 +91,10 @@ class Chapter:
     text: str
     finale: str
     exercises: tuple[Exercise, ...]
+    optional: bool
+    hours: float
+    book: str  # a page of docs/book
+    read_book: Literal["before", "after"]
 
     @property
     def program(self) -> Path:
@@ -131,7 +145,18 @@ def _read_chapter(path: Path) -> Chapter:
     text = path.with_suffix(".md").read_text(encoding="utf-8")
     title = text.partition("\n")[0].removeprefix("# ")
     listed = tuple(_read_exercise(entry, slug) for entry in data["exercise"])
-    return Chapter(int(number), slug, title, text, data["finale"], listed)
+    return Chapter(
+        number=int(number),
+        slug=slug,
+        title=title,
+        text=text,
+        finale=data["finale"],
+        exercises=listed,
+        optional=data.get("optional", False),
+        hours=data.get("hours", 0),
+        book=data.get("book", ""),
+        read_book=data.get("read_book", "after"),
+    )
 
 
 def _read_exercise(entry: dict[str, Any], chapter: str) -> Exercise:
@@ -154,4 +179,5 @@ def _read_exercise(entry: dict[str, Any], chapter: str) -> Exercise:
         subjects=targets("subjects"),
         bugs=edits("bugs"),
         alone=entry.get("alone", False),
+        threads=entry.get("threads", False),
     )

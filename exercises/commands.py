@@ -1,32 +1,21 @@
 """The commands. Each takes the folder and the parsed arguments, and says whether all went well."""
 
 import json
-import shutil
 import textwrap
 import time
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict
-from itertools import zip_longest
 from pathlib import Path
 
-from exercises import programs, starters
-from exercises.catalog import (
-    CourseError,
-    Exercise,
-    chapters,
-    exercises,
-    find_chapter,
-    find_exercise,
-)
-from exercises.checker import Verdict, check_all, read_answer
+from exercises import build, programs, report, solutions, starters, tasks
+from exercises.build import Stage, stages
+from exercises.catalog import CourseError, chapters, exercises, find_chapter
+from exercises.checker import Verdict, check_all
 from exercises.failure import plain
 from exercises.folder import Folder
-
-JSON_FORMAT = 1
-_MARKS = {"passed": "#", "failed": "!", "todo": ".", "skipped": "s", "not checked": "?"}
+from exercises.report import command, point_to
+from exercises.tasks import BUILD, Task, chapter_of
 
 
 def start(folder: Folder, args: Namespace) -> bool:
@@ -34,241 +23,283 @@ def start(folder: Folder, args: Namespace) -> bool:
     existed = folder.record.exists()
     written = folder.start(args.solved)
     if existed:
-        print(f"{folder.path} has a course already. Your files are as they were.")
+        print(plain(f"{folder.path} has a course already. Your files are as they were."))
         for path in written:
-            print(f"Added {path}, which was missing.")
+            print(plain(f"Added {path}, which was missing."))
         return True
-    print(f"Made {folder.path}: {len(chapters())} chapters, {len(exercises())} exercises.")
+    print(plain(f"Made {folder.path}."))
+    print(f"  Part one: build a framework from an empty file, in {len(stages())} stages.")
+    print(
+        f"  Part two: inside minicaffe, {len(chapters())} chapters, {len(exercises())} exercises."
+    )
     if not args.solved:
-        _point_to(folder, exercises()[0])
+        point_to(folder, stages()[0])
     return True
 
 
 def status(folder: Folder, args: Namespace) -> bool:
     """Show your progress by chapter, and what is next."""
-    verdicts = list(check_all(folder, exercises(), remember=True))
-    upcoming = _first_open(verdicts)
-    for chapter in chapters():
-        own = [verdict for verdict in verdicts if verdict.exercise in chapter.exercises]
-        marks = "".join(_MARKS[verdict.status] for verdict in own)
-        print(f"{chapter.number:>2}  {chapter.slug:<20}{marks:<10}{_tally(own)}")
+    verdicts = list(check_all(folder, folder.tasks(), remember=True))
+    upcoming = _next(folder, verdicts)
+
+    def show(label: str, slug: str, remark: str = "") -> None:
+        own = [verdict for verdict in verdicts if chapter_of(verdict.exercise) == slug]
+        marks = "".join(report.MARKS[verdict.status] for verdict in own)
+        print(f"{label:>2}  {slug:<20}{marks:<9} {report.tally(own)}{remark}")
         for verdict in own:
-            if upcoming in chapter.exercises or verdict.status not in ("passed", "todo"):
-                print(f"      {_headline(verdict)}")
-    print(f"\nIn all: {_tally(verdicts)}.")
+            is_current = upcoming is not None and chapter_of(upcoming) == slug
+            if is_current or verdict.status not in ("passed", "todo"):
+                print(f"      {report.headline(verdict)}")
+
+    if folder.has_part_one():
+        print("Part one: build a framework")
+        show("", BUILD)
+        print("\nPart two: inside minicaffe")
+    for chapter in chapters():
+        show(str(chapter.number), chapter.slug, "  (optional)" * chapter.optional)
+    print(f"\nIn all: {report.tally(verdicts)}.")
     if folder.is_behind():
-        print(f"The course has changed. To bring it in: {_command(folder, 'update')}")
-    _point_to(folder, upcoming)
+        news = "" if folder.has_part_one() else " It has a part one: a framework of your own."
+        print(plain(f"The course has changed.{news} To bring it in: {command(folder, 'update')}"))
+    point_to(folder, upcoming)
     return True
 
 
 def check(folder: Folder, args: Namespace) -> bool:
-    """Check an exercise, a chapter, or everything."""
-    chosen, verdicts = _chosen(args.name), []
-    for verdict in check_all(folder, chosen):
+    """Check a stage, an exercise, a chapter, all of part one (`build`), or everything."""
+    chosen, verdicts = _chosen(folder, args.name), []
+    is_build = all(isinstance(task, Stage) for task in chosen)
+    for verdict in check_all(folder, chosen, every_stage=args.json, debug=not args.json):
         verdicts.append(verdict)
-        if not args.json and (verdict.status != "todo" or args.name):
-            _show(verdict)
+        is_listed = len(chosen) == 1 or (args.name and not is_build)
+        if not args.json and (verdict.status != "todo" or is_listed):
+            report.show(verdict)
     statuses = {verdict.status for verdict in verdicts}
     ok = not statuses & {"failed", "todo"} and statuses != {"not checked"}
     if args.json:
-        print(json.dumps(_report(folder, verdicts, ok), indent=1))
-    elif len(chosen) > 1:
-        print(f"\n{_tally(verdicts)}.")
-    elif statuses == {"passed"}:
+        entries = [report.entry(verdict, folder.progress().hints) for verdict in verdicts]
+        head = {"format": report.JSON_FORMAT, "ok": ok, "counts": report.counts(verdicts)}
+        print(json.dumps({**head, "exercises": entries}, indent=1))
+        return ok
+    if len(chosen) > 1:
+        print(f"\n{report.tally(verdicts)}.")
+    if is_build and len(chosen) > 1:
+        _follow_stages(folder, verdicts)
+    elif len(chosen) == 1 and statuses == {"passed"}:
         _move_on(folder, chosen[0])
     return ok
 
 
 def watch(folder: Folder, args: Namespace) -> bool:
-    """Check each exercise whenever you save it, until Ctrl-C."""
-    files = {exercise: folder.file(exercise) for exercise in exercises()}
-    seen = {exercise: _saved_at(path) for exercise, path in files.items()}
+    """Check your work whenever you save it, until Ctrl-C."""
+    files = {exercise.name: folder.file(exercise) for exercise in exercises()}
+
+    def saves() -> dict[Path, int]:
+        paths = [*folder.build.glob("*.py"), *files.values()]
+        return {path: saved for path in paths if (saved := _saved_at(path)) is not None}
+
+    seen = saves()
     with suppress(KeyboardInterrupt):
-        _point_to(folder, _next(folder))
+        point_to(folder, _next(folder))
         print("Watching for saves. Ctrl-C stops.", flush=True)
         while True:
             time.sleep(0.2)
-            for exercise, path in files.items():
-                # Some editors save by deleting the file first: wait for it to come back.
-                if (saved := _saved_at(path)) not in (None, seen[exercise]):
-                    seen[exercise] = saved
-                    print()
-                    check(folder, Namespace(name=exercise.name, json=False))
-                    print(end="", flush=True)
+            # Some editors save by deleting the file first. It counts once it has come back.
+            changed = dict(saves().items() - seen.items())
+            seen |= changed
+            if any(path.parent == folder.build for path in changed):
+                print()
+                _check_saved_stages(folder)
+            for name in (name for name, path in files.items() if path in changed):
+                print()
+                check(folder, Namespace(name=name, json=False))
+            print(end="", flush=True)
     return True
 
 
 def hint(folder: Folder, args: Namespace) -> bool:
-    """Show one more hint, for an exercise or for the one that is next."""
-    exercise = find_exercise(args.name) if args.name else _next(folder)
-    if exercise is None:
+    """Show one more hint, for a stage or an exercise, or for the one that is next."""
+    task = _one(folder, args.name) if args.name else _next(folder)
+    if task is None:
         raise CourseError("No exercise is left. Name one to see its hints.")
-    total = len(exercise.hints)
+    total = len(task.hints)
     with folder.noting() as progress:
-        shown = progress.hints[exercise.name] = min(progress.hints.get(exercise.name, 0) + 1, total)
-    for number, text in enumerate(exercise.hints[:shown], start=1):
-        print(f"Hint {number} of {total} for {exercise.name}:\n{textwrap.indent(text, '  ')}\n")
-    last = f"That is the last. `solution {exercise.name}` shows the package's code."
+        shown = progress.hints[task.name] = min(progress.hints.get(task.name, 0) + 1, total)
+    for number, text in enumerate(task.hints[:shown], start=1):
+        print(f"Hint {number} of {total} for {task.name}:\n{textwrap.indent(text, '  ')}\n")
+    last = f"That is the last. `solution {task.name}` shows our code."
     print("Ask again for another." if shown < total else last)
     return True
 
 
 def solution(folder: Folder, args: Namespace) -> bool:
-    """Show the package's code for an exercise beside yours."""
-    exercise = find_exercise(args.name)
+    """Show our code for a stage or an exercise."""
     folder.progress()
-    try:
-        theirs = read_answer(folder, exercise)
-    except CourseError as error:
-        theirs = str(error)
-    titles = ("Yours", f"The solution, from {exercise.targets[0].path}")
-    left, right = (
-        [
-            title,
-            "-" * len(title),
-            *plain(starters.without_heading(exercise, text).expandtabs(4)).split("\n"),
-        ]
-        for title, text in zip(titles, (theirs, starters.solution(exercise)), strict=True)
-    )
-    width = max(map(len, left))
-    if width + 3 + max(map(len, right)) <= shutil.get_terminal_size().columns:
-        lines = [f"{a:<{width}} | {b}".rstrip() for a, b in zip_longest(left, right, fillvalue="")]
+    task = _one(folder, args.name)
+    if args.whole:
+        print(build.solution(task) if isinstance(task, Stage) else starters.solution(task), end="")
+    elif isinstance(task, Stage):
+        print(solutions.changes(task))
     else:
-        lines = [*left, "", *right]
-    print("\n".join(lines))
+        try:
+            theirs = folder.read(task)
+        except CourseError as error:
+            theirs = str(error)
+        print(solutions.side_by_side(task, theirs))
     return True
 
 
 def skip(folder: Folder, args: Namespace) -> bool:
-    """Use the package's code for an exercise, or for all of a chapter that you have not passed."""
-    chosen = _chosen(args.name)
+    """Leave out a stage or an exercise, or all of a chapter that you have not passed."""
+    chosen = named = _chosen(folder, args.name)
     if len(chosen) > 1 and not args.undo:
-        verdicts = check_all(folder, chosen, remember=True)
+        verdicts = list(check_all(folder, chosen, remember=True))
         chosen = [verdict.exercise for verdict in verdicts if verdict.status != "passed"]
-    names = [exercise.name for exercise in chosen]
+    names = [task.name for task in chosen]
     with folder.noting() as progress:
         others = set(progress.skipped).difference(names)
         progress.skipped = sorted(others if args.undo else others.union(names))
     listed = ", ".join(names) or "nothing"
     if args.undo:
         print(f"Your own file is used again for: {listed}.")
+    elif isinstance(named[0], Stage):
+        print(f"Skipped: {listed}. `skip {plain(args.name)} --undo` takes that back.")
     else:
-        print(f"Skipped: {listed}. The package's code stands in, until `skip {args.name} --undo`.")
+        undo = f"`skip {plain(args.name)} --undo`"
+        print(f"Skipped: {listed}. The package's code stands in, until {undo}.")
+    if len(named) == 1 and isinstance(named[0], Stage):
+        _stand_in(folder, named[0], args.undo)
     return True
 
 
 def reset(folder: Folder, args: Namespace) -> bool:
-    """Start an exercise again, keeping a copy of your version."""
-    exercise = find_exercise(args.name)
-    copy = folder.reset(exercise)
-    print(f"{folder.file(exercise)} is a starter again.")
+    """Start a stage or an exercise again, keeping a copy of your version."""
+    task, *more = _chosen(folder, args.name)
+    if more:
+        raise CourseError(f"Name one stage or exercise to start again, such as {task.name}.")
+    copy = folder.reset(task)
+    state = "is a starter again"
+    if isinstance(task, Stage) and not folder.is_untouched(task, folder.progress()):
+        state = f"holds our code for the stages before {task.name}"
+    print(plain(f"{folder.file(task)} {state}."))
     if copy is not None:
-        print(f"Your version is in {copy}.")
+        print(plain(f"Your version is in {copy}."))
     return True
 
 
 def update(folder: Folder, args: Namespace) -> bool:
     """Bring in a newer course, after `git pull`. Your work is kept."""
-    print("\n".join(folder.update()) or "The course is up to date.")
+    print(plain("\n".join(folder.update()) or "The course is up to date."))
     return True
 
 
 def run(folder: Folder, args: Namespace) -> bool:
-    """Run a chapter's finale on your code."""
-    return programs.run_finale(folder, find_chapter(args.name))
+    """Run a stage's demo, or a chapter's finale, on your code."""
+    chosen = _chosen(folder, args.name)
+    if not isinstance(chosen[0], Stage):
+        return programs.run_finale(folder, find_chapter(chosen[0].chapter))
+    passed = [task for task in chosen if task.name in folder.progress().passed]
+    return programs.run_demo(folder, build.find_stage((passed[-1] if passed else chosen[0]).name))
 
 
 def train(folder: Folder, args: Namespace) -> bool:
-    """Train LeNet on your code."""
+    """Train LeNet on your code from part two."""
     folder.progress()
     return programs.train(folder)
 
 
-def _chosen(name: str | None) -> Sequence[Exercise]:
+def _chosen(folder: Folder, name: str | None) -> Sequence[Task]:
     if name is None:
-        return exercises()
-    try:
-        return find_chapter(name).exercises
-    except CourseError:
-        return [find_exercise(name)]
+        return folder.tasks()
+    chosen = tasks.named(name)
+    if isinstance(chosen[0], Stage) and not folder.has_part_one():
+        raise CourseError(f"{folder.path} has no part one. To add it: {command(folder, 'update')}")
+    return chosen
 
 
-def _headline(verdict: Verdict) -> str:
-    where = {"emulated": " (on the emulator)", "cuda": " (on the GPU)"}.get(
-        verdict.device or "", ""
-    )
-    return f"{verdict.status:<13}{verdict.exercise.name:<26}{verdict.exercise.title}{where}"
+def _one(folder: Folder, name: str) -> Task:
+    """Return the task with a name. A chapter's name means the one that is next in it."""
+    chosen = _chosen(folder, name)
+    if len(chosen) == 1:
+        return chosen[0]
+    return _first_open(list(check_all(folder, chosen, remember=True))) or chosen[-1]
 
 
-def _show(verdict: Verdict) -> None:
-    print(_headline(verdict), flush=True)
-    if verdict.failure is not None:
-        print(f"\n{verdict.failure}\n")
-
-
-def _tally(verdicts: Sequence[Verdict]) -> str:
-    counts = Counter(verdict.status for verdict in verdicts)
-    others = [f"{counts[key]} {key}" for key in counts if key not in ("passed", "todo")]
-    return ", ".join([f"{counts['passed']} of {len(verdicts)} passed", *others])
-
-
-def _report(folder: Folder, verdicts: Sequence[Verdict], ok: bool) -> dict[str, object]:
-    hints, counts = folder.progress().hints, Counter[str](one.status for one in verdicts)
-    entries = [
-        {
-            "name": exercise.name,
-            "chapter": exercise.chapter,
-            "status": status,
-            "device": device,
-            "hints": hints.get(exercise.name, 0),
-            "failure": failure and asdict(failure),
-        }
-        for exercise, status, failure, device in verdicts
-    ]
-    totals = {status: counts[status] for status in _MARKS}
-    return {"format": JSON_FORMAT, "ok": ok, "counts": totals, "exercises": entries}
-
-
-def _first_open(verdicts: Sequence[Verdict]) -> Exercise | None:
+def _first_open(verdicts: Sequence[Verdict]) -> Task | None:
     return next((one.exercise for one in verdicts if one.status in ("failed", "todo")), None)
 
 
-def _next(folder: Folder) -> Exercise | None:
-    """Return the first exercise that is still open, checking no more chapters than it takes."""
-    for chapter in chapters():
-        if found := _first_open(list(check_all(folder, chapter.exercises, remember=True))):
+def _next(folder: Folder, known: Sequence[Verdict] = ()) -> Task | None:
+    """Return the first task that is still open, checking no more chapters than it takes.
+
+    Someone who has begun part two and not part one goes on with part two.
+    """
+    progress, groups = folder.progress(), list(tasks.by_chapter().values())
+
+    def has_begun(part: Sequence[Task]) -> bool:
+        return not all(folder.is_untouched(task, progress) for task in part)
+
+    part_one = groups.pop(0)
+    if folder.has_part_one():
+        is_put_off = has_begun(exercises()) and not has_begun(part_one)
+        groups.insert(len(groups) if is_put_off else 0, part_one)
+    for group in groups:
+        verdicts = [verdict for verdict in known if verdict.exercise in group]
+        if found := _first_open(verdicts or list(check_all(folder, group, remember=True))):
             return found
     return None
 
 
-def _move_on(folder: Folder, done: Exercise) -> None:
-    """Say what follows an exercise that has just passed."""
-    chapter, following = find_chapter(done.chapter), exercises()[exercises().index(done) + 1 :]
-    if done == chapter.exercises[-1]:
-        print(
-            f"\nThat is the chapter's last. See it work: {_command(folder, f'run {chapter.slug}')}"
-        )
-    progress = folder.progress()
-    behind = {*progress.passed, *progress.skipped}
-    ahead = [exercise for exercise in following + exercises() if exercise.name not in behind]
-    _point_to(folder, ahead[0] if ahead else None)
+def _move_on(folder: Folder, done: Task) -> None:
+    """Say what follows a task that has just passed."""
+    if isinstance(done, Stage):
+        print(plain(f"\nSee it work: {command(folder, f'run {done.name}')}"))
+    elif done == find_chapter(done.chapter).exercises[-1]:
+        finale = command(folder, f"run {done.chapter}")
+        print(plain(f"\nThat is the chapter's last. See it work: {finale}"))
+    progress, every = folder.progress(), folder.tasks()
+    behind, position = {*progress.passed, *progress.skipped}, every.index(done)
+    ahead = (task for task in every[position + 1 :] + every[:position] if task.name not in behind)
+    point_to(folder, next(ahead, None))
 
 
-def _point_to(folder: Folder, exercise: Exercise | None) -> None:
-    if exercise is None:
-        print(f"\nNo exercise is left. Train LeNet on your code: {_command(folder, 'train')}")
+def _follow_stages(folder: Folder, verdicts: Sequence[Verdict]) -> None:
+    """After several stages, name the newest demo and the next stage, unless one needs mending."""
+    if any(verdict.status == "failed" for verdict in verdicts):
         return
-    path = folder.file(exercise)
-    print(f"\nNext: {exercise.title}")
-    if exercise == find_chapter(exercise.chapter).exercises[0]:
-        print(f"  read   {path.with_name('README.md')}")
-    print(f"  edit   {path}\n  check  {_command(folder, f'check {exercise.name}')}")
+    passed = [verdict.exercise for verdict in verdicts if verdict.status == "passed"]
+    if passed:
+        _move_on(folder, passed[-1])
+    else:
+        point_to(folder, _first_open(verdicts) or _next(folder))
 
 
-def _command(folder: Folder, words: str) -> str:
-    option = "" if folder.path == Path("course") else f' --dir "{folder.path}"'
-    return f"python -m exercises {words}{option}"
+def _check_saved_stages(folder: Folder) -> None:
+    """Check part one after a save. Of the stages that pass, show the newest and any that print."""
+    verdicts = list(check_all(folder, stages(), remember=True, debug=True))
+    ran = [verdict for verdict in verdicts if verdict.device or verdict.failure]
+    passed = [verdict for verdict in ran if verdict.status == "passed"]
+    for verdict in ran:
+        if verdict.status != "passed" or verdict.printed or verdict is passed[-1]:
+            report.show(verdict)
+    print(f"{report.tally(verdicts)}.")
+    _follow_stages(folder, verdicts)
+
+
+def _stand_in(folder: Folder, stage: Stage, undo: bool) -> None:
+    """Later stages build on a skipped one, so put our code in, if that replaces none of theirs."""
+    later = [one for one in stages() if one.file == stage.file and one.number > stage.number]
+    if not later:
+        return
+    if folder.swap_our_code(stage, undo):
+        extent = "before" if undo else "up to and including"
+        print(plain(f"{folder.file(stage)} holds our code for the stages {extent} this one."))
+    elif not undo:
+        print(
+            f"Your {stage.file} is as it was, and later stages may need this one's code.\n"
+            f"`solution {stage.name}` shows ours, for you to adapt. `reset {later[0].name}` "
+            "puts our whole file\nin place of yours, and keeps a copy."
+        )
 
 
 def _saved_at(path: Path) -> int | None:

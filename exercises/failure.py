@@ -1,9 +1,10 @@
 """Failure: why an answer did not pass, in the learner's terms and with none of our code shown."""
 
+import bdb
 import os
 import textwrap
 import traceback
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from exercises.catalog import CourseError
@@ -27,27 +28,39 @@ class Failure:
     note: str = ""
     where: list[str] = field(default_factory=list)
     printed: str = ""
+    step: str = ""
 
     def __str__(self) -> str:
         rows = [
+            ("Step", self.step),
             ("Requirement", self.requirement),
             ("Test", self.test),
             ("Example", self.example),
             *((f"with {name} =", value) for name, value in self.values.items()),
             ("Expected", self.expected),
             ("Got", self.got),
-            ("Note", self.note),
+            ("Note", _wrapped(self.note)),
             ("Problem", self.message),
             ("Your code", "\n".join(self.where)),
             ("Printed", self.printed),
         ]
-        width = max(len(label) for label, _ in rows) + 2
-        lines = [
-            f"  {label:<{width}}{textwrap.indent(text, ' ' * (width + 2))[width + 2 :]}"
-            for label, text in rows
-            if text.strip()
-        ]
-        return plain("\n".join(lines))
+        return labelled(rows)
+
+
+def labelled(rows: Sequence[tuple[str, str]]) -> str:
+    """Lay out texts in a column, each beside its label. Empty ones are left out."""
+    width = max(len(label) for label, _ in rows) + 4
+    blocks = [
+        f"  {label}".ljust(width) + text.replace("\n", "\n" + " " * width)
+        for label, text in rows
+        if text.strip()
+    ]
+    return plain("\n".join(blocks))
+
+
+def _wrapped(text: str) -> str:
+    """Break the long lines of some prose."""
+    return "\n".join(textwrap.fill(line, 84) if line[84:] else line for line in text.split("\n"))
 
 
 def plain(text: str) -> str:
@@ -66,10 +79,10 @@ def explain(error: BaseException, paths: Collection[str]) -> Failure:
         for frame in traceback.extract_tb(cause.__traceback__)
         if frame.filename.startswith(folders)
     ]
-    where = [_line(frame.filename, frame.lineno, frame.line) for frame in frames]
+    where = [code_line(frame.filename, frame.lineno, frame.line) for frame in frames]
     root = list(_chain(error))[-1]
     if isinstance(root, SyntaxError) and root.filename:
-        where.append(_line(root.filename, root.lineno, root.text))
+        where.append(code_line(root.filename, root.lineno, root.text))
     return Failure(_message(error, root), where=list(dict.fromkeys(where))[-4:])
 
 
@@ -80,7 +93,8 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__
 
 
-def _line(path: str, number: int | None, text: str | None) -> str:
+def code_line(path: str, number: int | None, text: str | None) -> str:
+    """Write a line of a learner's file, under its place."""
     shown = path.removeprefix(os.getcwd() + os.sep)
     return f"{shown}:{number}\n    {(text or '').strip()}".rstrip()
 
@@ -100,6 +114,10 @@ def _message(error: BaseException, root: BaseException) -> str:
             )
         case SyntaxError():
             return f"Python cannot read the file: {root.msg}."
+        case bdb.BdbQuit():
+            return "You left the debugger, so the check did not finish."
+        case EOFError() if "reading a line" in str(root):
+            return "It called input(), and nobody is there to answer. To pause, use breakpoint()."
         case SystemExit():
             return "It called exit(), which would end the whole program."
     return f"{type(error).__name__}: {str(error)[:2000]}".removesuffix(": ")

@@ -13,8 +13,10 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from exercises import starters
-from exercises.catalog import Chapter, CourseError, Exercise, chapters, exercises, find_chapter
+from exercises import build, released, starters
+from exercises.build import Stage
+from exercises.catalog import ROOT, Chapter, CourseError, chapters, exercises, find_chapter
+from exercises.tasks import BUILD, Task
 
 FORMAT = 1
 
@@ -60,6 +62,26 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.record = path / "course.json"
+        self.build = path / BUILD
+
+    @classmethod
+    def find(cls, given: Path | None, is_new: bool = False) -> "Folder":
+        """Return the course that a command means: the one named, or else the nearest.
+
+        That is ./course, or the one that we are inside, or a `course` further up or in the clone.
+        A new course goes where it is named, or in ./course, but never inside another by default.
+        """
+        first = given or Path("course")
+        here = Path(os.path.abspath(given or "."))
+        places = [first]
+        if given is None or (given.is_dir() and not is_new):
+            places += [here, *here.parents]
+        if given is None and not is_new:
+            places += [parent / "course" for parent in (*here.parents, ROOT)]
+        found = next((place for place in places if (place / "course.json").is_file()), first)
+        # A path from here is the shorter one to read, where there is one.
+        is_near = found is not first and Path.cwd().is_relative_to(found.parent)
+        return cls(Path(os.path.relpath(found)) if is_near else found)
 
     def progress(self) -> Progress:
         """Read course.json as it is now: another terminal may have changed it."""
@@ -93,9 +115,10 @@ class Folder:
         before = asdict(progress)
         yield progress
         if asdict(progress) != before:
-            self._store(progress)
+            self.store(progress)
 
-    def _store(self, progress: Progress) -> None:
+    def store(self, progress: Progress) -> None:
+        """Write course.json."""
         write_text(self.record, json.dumps(asdict(progress), indent=1) + "\n")
 
     def chapter_path(self, chapter: Chapter) -> Path:
@@ -103,20 +126,49 @@ class Folder:
         existing = sorted(self.path.glob(f"[0-9][0-9]-{chapter.slug}"))
         return existing[0] if existing else self.path / f"{chapter.number:02}-{chapter.slug}"
 
-    def file(self, exercise: Exercise) -> Path:
-        """Return where an exercise's file belongs."""
-        return self.chapter_path(find_chapter(exercise.chapter)) / exercise.file_name
+    def has_part_one(self) -> bool:
+        """Say whether the folder has part one. An early one lacks it until `update`."""
+        was_given = any(key.startswith(f"{BUILD}/") for key in self.progress().given)
+        return was_given or any(self.file(stage).exists() for stage in build.stages())
+
+    def tasks(self) -> list[Task]:
+        """Return the folder's stages and exercises, in order."""
+        return [*(build.stages() if self.has_part_one() else ()), *exercises()]
+
+    def file(self, task: Task) -> Path:
+        """Return where the learner's file for a task belongs."""
+        if isinstance(task, Stage):
+            return self.build / task.file
+        return self.chapter_path(find_chapter(task.chapter)) / task.file_name
+
+    def read(self, task: Task) -> str:
+        """Return the text of the learner's file for a task."""
+        path = self.file(task)
+        if not path.is_file():
+            raise CourseError(
+                f"{path} is missing. `start` brings back its starter, and touches no other file."
+            )
+        return read_text(path)
+
+    def is_untouched(self, task: Task, progress: Progress) -> bool:
+        """Say whether a task's file is as some version of the course gave it."""
+        path = self.file(task)
+        given = [progress.given.get(self.key(path)), *released.given()]
+        return _holds(path, *given) or _holds(path, digest(_starter(task)))
 
     def start(self, solved: bool) -> list[Path]:
         """Write each file that is not there, and return those."""
-        solutions = {one: starters.solution(one) for one in exercises() if solved}
+        instead: dict[Path, str] = {}
+        if solved:
+            instead |= {self.build / name: text for name, text in build.files(solved=True).items()}
+            instead |= {self.file(one): starters.solution(one) for one in exercises()}
         if not self.record.exists():
-            self._store(Progress())
+            self.store(Progress())
         written = []
         with self.noting() as progress:
-            for path, text, exercise in self._contents():
+            for path, text in self._contents():
                 if not os.path.lexists(path):
-                    write_text(path, solutions.get(exercise, text) if exercise else text)
+                    write_text(path, instead.get(path, text))
                     progress.given[self.key(path)] = digest(text)
                     written.append(path)
         return written
@@ -125,7 +177,7 @@ class Folder:
         """Bring in what a newer course has changed, and say what was done to each file."""
         done = []
         with self.noting() as progress:
-            for path, text, _ in self._contents():
+            for path, text in self._contents():
                 given = progress.given.get(self.key(path))
                 if not os.path.lexists(path):
                     write_text(path, text)
@@ -143,42 +195,58 @@ class Folder:
             progress.passed.clear()  # the tests may be newer too
         return done
 
-    def reset(self, exercise: Exercise) -> Path | None:
-        """Put an exercise's starter back. Return where the learner's version now is, if any."""
-        path, text, copy = self.file(exercise), starters.starter(exercise), None
+    def reset(self, task: Task) -> Path | None:
+        """Put a task's file back to its start. Return where the learner's version is, if any."""
+        path, copy = self.file(task), None
+        text = build.solution_before(task) if isinstance(task, Stage) else _starter(task)
         with self.noting() as progress:
             if path.exists() and not _holds(path, digest(text)):
                 copy = _unused(self.path / "saved", path.stem, path.suffix)
                 copy.parent.mkdir(exist_ok=True)
                 path.rename(copy)
             write_text(path, text)
-            progress.given[self.key(path)] = digest(text)
-            progress.skipped = [name for name in progress.skipped if name != exercise.name]
+            progress.given[self.key(path)] = digest(_starter(task))
+            progress.skipped = [name for name in progress.skipped if name != task.name]
         return copy
+
+    def swap_our_code(self, stage: Stage, undo: bool) -> bool:
+        """Put our code for a stage in, or take it out, if the file has none of the learner's."""
+        path, before, after = self.file(stage), build.solution_before(stage), build.solution(stage)
+        so_far = [one for one in build.stages()[: stage.number] if one.file == stage.file]
+        replaceable = [after] if undo else [build.solution_before(one) for one in so_far]
+        if not _holds(path, *map(digest, replaceable)):
+            return False
+        write_text(path, before if undo else after)
+        return True
 
     def is_behind(self) -> bool:
         """Say whether the course has changed since this folder was made or last updated."""
         given = self.progress().given
-        return any(given.get(self.key(path)) != digest(text) for path, text, _ in self._contents())
+        return any(given.get(self.key(path)) != digest(text) for path, text in self._contents())
 
     def key(self, path: Path) -> str:
         """Return the name by which course.json knows a file."""
         return path.relative_to(self.path).as_posix()
 
-    def _contents(self) -> Iterator[tuple[Path, str, Exercise | None]]:
-        """Yield each file of the course: its place, its text, and its exercise if it is one."""
+    def _contents(self) -> Iterator[tuple[Path, str]]:
+        """Yield the place and the text of each file of the course."""
+        yield from ((self.build / name, text) for name, text in build.files().items())
         for chapter in chapters():
             place = self.chapter_path(chapter)
-            yield place / "README.md", _readme(chapter), None
+            yield place / "README.md", _readme(chapter)
             for exercise in chapter.exercises:
-                yield place / exercise.file_name, starters.starter(exercise), exercise
-            yield place / "finale.py", chapter.program.read_text(encoding="utf-8"), None
+                yield place / exercise.file_name, starters.starter(exercise)
+            yield place / "finale.py", chapter.program.read_text(encoding="utf-8")
 
 
-def _holds(path: Path, wanted: str | None) -> bool:
+def _starter(task: Task) -> str:
+    return build.files()[task.file] if isinstance(task, Stage) else starters.starter(task)
+
+
+def _holds(path: Path, *digests: str | None) -> bool:
     try:
-        return digest(read_text(path)) == wanted
-    except CourseError:
+        return digest(read_text(path)) in digests
+    except (CourseError, OSError):
         return False
 
 
@@ -192,8 +260,22 @@ def _readme(chapter: Chapter) -> str:
         f"{number}. `{exercise.file_name}`: {exercise.title}\n"
         for number, exercise in enumerate(chapter.exercises, start=1)
     )
-    return (
-        f"{chapter.text}\n## The exercises, in order\n\n{listed}\n"
+    title, _, text = chapter.text.partition("\n")
+    remarks = ["This chapter is optional: `train` and the other chapters do not need it."]
+    remarks = remarks * chapter.optional + [_about_the_book(chapter)] * bool(chapter.book)
+    return "\n\n".join([title, *remarks, text.lstrip("\n")]) + (
+        f"\n## The exercises, in order\n\n{listed}\n"
         f"Then `python -m exercises run {chapter.slug}` runs `finale.py` on your code.\n"
         f"{chapter.finale}\n"
     )
+
+
+def _about_the_book(chapter: Chapter) -> str:
+    page = f"docs/book/{chapter.book}"
+    link = f"Read this subject's chapter of the book, [{page}](../../{page}),\n"
+    if chapter.read_book == "before":
+        return (
+            f"{link}**before** these exercises, because its pictures help. It quotes some of the "
+            "answers, so pass over\nthe package's code for now."
+        )
+    return f"{link}**after** these exercises. It explains the same code, and shows the answers."

@@ -7,7 +7,6 @@ It stops shortcuts, and is no sandbox: an answer is a program, with its author's
 
 import os
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,6 +25,7 @@ class Guard:
 
     def __init__(self, exercise: Exercise, answer_path: str) -> None:
         self.objection = ""
+        self._watching = False
         self._folder = os.path.dirname(answer_path) + os.sep
         self._hidden = [ROOT / target.path for target in (*exercise.targets, *exercise.subjects)]
         later = exercises()[[one.name for one in exercises()].index(exercise.name) + 1 :]
@@ -42,22 +42,20 @@ class Guard:
             if target.name.rpartition(".")[2] not in allowed
         }
 
-    def install(self) -> None:
-        """Watch which files this process opens and which programs it starts, from now on."""
-        source.forget()
-        sys.addaudithook(self._audit)
-
     @contextmanager
-    def watching_calls(self) -> Iterator[None]:
-        """Watch each call as well. That is slow, so it is only for while a test runs."""
-        sys.setprofile(self._profile)
-        threading.setprofile(self._profile)
+    def watching_files(self) -> Iterator[None]:
+        """Watch which files this process opens and which programs it starts."""
+        source.forget()
+        self._watching = True
+        sys.addaudithook(self._audit)
         try:
             yield
         finally:
-            sys.setprofile(None)
+            self._watching = False  # Python has no way to take a hook out again
 
     def _audit(self, event: str, args: tuple[object, ...]) -> None:
+        if not self._watching:
+            return
         if event == "open" and isinstance(args[0], str | bytes | Path):
             if self._is_hidden(Path(os.fsdecode(args[0]))):
                 raise PermissionError("An answer may not read the file that has the solution.")
@@ -71,7 +69,8 @@ class Guard:
         place = (folder.name, path.name.partition(".")[0])
         return any(place == (hidden.parent.name, hidden.stem) for hidden in self._hidden)
 
-    def _profile(self, frame: FrameType, event: str, _: object) -> None:
+    def profile(self, frame: FrameType, event: str) -> None:
+        """Look at one call, as `sys.setprofile` reports it."""
         if event != "call" or frame.f_back is None:
             return
         file, name = frame.f_code.co_filename, frame.f_code.co_qualname

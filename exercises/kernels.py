@@ -4,6 +4,7 @@ import importlib
 import os
 import re
 import shutil
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,7 +19,7 @@ _MUST_RETURN = '#pragma GCC diagnostic error "-Wreturn-type"'
 
 
 def choose_device() -> str | None:
-    """Return "cuda" if there is a GPU, or else "emulated" if there is g++, and select it."""
+    """Select a GPU ("cuda"), or else the emulator if it can run here ("emulated")."""
     if not os.environ.get("MINICAFFE_CUDA"):
         try:
             importlib.import_module("minicaffe.cuda.device").get_device()
@@ -26,7 +27,8 @@ def choose_device() -> str | None:
         except RuntimeError:
             pass
     os.environ["MINICAFFE_CUDA"] = "emulate"
-    return "emulated" if shutil.which("g++") else None
+    # On macOS, "g++" is another compiler, which lacks what the emulator is built on.
+    return "emulated" if sys.platform == "linux" and shutil.which("g++") else None
 
 
 def splice_kernels(answers: Sequence[Answer], folder: Path) -> None:

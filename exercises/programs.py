@@ -1,4 +1,4 @@
-"""Running whole programs on a learner's code: each chapter's finale, and LeNet."""
+"""Running whole programs on a learner's code: each demo and finale, and LeNet."""
 
 import importlib
 import os
@@ -9,15 +9,26 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from exercises import processes, starters, worker
+from exercises import isolation, starters, worker
+from exercises.build import Stage
 from exercises.catalog import Chapter, CourseError, Exercise, chapters, exercises
-from exercises.checker import read_answer
-from exercises.folder import Folder
+from exercises.console import any_asks_for_debugger, asks_for_debugger
+from exercises.folder import Folder, read_text
 from exercises.splice import Answer
 
 STEPS = 500
 # Right code scores 0.8 or more after that many steps.
 LEAST_ACCURACY = 0.75
+
+
+def run_demo(folder: Folder, stage: Stage) -> bool:
+    """Run the program that ends a stage on the learner's framework."""
+    place = folder.build.resolve()
+    debug = any_asks_for_debugger([*place.glob("*.py"), place / stage.demo_file])
+    failure = isolation.call(partial(worker.run_demo, stage, place, debug), here=debug)
+    if failure is not None:
+        print(f"\nIt stopped.\n{failure}")
+    return failure is None
 
 
 def run_finale(folder: Folder, chapter: Chapter) -> bool:
@@ -28,7 +39,8 @@ def run_finale(folder: Folder, chapter: Chapter) -> bool:
     program = folder.chapter_path(chapter) / "finale.py"
     on_gpu = any(exercise.is_cuda for exercise in chapter.exercises)
     path = os.path.abspath(program if program.is_file() else chapter.program)
-    outcome = _run(partial(_finale, path, on_gpu), [_answer(folder, one) for one in theirs])
+    answers = [_answer(folder, one) for one in theirs]
+    outcome = _run(partial(_finale, path, on_gpu), answers, read_text(Path(path)))
     if outcome.failure is None:
         ran = [one for one in theirs if one.is_cuda or any(map(outcome.calls.get, one.targets))]
         print(f"\nThat ran on your code: it called on {len(ran)} of your {len(theirs)} answers.")
@@ -43,7 +55,8 @@ def train(folder: Folder) -> bool:
     """Train the demo's LeNet on the learner's code, and list what of theirs ran."""
     python = [one for one in exercises() if one.kind != "test" and not one.is_cuda]
     # One step on the solutions shows which exercises LeNet needs.
-    trial = _run(_one_quiet_step, [_answer(folder, one, starters.solution(one)) for one in python])
+    solved = [_answer(folder, one, starters.solution(one)) for one in python]
+    trial = _run(partial(_lenet, 1), solved, quiet=True)
     if trial.failure is not None:
         raise CourseError(f"LeNet does not run on the package's own code:\n{trial.failure}")
     needed = [one for one in python if any(map(trial.calls.get, one.targets))]
@@ -67,20 +80,22 @@ def _sort(
     folder: Folder, chosen: Sequence[Exercise]
 ) -> tuple[list[Exercise], list[Exercise], list[Exercise]]:
     """Divide exercises into the written, the skipped and the unwritten."""
-    names = folder.progress().skipped
-    skipped = [exercise for exercise in chosen if exercise.name in names]
+    progress = folder.progress()
+    skipped = [exercise for exercise in chosen if exercise.name in progress.skipped]
     rest = [exercise for exercise in chosen if exercise not in skipped]
     unwritten = [
         one
         for one in rest
-        if not folder.file(one).is_file() or starters.is_unwritten(one, read_answer(folder, one))
+        if not folder.file(one).is_file()
+        or folder.is_untouched(one, progress)
+        or starters.is_unwritten(one, folder.read(one))
     ]
     return [exercise for exercise in rest if exercise not in unwritten], skipped, unwritten
 
 
 def _answer(folder: Folder, exercise: Exercise, instead: str = "") -> Answer:
     path = os.path.abspath(folder.file(exercise))
-    return Answer(exercise.targets, path, instead or read_answer(folder, exercise))
+    return Answer(exercise.targets, path, instead or folder.read(exercise))
 
 
 def _refuse(what: str, unwritten: Sequence[Exercise]) -> None:
@@ -106,20 +121,20 @@ def _succeeded(outcome: worker.Outcome) -> bool:
     return outcome.failure is None
 
 
-def _run(program: Callable[[], None], answers: Sequence[Answer]) -> worker.Outcome:
+def _run(
+    program: Callable[[], object], answers: Sequence[Answer], *texts: str, quiet: bool = False
+) -> worker.Outcome:
+    """Run a program on some answers. A breakpoint in them, or in other `texts`, stops it."""
+    debug = any(map(asks_for_debugger, [*texts, *(answer.text for answer in answers)]))
     with tempfile.TemporaryDirectory() as scratch:
-        return processes.call(partial(worker.run, program, answers, Path(scratch)))
+        job = partial(worker.run, program, answers, Path(scratch), debug)
+        return isolation.call(job, quiet=quiet, here=debug)
 
 
 def _finale(path: str, on_gpu: bool) -> None:
     if on_gpu:
         worker.require_device()
     runpy.run_path(path, run_name="__main__")
-
-
-def _one_quiet_step() -> None:
-    worker.silence()
-    _lenet(1)
 
 
 def _train() -> None:

@@ -104,6 +104,12 @@ def class_docstring(target: Target) -> str:
     return (node and ast.get_docstring(node)) or ""
 
 
+def return_annotation(target: Target) -> str:
+    """Return what a function's signature says that it returns."""
+    returns = function_in(_tree(target.path), target).returns
+    return ast.unparse(returns).strip("'") if returns else "None | object"
+
+
 def names_used(target: Target) -> set[str]:
     """Return the names that a function takes from outside itself."""
     node = function_in(_tree(target.path), target)

@@ -2,48 +2,64 @@
 
 import ast
 import inspect
+import io
 import re
 import textwrap
 import traceback
-from collections.abc import Collection, Generator
+from collections.abc import Callable, Collection, Generator, Sequence
+from contextlib import AbstractContextManager, redirect_stderr, redirect_stdout
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pytest
 
-from exercises.catalog import ROOT, Exercise
+from exercises.catalog import ROOT
 from exercises.failure import Failure, explain
-from exercises.guard import Guard
 
-_OPTIONS = ("-x", "--tb=no", "--capture=sys", "-p", "no:cacheprovider", "-p", "no:faulthandler")
+_OPTIONS = ("-x", "--tb=no", "--capture=no")
+_UNWANTED = ("cacheprovider", "faulthandler", "debugging")
+# Gives the context in which one test runs, given that test's name in words.
+Watching = Callable[[str], AbstractContextManager[None]]
 
 
 def run_tests(
-    exercise: Exercise, paths: Collection[str], device: str, guard: Guard
+    tests: str, paths: Collection[str], device: str, watching: Watching
 ) -> Failure | None:
     """Return None only if there were tests and each one ran and passed: a skip is no pass."""
-    watcher = _Watcher(paths, guard)
-    status = pytest.main([str(ROOT / exercise.tests), *_OPTIONS, f"--device={device}"], [watcher])
-    if watcher.failure is None and (status != 0 or not 0 < watcher.selected == watcher.passed):
-        return Failure(f"The tests did not run to their end: {exercise.tests}")
+    watcher = _Watcher(paths, watching)
+    options = [*_OPTIONS, *(f"-pno:{name}" for name in _UNWANTED), f"--device={device}"]
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        status = pytest.main([str(ROOT / tests), *options], [watcher])
+    if watcher.interrupted:
+        raise KeyboardInterrupt
+    if watcher.failure is None and (status != 0 or not 0 < len(watcher.items) == watcher.passed):
+        return Failure(f"The tests did not run to their end: {tests}\n{watcher.trouble}".strip())
     return watcher.failure
 
 
 class _Watcher:
     """A pytest plugin."""
 
-    def __init__(self, paths: Collection[str], guard: Guard) -> None:
-        self.paths, self.guard = paths, guard
-        self.selected = self.passed = 0
+    def __init__(self, paths: Collection[str], watching: Watching) -> None:
+        self.paths, self.watching = paths, watching
+        self.items: list[pytest.Item] = []
+        self.passed, self.interrupted, self.trouble = 0, False, ""
         self.failure: Failure | None = None
 
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self.trouble = report.longreprtext.splitlines()[-1]
+
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self.selected = len(session.items)
+        self.items = session.items
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self.interrupted = excinfo.type is KeyboardInterrupt
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_pyfunc_call(self) -> Generator[None, object, object]:
-        with self.guard.watching_calls():
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, object, object]:
+        with self.watching(_in_words(pyfuncitem)):
             return (yield)
 
     @pytest.hookimpl(wrapper=True)
@@ -55,13 +71,28 @@ class _Watcher:
             self.passed += call.when == "call"
         elif self.failure is None:
             self.failure = _describe(item, call.excinfo.value, self.paths)
-            self.failure.printed = last_lines(report.capstdout + report.capstderr)
+            self.failure.step = _step(item, self.items)
         return report
 
 
-def last_lines(output: str) -> str:
-    """Return as much of what a learner printed as is worth showing."""
-    return "\n".join(line[:200] for line in output[-10_000:].splitlines()[-30:])
+def _in_words(item: pytest.Function) -> str:
+    return item.originalname.removeprefix("test_").replace("_", " ")
+
+
+def _step(failed: pytest.Item, items: Sequence[pytest.Item]) -> str:
+    """Say which of an exercise's steps a test belongs to. `@step` marks the first test of each."""
+
+    def steps(tests: Sequence[pytest.Item]) -> list[str]:
+        titles = (getattr(getattr(test, "function", None), "step", "") for test in tests)
+        return list(dict.fromkeys(filter(None, titles)))
+
+    reached = steps(items[: items.index(failed) + 1])
+    if not reached:
+        return ""
+    done = len(reached) - 1
+    before = {0: "", 1: " Step 1 passes.", 2: " Steps 1 and 2 pass."}
+    passing = before.get(done, f" Steps 1 to {done} pass.")
+    return f"{done + 1} of {len(steps(items))}: {reached[-1]}.{passing}"
 
 
 def _describe(item: pytest.Function, error: BaseException, paths: Collection[str]) -> Failure:
@@ -70,7 +101,7 @@ def _describe(item: pytest.Function, error: BaseException, paths: Collection[str
         failure = replace(failure, message="", **vars(error))
     ids = [id for marker in item.iter_markers("spec") for id in marker.args]
     failure.requirement = "\n".join(map(_requirement, ids))
-    failure.test = item.originalname.removeprefix("test_").replace("_", " ")
+    failure.test = _in_words(item)
     for frame, line in traceback.walk_tb(error.__traceback__):
         if frame.f_code is item.function.__code__:
             failure.example = _example(item.function, line)

@@ -19,7 +19,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import NamedTuple
 
-from exercises import source
+from exercises import released, source
 from exercises.catalog import ROOT, CourseError, Target
 
 
@@ -92,8 +92,11 @@ class Splice(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         sys.path.append(str(Path(answer.path).parent))  # for a module of the learner's own
         module = sys.modules[answer.path] = ModuleType(answer.path)
         module.__file__ = answer.path
+        released.supply()
+        tree = ast.parse(answer.text, answer.path)
+        _rename_clashing_helpers(tree, answer.targets)
         # One statement at a time, so that those after a class can already use the real one.
-        for statement in ast.parse(answer.text, answer.path).body:
+        for statement in tree.body:
             flags = __future__.annotations.compiler_flag
             exec(compile(ast.Module([statement], []), answer.path, "exec", flags), vars(module))
             if isinstance(statement, ast.FunctionDef | ast.ClassDef):
@@ -118,10 +121,30 @@ class Splice(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             elif hasattr(real, key):
                 raise CourseError(
                     f"{Path(answer.path).name} defines {name}.{key}, but the real {name} has one "
-                    "already. Give your helper another name, or take it out."
+                    "already. Take it out: the real class has the rest."
                 )
             else:
                 setattr(real, key, value)
+
+
+def _rename_clashing_helpers(tree: ast.Module, targets: Sequence[Target]) -> None:
+    """Give a learner's helper method another name if the real class has one of that name.
+
+    They cannot see the real class, and a later version of it may gain any name.
+    """
+    for target in (target for target in targets if "." in target.name):
+        owner = target.name.partition(".")[0]
+        real = getattr(sys.modules[target.module], owner)
+        for helper in getattr(source.find(tree, owner), "body", []):
+            name = helper.name if isinstance(helper, ast.FunctionDef) else "__"
+            is_target = Target(target.path, f"{owner}.{name}") in targets
+            if name.startswith("__") or is_target or not hasattr(real, name):
+                continue
+            helper.name = f"your_{name}"
+            for node in ast.walk(tree):
+                if isinstance(node, ast.Attribute) and node.attr == name:
+                    is_own = ast.unparse(node.value) in ("self", "cls", "type(self)", owner)
+                    node.attr = helper.name if is_own else name
 
 
 def _compile_without(targets: Sequence[Target]) -> CodeType:

@@ -1,26 +1,36 @@
-"""What happens inside a new process: put the answers in, then run tests or a program on them."""
+"""What happens in isolation: put the answers in, then run tests or a program on them."""
 
 import contextlib
 import importlib
 import importlib.util
-import io
 import os
-import signal
 import sys
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from types import FrameType
 from typing import NamedTuple
 
-from exercises import kernels
+from threadpoolctl import threadpool_limits
+
+from exercises import build, kernels
+from exercises.advice import Adviser
+from exercises.build import Stage
 from exercises.catalog import CourseError, Exercise, Target
+from exercises.console import Transcript, breakpoints
 from exercises.failure import Failure, OutOfTime, explain
 from exercises.guard import Guard
-from exercises.spec_run import last_lines, run_tests
+from exercises.limits import time_limit
+from exercises.spec_run import run_tests
 from exercises.splice import Answer, Splice
 
-# Processor time, so that a busy machine fails nobody. A right answer needs a tenth of it.
+# Of processor time. A right answer needs a tenth of it.
 SECONDS, CUDA_SECONDS = 5, 15
-NO_DEVICE = "There is neither a GPU nor g++, which the emulator needs. Install g++."
+NO_DEVICE = (
+    "There is no GPU here, and the emulator needs Linux with g++. On Windows, use WSL; on macOS, "
+    "a Linux container."
+)
 
 
 class Outcome(NamedTuple):
@@ -29,16 +39,26 @@ class Outcome(NamedTuple):
     failure: Failure | None = None
     device: str | None = "cpu"
     calls: dict[Target, int] = {}  # noqa: RUF012 (it is never changed)
+    printed: str = ""  # by an answer that passed
 
 
-def check(exercise: Exercise, answers: Sequence[Answer], scratch: Path) -> Outcome:
-    """Test the first answer, which is the learner's. Any other is the subject of their test."""
-    silence()
-    _limit_time(exercise.is_cuda)
-    paths, printed = [answers[0].path], io.StringIO()
-    guard, device, failure = Guard(exercise, answers[0].path), "cpu", None
+def check(
+    exercise: Exercise, answers: Sequence[Answer], scratch: Path, debug: bool = False
+) -> Outcome:
+    """Test the first answer, which is the learner's. Any other is the subject of their test.
+
+    With `debug`, what it prints is shown at once, and a breakpoint opens the debugger.
+    """
+    path, terminal = answers[0].path, sys.stdout if debug else None
+    guard, adviser, printed = Guard(exercise, path), Adviser(answers[0]), Transcript(path, terminal)
+    watching = partial(_watching, guard, adviser, printed)
+    device, failure = "cpu", None
     try:
-        with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
+        with contextlib.ExitStack() as stack:
+            seconds = CUDA_SECONDS if exercise.is_cuda else SECONDS
+            stack.enter_context(time_limit(seconds, in_python=not exercise.is_cuda))
+            stack.enter_context(breakpoints(terminal))
+            stack.enter_context(printed.recording())
             splice = _install(answers, exercise.alone)
             if exercise.is_cuda:
                 if (found := kernels.choose_device()) is None:
@@ -46,37 +66,87 @@ def check(exercise: Exercise, answers: Sequence[Answer], scratch: Path) -> Outco
                 device = found
                 kernels.splice_kernels(answers, scratch)
             else:
-                guard.install()
+                stack.enter_context(guard.watching_files())
             splice.load_answers()
             if exercise.kind == "test":
                 (test,) = exercise.targets
-                with guard.watching_calls():
+                with watching(""):
                     getattr(sys.modules[test.module], test.name)()
-        if exercise.kind != "test":
-            failure = run_tests(exercise, paths, device, guard)
-        _require_plain_paths()
+            else:
+                failure = run_tests(exercise.tests, [path], device, watching)
+            _require_plain_paths()
+    except KeyboardInterrupt:
+        raise
     except BaseException as error:
-        failure = explain(error, paths)
-        failure.printed = last_lines(printed.getvalue())
+        failure = explain(error, [path])
     if guard.objection:
         return Outcome(Failure(guard.objection), device)
-    if failure is None and (idle := [t.name for t in splice.answers if not splice.calls[t]]):
+    if failure is not None:
+        adviser.advise(failure)
+        failure.printed = "" if debug else printed.on_failure()
+    elif idle := [target.name for target in splice.answers if not splice.calls[target]]:
         failure = Failure(f"The tests never reached your {idle[0]}.")
-    return Outcome(failure, device)
+    return Outcome(failure, device, printed="" if failure else printed.on_pass())
 
 
-def run(program: Callable[[], object], answers: Sequence[Answer], scratch: Path) -> Outcome:
+@contextlib.contextmanager
+def _watching(guard: Guard, adviser: Adviser, printed: Transcript, test: str) -> Iterator[None]:
+    """Look at every call and return. That is slow, so it is only for while a test runs."""
+
+    def profile(frame: FrameType, event: str, value: object) -> None:
+        guard.profile(frame, event)
+        adviser.profile(frame, event, value)
+
+    adviser.forget()
+    with printed.recording(test):
+        sys.setprofile(profile)
+        threading.setprofile(profile)
+        try:
+            yield
+        finally:
+            sys.setprofile(None)
+            threading.setprofile(None)
+
+
+def run(
+    program: Callable[[], object], answers: Sequence[Answer], scratch: Path, debug: bool = False
+) -> Outcome:
     """Run a program on some answers, and count the calls of each."""
     try:
-        splice = _install(answers)
-        splice.load_answers()
-        if cuda := [answer for answer in answers if not _is_python(answer)]:
-            kernels.splice_kernels(cuda, scratch)
-        program()
+        with breakpoints(sys.stdout if debug else None):
+            splice = _install(answers)
+            splice.load_answers()
+            if cuda := [answer for answer in answers if not _is_python(answer)]:
+                kernels.splice_kernels(cuda, scratch)
+            program()
         _require_plain_paths()
+    except KeyboardInterrupt:
+        raise
     except BaseException as error:
         return Outcome(explain(error, [answer.path for answer in answers]))
     return Outcome(calls=dict(splice.calls))
+
+
+def check_stage(stage: Stage, folder: Path, debug: bool = False) -> Outcome:
+    """Test a stage of part one. `debug` is as for `check`."""
+    terminal = sys.stdout if debug else None
+    printed = Transcript(str(folder / stage.file), terminal)
+    # On one thread, since the time of every thread counts, even of one that is only waiting.
+    with threadpool_limits(1), breakpoints(terminal), printed.recording():
+        try:
+            with time_limit(stage.seconds):
+                failure = build.check(stage, folder)
+        except OutOfTime as error:  # between two tests
+            failure = explain(error, [])
+    if failure is not None and not debug:
+        failure.printed = printed.on_failure()
+    return Outcome(failure, printed="" if failure else printed.on_pass())
+
+
+def run_demo(stage: Stage, folder: Path, debug: bool = False) -> Failure | None:
+    """Run the program that ends a stage."""
+    with breakpoints(sys.stdout if debug else None):
+        return build.run_demo(stage, folder)
 
 
 def require_device() -> None:
@@ -92,6 +162,8 @@ def silence() -> None:
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 1)
     os.dup2(nowhere, 2)
+    # In a Windows console the old streams write to the console's own handle, which is closed now.
+    sys.stdout = sys.stderr = os.fdopen(nowhere, "w", encoding="utf-8", errors="replace")
 
 
 def _is_python(answer: Answer) -> bool:
@@ -100,7 +172,7 @@ def _is_python(answer: Answer) -> bool:
 
 def _install(answers: Sequence[Answer], alone: bool = False) -> Splice:
     """Force the plain paths, and have the next import of minicaffe use the answers."""
-    os.environ.update(MINICAFFE_PLAIN="1", PYTHONBREAKPOINT="0", PYTEST_ADDOPTS="")
+    os.environ.update(MINICAFFE_PLAIN="1", PYTEST_ADDOPTS="")
     os.environ.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
     splice = Splice([answer for answer in answers if _is_python(answer)])
     splice.install()
@@ -113,15 +185,3 @@ def _install(answers: Sequence[Answer], alone: bool = False) -> Splice:
 def _require_plain_paths() -> None:
     if getattr(sys.modules.get("minicaffe._support.settings"), "fast_paths", False):
         raise CourseError("Leave use_fast_paths off: the tuned operators go round your code.")
-
-
-def _limit_time(is_cuda: bool) -> None:
-    """Interrupt Python where it stands. A kernel cannot be interrupted, so its process ends."""
-
-    def interrupt(*_: object) -> None:
-        signal.signal(signal.SIGPROF, signal.SIG_DFL)  # for code that catches everything
-        raise OutOfTime
-
-    if sys.platform != "win32":
-        signal.signal(signal.SIGPROF, signal.SIG_DFL if is_cuda else interrupt)
-        signal.setitimer(signal.ITIMER_PROF, CUDA_SECONDS if is_cuda else SECONDS, SECONDS)

@@ -20,7 +20,12 @@ class DeviceBuffer:
         self._array = array
         self.shape, self.size, self.dtype = array.shape, array.size, array.dtype
 
-    def reshape(self, shape):
+    def reshape(self, shape, *more):
+        if more:
+            raise TypeError(
+                f"On a GPU, reshape takes one tuple: reshape({(shape, *more)}), with both pairs "
+                "of brackets. The math functions need no reshaping, since you tell them the sizes."
+            )
         return DeviceBuffer(self._array.reshape(shape))
 
     def __getitem__(self, rows):
@@ -29,8 +34,20 @@ class DeviceBuffer:
     def _refuse(self, *_, **__):
         raise TypeError(ADVICE)
 
-    __array__ = __setitem__ = __add__ = __sub__ = __mul__ = __rmul__ = __matmul__ = _refuse
-    T = item = fill = sum = ravel = copy = property(_refuse)
+    def __getattr__(self, name):
+        if hasattr(np.ndarray, name) and not name.startswith("_"):
+            raise TypeError(f"A buffer has only shape, size and dtype, and no {name}. {ADVICE}")
+        raise AttributeError(name)
+
+    def __bool__(self):
+        return True
+
+
+# Whatever else numpy's arrays can do is refused with the advice, and not with Python's own error.
+_ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"]
+_OTHERS = ["array", "setitem", "len", "iter", "neg", "abs", "float", "int", "lt", "le", "gt", "ge"]
+for _name in [*_ARITHMETIC, *(f"r{name}" for name in _ARITHMETIC), *_OTHERS]:
+    setattr(DeviceBuffer, f"__{_name}__", DeviceBuffer._refuse)
 
 
 def _unwrapping(function):
