@@ -41,7 +41,7 @@ def named(name: str) -> Sequence[Task]:
                 return found
         except CourseError:
             continue
-    known = [*by_chapter(), *(task.name for task in (*stages(), *exercises()))]
+    known = [*by_chapter(), *(task.name for group in by_chapter().values() for task in group)]
     near = difflib.get_close_matches(word, known)
     advice = f"Did you mean {' or '.join(near)}?" if near else "`status` lists them."
     raise CourseError(f"There is no exercise, stage or chapter {name!r}. {advice}")

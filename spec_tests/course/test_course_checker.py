@@ -116,7 +116,7 @@ class TestMishaps:
         )
         course.file("tensor-size").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
         status, output = course("check", "tensor-size")
-        assert status == 0 and "here" not in output, output
+        assert status == 0 and "加载" in output, output
 
     @pytest.mark.parametrize(
         ("text", "words"),
@@ -124,7 +124,7 @@ class TestMishaps:
             (b"class Tensor:\n    def size(self)\n", ["cannot read", "tensor_size.py:2"]),
             (b"class Tensor:\n    def count(self): pass\n", ["must define Tensor.size"]),
             (b"import no_such_module\n", ["no_such_module", "tensor_size.py:1"]),
-            (b"class Tensor:\n    def dims(self): pass\n", ["has one already"]),
+            (b"class Tensor:\n    def __init__(self): pass\n", ["has one already"]),
             (b"import sys\nsys.exit(0)\n", ["exit()", "tensor_size.py:2"]),
             (b"\xff\xfe#\x00", ["not UTF-8"]),
         ],

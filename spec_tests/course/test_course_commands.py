@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from exercises import starters
+from exercises.build import stages
 from exercises.catalog import ROOT, chapters, exercises, find_exercise
 
 STORED = Path(__file__).with_name("stored_course")
@@ -36,7 +37,7 @@ class TestCommands:
         assert "Did you mean tensor-size" in course("hint", "tensor-sise")[1]
 
     def test_status_follows_the_files_and_says_what_is_next(self, course):
-        assert "tensor_size.py" in course("status")[1]
+        assert "classifier.py" in course("status")[1]
         course.solve("tensor-size")
         output = course("status")[1]
         assert "1 of 6 passed" in output and "typemeta_lookup.py" in output
@@ -80,7 +81,8 @@ class TestCommands:
         status, output = course("check", "--json")
         report = json.loads(output)
         entries = {entry["name"]: entry for entry in report["exercises"]}
-        assert (status, report["ok"], list(entries)) == (1, False, [e.name for e in exercises()])
+        names = [task.name for task in (*stages(), *exercises())]
+        assert (status, report["ok"], list(entries)) == (1, False, names)
         counts = {
             "passed": 1,
             "failed": 1,
@@ -94,7 +96,7 @@ class TestCommands:
 
     def test_hints_come_one_at_a_time(self, course):
         first, second = find_exercise("tensor-size").hints
-        output = course("hint")[1]
+        output = course("hint", "tensor")[1]
         assert first in output and second not in output
         assert second in course("hint", "tensor-size")[1]
         assert "That is the last" in course("hint", "tensor-size")[1]
