@@ -5,6 +5,7 @@ libcuda.so.1. Only there does the emulator take over. `python -m spec_tests.cuda
 pytest that way.
 """
 
+import contextlib
 import ctypes
 import importlib.util
 import os
@@ -57,6 +58,22 @@ def compile_both(source, headers, architecture):
     os.symlink(runtime.compile_kernels(source, headers), link)
     os.replace(link, f"{cubin}.so")
     return cubin
+
+
+def total(counter):
+    """How much one of the mock's counters, such as "launches", has counted so far."""
+    count = ctypes.CDLL("libcuda.so.1").mock_count
+    count.argtypes, count.restype = [ctypes.c_char_p, ctypes.c_long], ctypes.c_long
+    return count(counter.encode(), 0)
+
+
+@contextlib.contextmanager
+def counting():
+    """Give a dict, which after the block holds the calls that were made inside it."""
+    before = {name: total(name) for name in ("launches", "cuBLAS calls", "pushes", "downloads")}
+    counts = {}
+    yield counts
+    counts.update({name: total(name) - start for name, start in before.items()})
 
 
 def install():
