@@ -11,12 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from minicaffe.cuda.cublas import DType
-from minicaffe.cuda.device import Device, Memory, get_device
+from minicaffe.cuda.device import Device, PooledBytes, get_device
 from minicaffe.errors import DeviceError, MathError
 from minicaffe.tensor import as_elements, checked_dims
 from minicaffe.typemeta import Array
 
 __all__: list[str] = []
+
+Dims = tuple[int, ...]
 
 # Kernels count in ints, and a grid-stride loop steps up to a whole grid past the last element.
 MAX_ELEMENTS = 2**31 - 2**22
@@ -28,17 +30,16 @@ class DeviceArray:
     __slots__ = ("_memory", "address", "device", "dtype", "shape", "size")
 
     def __init__(
-        self, device: Device, memory: Memory, address: int, shape: tuple[int, ...], dtype: DType
+        self, device: Device, memory: PooledBytes, address: int, shape: Dims, dtype: DType
     ) -> None:
         self.device, self._memory, self.address = device, memory, address
         self.shape, self.size, self.dtype = shape, math.prod(shape), dtype
 
     @staticmethod
-    def empty(
-        shape: tuple[int, ...], dtype: DTypeLike, device: Device | None = None
-    ) -> "DeviceArray":
+    def empty(shape: Dims, dtype: DTypeLike, device: Device | int | None = None) -> "DeviceArray":
         """Allocate an array, on GPU 0 unless told otherwise. It starts as whatever was there."""
-        device, shape, dtype = device or get_device(), checked_dims(shape), np.dtype(dtype)
+        device = device if isinstance(device, Device) else get_device(device or 0)
+        shape, dtype = checked_dims(shape), np.dtype(dtype)
         if dtype.kind not in "biuf":
             raise DeviceError("A GPU holds only numbers. Keep strings and objects on the CPU.")
         size = math.prod(shape)
@@ -52,11 +53,11 @@ class DeviceArray:
         """The number of axes."""
         return len(self.shape)
 
-    def reshape(self, shape: tuple[int, ...], /) -> "DeviceArray":
+    def reshape(self, shape: Dims, /) -> "DeviceArray":
         """Return the same elements under another shape, in which one length may be -1."""
         if -1 in shape and (others := -math.prod(shape)) > 0:
             shape = tuple(self.size // others if length == -1 else length for length in shape)
-        if math.prod(shape) != self.size:
+        if math.prod(shape) != self.size or min(shape, default=0) < 0:
             raise MathError(f"Cannot reshape {self.size} elements to {shape}.")
         return DeviceArray(self.device, self._memory, self.address, tuple(shape), self.dtype)
 
@@ -80,6 +81,10 @@ class DeviceArray:
     def __array__(self, *args: object, **kwargs: object) -> NoReturn:
         raise DeviceError("numpy cannot read a GPU's memory. get() copies it to the host.")
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A copy or a pickle gets the values, and memory of its own to hold them."""
+        return to_device, (self.get(), self.device.gpu_id)
+
     def __repr__(self) -> str:
         return f"DeviceArray({self.shape}, {self.dtype}, GPU {self.device.gpu_id})"
 
@@ -87,6 +92,6 @@ class DeviceArray:
 def to_device(values: ArrayLike, gpu_id: int = 0) -> DeviceArray:
     """Return a copy of an array, on a GPU."""
     array, _ = as_elements(values)
-    result = DeviceArray.empty(array.shape, array.dtype, get_device(gpu_id))
+    result = DeviceArray.empty(array.shape, array.dtype, gpu_id)
     result.device.copy(result.address, array.ctypes.data, array.nbytes)
     return result

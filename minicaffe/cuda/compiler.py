@@ -34,8 +34,10 @@ def cache_folder() -> Path:
 
 
 @functools.cache
-def _version(compiler: str) -> bytes:
-    return subprocess.run([compiler, "--version"], capture_output=True, check=False).stdout
+def ask(compiler: str, option: str = "--version") -> str:
+    """Return what a compiler says about itself."""
+    done = subprocess.run([compiler, option], capture_output=True, check=False)
+    return done.stdout.decode(errors="replace")
 
 
 def build(files: Mapping[str, str], command: Sequence[str]) -> Path:
@@ -44,7 +46,7 @@ def build(files: Mapping[str, str], command: Sequence[str]) -> Path:
     Each build has a folder to itself, and its result is renamed into place when it is whole. So
     two processes may build the same thing at once, and neither can see half a file.
     """
-    recipe = repr((sorted(files.items()), list(command), _version(command[0])))
+    recipe = repr((sorted(files.items()), list(command), ask(command[0])))
     result = cache_folder() / hashlib.sha256(recipe.encode()).hexdigest()[:32]
     try:
         if not result.exists():
@@ -52,27 +54,48 @@ def build(files: Mapping[str, str], command: Sequence[str]) -> Path:
             with tempfile.TemporaryDirectory(dir=result.parent) as folder:
                 _compile(files, command, Path(folder)).replace(result)
     except OSError as error:
-        raise DeviceError(
-            f"Cannot keep compiled kernels in {quote(result.parent)}: {error.strerror}. "
-            "Set XDG_CACHE_HOME to a folder that you can write to."
-        ) from error
+        # Windows will not replace the result if another process has made it and is using it.
+        if not os.path.exists(result):
+            raise DeviceError(
+                f"Cannot keep compiled kernels in {quote(result.parent)}: {error.strerror}. "
+                "Set XDG_CACHE_HOME to a folder that you can write to."
+            ) from error
     return result
 
 
 def _compile(files: Mapping[str, str], command: Sequence[str], folder: Path) -> Path:
     for name, text in files.items():
-        (folder / name).write_text(text, encoding="utf-8")
-    done = subprocess.run(
-        command, cwd=folder, capture_output=True, text=True, errors="replace", check=False
-    )
+        (folder / name).write_bytes(text.encode())  # as text, Windows would change the line ends
+    done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
     if done.returncode:
-        raise DeviceError(f"{command[0]} could not compile a kernel:\n{done.stderr.strip()}")
-    with (folder / "output").open("rb") as output:
+        said = (done.stdout + done.stderr).decode(errors="replace").strip()
+        raise DeviceError(f"{command[0]} could not compile a kernel:\n{said}")
+    with (folder / "output").open("r+b") as output:  # Windows syncs only what is open for writing
         os.fsync(output.fileno())
     return folder / "output"
 
 
+def architecture_for(card: int) -> str:
+    """Return what nvcc should compile to, for a card such as 90 (compute capability 9.0).
+
+    "sm_90" is that card's machine code. For a card that nvcc does not know, "compute_90" is PTX:
+    an assembly language for an older card, which the driver translates for any newer one.
+    """
+    known = [int(number) for number in re.findall(r"sm_(\d+)", ask("nvcc", "--list-gpu-code"))]
+    if card in known or not known:
+        return f"sm_{card}"
+    if card > min(known):
+        return f"compute_{max(number for number in known if number < card)}"
+    if card < 35:
+        raise DeviceError(f"this card is an sm_{card}, and the kernels need sm_35 or newer")
+    raise DeviceError(
+        f"this card is an sm_{card}, and the oldest that this nvcc knows is sm_{min(known)}. "
+        f"Put the nvcc of the CUDA {12 if card >= 50 else 11} toolkit first on the PATH"
+    )
+
+
 def compile_cubin(source: str, headers: Mapping[str, str], architecture: str) -> Path:
-    """Compile CUDA C with nvcc, to machine code for one kind of GPU, such as "sm_90"."""
-    command = ["nvcc", "--cubin", "-std=c++17", f"-arch={architecture}", "-o", "output", "main.cu"]
+    """Compile CUDA C with nvcc: to a cubin (machine code) for "sm_90", or PTX for "compute_90"."""
+    kind = "--cubin" if architecture.startswith("sm_") else "--ptx"
+    command = ["nvcc", kind, "-std=c++17", f"-arch={architecture}", "-o", "output", "main.cu"]
     return build({**headers, "main.cu": source}, command)

@@ -7,80 +7,124 @@ and waits only when it wants a result.
 
 import ctypes
 import functools
+import operator
 import os
 import threading
-from types import TracebackType
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
 
+from minicaffe._support.gpus import OPEN_GPUS
 from minicaffe.cuda.cublas import Blas
-from minicaffe.cuda.driver import Allocation, Driver, PrimaryContext, Pycuda, unavailable
+from minicaffe.cuda.driver import Allocation, Driver, Pycuda, unavailable
 from minicaffe.cuda.emulator import Emulator
 from minicaffe.errors import DeviceError, OperatorError, quote
 
 __all__: list[str] = []
 
+T = TypeVar("T")
 
-class Memory:
+
+class PooledBytes:
     """Device memory that goes back to its pool when the last array that uses it is gone."""
 
-    def __init__(self, context: PrimaryContext, allocation: Allocation) -> None:
-        self._context, self._allocation = context, allocation
-        self.address = int(allocation)
-
-    def __del__(self) -> None:
-        # This can happen anywhere, and pycuda aborts if it has to free without a context.
-        self._context.push()
-        try:
-            self._allocation.free()
-        finally:
-            self._context.pop()
+    address: int
 
 
 class Device:
-    """A GPU. `with device:` makes it the calling thread's current one, as the driver demands."""
+    """A GPU. A thread may call the driver only inside `device.call` or `with device:`."""
 
     def __init__(self, driver: Driver, gpu_id: int) -> None:
         self.driver, self.gpu_id = driver, gpu_id
         self.name = driver.device_name(gpu_id)
         self._context = driver.retain_primary_context(gpu_id)
-        with self:
-            self.stream = driver.create_stream()
-            self.pool = driver.create_pool()
-        self._alarms: dict[str, Memory] = {}
+        self._allocations: dict[weakref.ref[PooledBytes], Allocation] = {}
+        self._unused: set[weakref.ref[PooledBytes]] = set()  # the next `call` frees these
+        self._alarms: dict[str, PooledBytes] = {}
         self._armed: set[str] = set()  # the alarms handed out since the last wait
+        self.call(driver.check_compiler)
+        self.stream = self.call(driver.create_stream)
+        self.pool = self.call(driver.create_pool)
+        OPEN_GPUS.append(self)
+        # Stay alive even as Python exits: pycuda aborts if it has to free without a context.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
+
+    def is_current(self) -> bool:
+        """Say whether this thread has switched to this GPU."""
+        return self.driver.is_current(self._context)
+
+    def call(self, function: Callable[..., T], *args: object) -> T:
+        """Switch to this GPU unless it is current already, call a function, and switch back.
+
+        Ctrl-C cannot skip the pop here, as it can in an `__exit__` that is written in Python.
+        """
+        switch = not self.is_current()
+        try:
+            if switch:
+                self._context.push()
+            for unused in self._unused.copy():
+                with suppress(KeyError):  # another thread has freed it
+                    self._allocations.pop(unused).free()
+                self._unused.discard(unused)
+            return function(*args)
+        except self.driver.Error as error:
+            self._translate(error)
+            raise
+        finally:
+            if switch:
+                self._context.pop()
 
     def __enter__(self) -> None:
         self._context.push()
 
-    def __exit__(
-        self, kind: object, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._context.pop()
+        self._translate(error)
+
+    def _translate(self, error: BaseException | None) -> None:
         if isinstance(error, self.driver.Error) and not isinstance(error, DeviceError):
             raise DeviceError(f"GPU {self.gpu_id}: {error}") from error
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A copy or a pickle of a device stands for the same GPU, and takes no address along."""
+        return get_device, (self.gpu_id,)
 
     @functools.cached_property
     def blas(self) -> Blas | None:
         """cuBLAS, if it is installed. It is slow to start, so it waits for its first use."""
-        with self:
-            return self.driver.load_blas(self.stream)
+        return self.call(self.driver.load_blas, self.stream)
 
-    def allocate(self, size: int) -> Memory:
+    def allocate(self, size: int) -> PooledBytes:
         """Return `size` bytes, holding anything."""
-        with self:
-            try:
-                return Memory(self._context, self.pool.allocate(size))
-            except self.driver.MemoryError as error:
-                message = f"GPU {self.gpu_id} is out of memory: it has no room for {size:,} bytes."
-                raise DeviceError(message) from error
+        return self.call(self._allocate, size)
+
+    def _allocate(self, size: int) -> PooledBytes:
+        memory, record = PooledBytes(), self._allocations.setdefault
+        try:
+            # A `__del__` would swallow a Ctrl-C that came while it ran. `set.add` cannot.
+            address = int(record(weakref.ref(memory, self._unused.add), self.pool.allocate(size)))
+        except self.driver.MemoryError as error:
+            if self._unused:  # pycuda has run the garbage collector, which let some arrays go
+                return self.allocate(size)
+            message = f"GPU {self.gpu_id} is out of memory: it has no room for {size:,} bytes."
+            raise DeviceError(message) from error
+        memory.address = address
+        return memory
+
+    def release_memory(self) -> None:
+        """Give the pool's unused memory back to the driver, so that other programs can have it."""
+        with suppress(DeviceError):  # a forked process may not, and has none of its own
+            self.call(self.pool.free_held)
 
     def copy(self, destination: int, source: int, size: int) -> None:
         """Queue a copy. Host and device share one range of addresses, which shows the direction.
 
         A source in the host's ordinary memory is read before this returns, so it may be reused.
+        To do that, the driver may first wait for the work that is queued.
         """
         if size:
-            with self:
-                self.driver.memcpy_async(destination, source, size, self.stream)
+            self.call(self.driver.memcpy_async, destination, source, size, self.stream)
 
     def alarm(self, message: str) -> int:
         """Return the address of an int that a kernel can add to, to make `wait` raise `message`.
@@ -92,7 +136,7 @@ class Device:
         self._armed.add(message)
         return self._alarms[message].address
 
-    def _silence(self, alarm: Memory) -> Memory:
+    def _silence(self, alarm: PooledBytes) -> PooledBytes:
         zero = ctypes.c_int(0)
         self.copy(alarm.address, ctypes.addressof(zero), 4)
         return alarm
@@ -103,8 +147,7 @@ class Device:
         counts = {message: ctypes.c_int(0) for message in sorted(armed)}
         for message, count in counts.items():
             self.copy(ctypes.addressof(count), self._alarms[message].address, 4)
-        with self:
-            self.stream.synchronize()
+        self.call(self.stream.synchronize)
         if raised := [message for message, count in counts.items() if count.value]:
             for message in raised:
                 self._silence(self._alarms[message])
@@ -115,12 +158,15 @@ _LOCK = threading.Lock()
 
 
 def get_device(gpu_id: int = 0) -> Device:
-    """Return a real GPU, or the emulator if and only if MINICAFFE_CUDA=emulate."""
+    """Return a real GPU, or the emulator if and only if MINICAFFE_CUDA=emulate.
+
+    It has a compiler that works: where there is none, this is a `DeviceError` already.
+    """
     mode = os.environ.get("MINICAFFE_CUDA", "")
     if mode not in ("", "emulate"):
         raise DeviceError(f'MINICAFFE_CUDA is {quote(mode)}. Set it to "emulate", or unset it.')
     with _LOCK:
-        return _open_device(mode, gpu_id)
+        return _open_device(mode, operator.index(gpu_id))  # pycuda refuses numpy's integers
 
 
 @functools.cache
@@ -134,5 +180,7 @@ def _open_device(mode: str, gpu_id: int) -> Device:
         raise DeviceError(f"There is no GPU {gpu_id}: this machine has {known}.")
     try:
         return Device(driver, gpu_id)
+    except DeviceError:
+        raise
     except driver.Error as error:
         raise DeviceError(f"Cannot use GPU {gpu_id}: {error}") from error

@@ -7,12 +7,13 @@ own names. The emulator implements them too, and nothing above this module can t
 import atexit
 import ctypes
 import importlib
+import os
 import shutil
 import sys
 from collections.abc import Mapping
 from typing import Any, Protocol, Self
 
-from minicaffe.cuda.compiler import compile_cubin
+from minicaffe.cuda.compiler import architecture_for, compile_cubin
 from minicaffe.cuda.cublas import Blas, load_cublas
 from minicaffe.errors import DeviceError
 
@@ -27,7 +28,7 @@ class PrimaryContext(Protocol):
 
 
 class Stream(Protocol):
-    """A queue of work, which the GPU does in order while the CPU goes on."""
+    """A CUDA stream: a queue of work, which the GPU does in order while the CPU goes on."""
 
     @property
     def handle(self) -> int: ...
@@ -45,6 +46,7 @@ class MemoryPool(Protocol):
     """Keeps freed memory for the next request, since the driver's own free waits for the GPU."""
 
     def allocate(self, size: int, /) -> Allocation: ...
+    def free_held(self) -> None: ...
 
 
 class Function(Protocol):
@@ -63,7 +65,7 @@ class Module(Protocol):
 
 
 class Driver(Protocol):
-    """The way in. All that follows `retain_primary_context` needs that context to be current."""
+    """The driver's own functions. Those after `is_current` need a context to be current."""
 
     Error: type[Exception]
     MemoryError: type[Exception]
@@ -71,6 +73,8 @@ class Driver(Protocol):
     def device_count(self) -> int: ...
     def device_name(self, gpu_id: int) -> str: ...
     def retain_primary_context(self, gpu_id: int) -> PrimaryContext: ...
+    def is_current(self, context: PrimaryContext) -> bool: ...
+    def check_compiler(self) -> None: ...
     def create_stream(self) -> Stream: ...
     def create_pool(self) -> MemoryPool: ...
     def load_module(self, source: str, headers: Mapping[str, str]) -> Module: ...
@@ -119,10 +123,11 @@ class Pycuda:
         library = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
         self._memcpy = library.cuMemcpyAsync
         self._memcpy.argtypes = MEMCPY_PARAMETERS
+        self._process = os.getpid()
         atexit.register(self._pop_contexts)
 
     def _pop_contexts(self) -> None:
-        """Ctrl-C can come between a push and its pop, and pycuda would abort at exit for that."""
+        """pycuda aborts the process if it ends with a context that was pushed and not popped."""
         while self._cuda.Context.get_current() is not None:
             self._cuda.Context.pop()
 
@@ -137,6 +142,27 @@ class Pycuda:
         context: PrimaryContext = self._cuda.Device(gpu_id).retain_primary_context()
         return context
 
+    def is_current(self, context: PrimaryContext) -> bool:
+        if os.getpid() != self._process:
+            raise DeviceError(
+                "This process is a fork of one that had started CUDA, so it cannot use a GPU. "
+                'Start processes with multiprocessing.get_context("spawn").'
+            )
+        return self._cuda.Context.get_current() is context
+
+    def check_compiler(self) -> None:
+        """Load an empty kernel, so that a toolkit that does not fit is not blamed on a real one."""
+        try:
+            self.load_module('extern "C" __global__ void empty() {}', {})
+        except DeviceError as error:
+            raise unavailable(" ".join(str(error).split())) from error
+        except self.Error as error:
+            version = self._cuda.get_driver_version()  # 12040 is 12.4
+            raise unavailable(
+                f"the driver cannot load what nvcc compiles ({error}). Update the driver, "
+                f"or use the nvcc of CUDA {version // 1000}.{version % 1000 // 10} or older"
+            ) from error
+
     def create_stream(self) -> Stream:
         stream: Stream = self._cuda.Stream()
         return stream
@@ -147,7 +173,7 @@ class Pycuda:
 
     def load_module(self, source: str, headers: Mapping[str, str]) -> Module:
         major, minor = self._cuda.Context.get_device().compute_capability()
-        cubin = compile_cubin(source, headers, f"sm_{major}{minor}")
+        cubin = compile_cubin(source, headers, architecture_for(10 * major + minor))
         module: Module = self._cuda.module_from_file(str(cubin))
         return module
 
@@ -156,4 +182,4 @@ class Pycuda:
             raise DeviceError(f"cuMemcpyAsync failed with CUDA error {status}.")
 
     def load_blas(self, stream: Stream) -> Blas | None:
-        return load_cublas(stream.handle)
+        return load_cublas(stream.handle, self._cuda.get_driver_version() // 1000)

@@ -75,14 +75,22 @@ class Kernel:
                 types += arg.device, arg.dtype
                 values.append(arg.address)
             else:
-                types.append(type(arg))
+                types.append(len(arg) if isinstance(arg, tuple) else type(arg))
                 values += arg if isinstance(arg, tuple) else [0 if arg is None else arg]
         key = tuple(types)
         if key not in self._prepared:
             self._prepared[key] = self._prepare(args)
         device, function = self._prepared[key]
-        with device:
-            function.prepared_async_call(grid, block, device.stream, *values)
+        device.call(function.prepared_async_call, grid, block, device.stream, *values)
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy or a pickle prepares its own launches."""
+        return {**vars(self), "_prepared": {}}
+
+    def _source(self) -> str:
+        """Return the file's text, with the same line ends however it was saved."""
+        lines = read_bytes(self.path).splitlines()
+        return b"\n".join(lines).decode("utf-8-sig", errors="replace")
 
     def _source(self) -> str:
         return read_bytes(self.path).decode("utf-8-sig", errors="replace")
@@ -101,9 +109,8 @@ class Kernel:
             generics, formats = _match(kernels[self.name], args)
         except DeviceError as error:
             raise DeviceError(f"Kernel {self.name} in {quote(file)}: {error}") from None
-        with device:
-            module = _load(device, specialise(text, file, generics))
-            return device, module.get_function(self.name).prepare(formats)
+        module = _load(device, specialise(text, file, generics))
+        return device, device.call(module.get_function, self.name).prepare(formats)
 
 
 @functools.cache
@@ -131,7 +138,7 @@ def headers() -> dict[str, str]:
 
 @functools.cache
 def _load(device: Device, source: str) -> Module:
-    return device.driver.load_module(source, headers())
+    return device.call(device.driver.load_module, source, headers())
 
 
 def _device_of(args: tuple[Any, ...]) -> Device:

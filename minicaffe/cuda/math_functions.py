@@ -11,45 +11,19 @@ import numpy as np
 from minicaffe import math_functions as cpu
 from minicaffe.context import Buffer
 from minicaffe.cuda.array import DeviceArray
-from minicaffe.cuda.cublas import Matrix
+from minicaffe.cuda.cublas import Gemm, Matrix
 from minicaffe.cuda.kernel import THREADS, blocks_for, kernel
 from minicaffe.errors import MathError
 from minicaffe.im2col import Piece, Window, ceil_divide
 
-__all__ = [
-    "caffe_gpu_gemm",
-    "caffe_gpu_gemv",
-    "tiled_gemm",
-    "caffe_gpu_axpy",
-    "caffe_gpu_axpby",
-    "caffe_gpu_scal",
-    "caffe_gpu_scale",
-    "caffe_gpu_add_scalar",
-    "caffe_gpu_dot",
-    "caffe_gpu_asum",
-    "caffe_gpu_set",
-    "caffe_gpu_copy",
-    "caffe_copy",
-    "caffe_gpu_add",
-    "caffe_gpu_sub",
-    "caffe_gpu_mul",
-    "caffe_gpu_div",
-    "caffe_gpu_maximum",
-    "caffe_gpu_exp",
-    "caffe_gpu_log",
-    "caffe_gpu_abs",
-    "caffe_gpu_sqr",
-    "caffe_gpu_sqrt",
-    "caffe_gpu_sign",
-    "caffe_gpu_powx",
-    "caffe_gpu_add_bias",
-    "caffe_gpu_sum_channels",
-    "caffe_gpu_rng_uniform",
-    "caffe_gpu_rng_gaussian",
-    "caffe_gpu_rng_bernoulli",
-    "im2col_gpu",
-    "col2im_gpu",
-]
+__all__ = ["caffe_gpu_gemm", "caffe_gpu_gemv", "tiled_gemm", "caffe_gpu_axpy", "caffe_gpu_axpby"]
+__all__ += ["caffe_gpu_scal", "caffe_gpu_scale", "caffe_gpu_add_scalar", "caffe_gpu_dot"]
+__all__ += ["caffe_gpu_asum", "caffe_gpu_set", "caffe_gpu_copy", "caffe_copy", "caffe_gpu_add"]
+__all__ += ["caffe_gpu_sub", "caffe_gpu_mul", "caffe_gpu_div", "caffe_gpu_maximum"]
+__all__ += ["caffe_gpu_exp", "caffe_gpu_log", "caffe_gpu_abs", "caffe_gpu_sqr", "caffe_gpu_sqrt"]
+__all__ += ["caffe_gpu_sign", "caffe_gpu_powx", "caffe_gpu_add_bias", "caffe_gpu_sum_channels"]
+__all__ += ["caffe_gpu_rng_uniform", "caffe_gpu_rng_gaussian", "caffe_gpu_rng_bernoulli"]
+__all__ += ["im2col_gpu", "col2im_gpu"]
 
 Scalar: TypeAlias = float | DeviceArray
 
@@ -58,7 +32,7 @@ _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
 def _check(*needs: tuple[int, DeviceArray], floats_only: bool = True) -> None:
-    """Refuse buffers that are too short for their counts, or unlike. A GPU would just go on."""
+    """Refuse buffers that are too short, or differ in type or device. A GPU would not notice."""
     first = needs[0][1]
     for count, buffer in needs:
         if not isinstance(buffer, DeviceArray):
@@ -93,15 +67,36 @@ def caffe_gpu_gemm(
 ) -> None:
     """C = alpha·op(A)·op(B) + beta·C, by cuBLAS if it is there."""
     _check_product(M, N, K, A, B, C)
-    if C.device.blas is None or 0 in (M, N, K):
-        tiled_gemm(TransA, TransB, M, N, K, alpha, A, B, beta, C)
+    batched_gemm(1, (TransA, TransB), (M, N, K), alpha, A, B, beta, C)
+
+
+def batched_gemm(
+    batch: int,
+    transposed: tuple[bool, bool],
+    sizes: tuple[int, int, int],
+    alpha: float,
+    A: DeviceArray,
+    B: DeviceArray,
+    beta: float,
+    C: DeviceArray,
+    one_a: bool = False,
+) -> None:
+    """Many gemms in one call. Each buffer holds `batch` matrices, or with `one_a` A holds one."""
+    (TransA, TransB), (M, N, K) = map(bool, transposed), map(int, sizes)
+    step_a, step_b, step_c = 0 if one_a else M * K, K * N, M * N
+    _check((batch * step_a, A), (batch * step_b, B), (batch * step_c, C))
+    if C.device.blas is None or 0 in (batch, M, N, K):
+        A, B, C = (buffer.reshape((buffer.size,)) for buffer in (A, B, C))
+        for i in range(batch):
+            A_i, B_i, C_i = A[i * step_a :], B[i * step_b :], C[i * step_c :]
+            tiled_gemm(TransA, TransB, M, N, K, alpha, A_i, B_i, beta, C_i)
         return
-    # cuBLAS reads column by column, so it sees the transpose of each of our matrices. That is as
-    # good: C = A·B is the same fact as Cᵀ = Bᵀ·Aᵀ. We only have to hand it B first.
-    a = Matrix(A.address, M if TransA else K, bool(TransA))
-    b = Matrix(B.address, K if TransB else N, bool(TransB))
-    with C.device:
-        C.device.blas.gemm(C.dtype, (N, M, K), alpha, b, a, beta, Matrix(C.address, N))
+    # cuBLAS reads column by column, so it sees the transpose of each of our matrices. That does no
+    # harm: C = A·B is the same fact as Cᵀ = Bᵀ·Aᵀ. We only have to hand it B first.
+    a = Matrix(A.address, M if TransA else K, step_a, TransA)
+    b = Matrix(B.address, K if TransB else N, step_b, TransB)
+    c = Matrix(C.address, N, step_c)
+    C.device.call(C.device.blas, Gemm(C.dtype, batch, (N, M, K), alpha, b, a, beta, c))
 
 
 def tiled_gemm(
@@ -135,13 +130,7 @@ def caffe_gpu_gemv(
 ) -> None:
     """y = alpha·op(A)·x + beta·y, where A is stored M×N whether or not it is transposed."""
     rows, columns = (N, M) if TransA else (M, N)
-    _check_product(rows, 1, columns, A, x, y)
-    if y.device.blas is None or 0 in (M, N):
-        tiled_gemm(TransA, False, rows, 1, columns, alpha, A, x, beta, y)
-        return
-    a = Matrix(A.address, N, not TransA)  # cuBLAS sees Aᵀ
-    with y.device:
-        y.device.blas.gemv(y.dtype, (N, M), alpha, a, x.address, beta, y.address)
+    caffe_gpu_gemm(TransA, False, rows, 1, columns, alpha, A, x, beta, y)
 
 
 def caffe_gpu_axpy(N: int, alpha: Scalar, X: DeviceArray, Y: DeviceArray) -> None:
@@ -207,8 +196,8 @@ def caffe_gpu_set(N: int, alpha: float, Y: DeviceArray) -> None:
 def caffe_gpu_copy(N: int, X: Buffer, Y: Buffer) -> None:
     """Y = X, where each is a numpy array or a `DeviceArray`. Nothing is done when X is Y.
 
-    Nobody is told which way to copy. Every byte of the host and of each GPU has an address of its
-    own, so the driver can see that for itself.
+    The driver is not told the direction. Every byte of the host and of each GPU has an address of
+    its own, so the two addresses show it.
     """
     on_gpu = [buffer for buffer in (X, Y) if isinstance(buffer, DeviceArray)]
     if not on_gpu:

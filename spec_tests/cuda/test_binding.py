@@ -116,7 +116,7 @@ def test_cublas_is_declared_as_its_header_declares_it(tmp_path):
 
 def on_the_mock(program, status=0):
     """Run a program in a process of its own, and return all that it prints."""
-    start = "import numpy as np\nfrom spec_tests.cuda.mock import install\ninstall()\n"
+    start = "import numpy as np\nfrom spec_tests.cuda import mock\nmock.install()\n"
     start += "from minicaffe import core, workspace\ngpu = core.DeviceOption(1)\n"
     done = subprocess.run(
         [sys.executable, "-c", start + program], cwd=ROOT, capture_output=True, text=True
@@ -144,7 +144,7 @@ arrays, kept = [to_device([1.0])], to_device([2.0])
 thread = threading.Thread(target=arrays.clear)
 thread.start(), thread.join()
 print(kept.device.name, kept.get())
-kept.device.__enter__()  # as if Ctrl-C had come before the pop
+kept.device.__enter__()  # and no pop
 """
     assert on_the_mock(program) == "a mock [2.]\n"
 
@@ -160,7 +160,7 @@ narrow = cublas.Matrix(x.address, 1)
 for fail in (
     lambda: kernel("math.cu", "add")(999, x, x, x),
     lambda: x.device.copy(x.address, x.address, 999),
-    lambda: x.device.blas.gemm(x.dtype, (2, 2, 2), 1, narrow, narrow, 0, narrow),
+    lambda: x.device.blas(cublas.Gemm(x.dtype, 1, (2, 2, 2), 1, narrow, narrow, 0, narrow)),
 ):
     try:
         with x.device:
@@ -181,3 +181,79 @@ def test_a_driver_with_no_gpu_is_one_line(monkeypatch):
     program = "from minicaffe.cli import main\nraise SystemExit(main(['demo', '--gpu', '0']))"
     (line,) = on_the_mock(program, status=1).splitlines()
     assert "finds no GPU" in line and "no CUDA-capable device" in line
+
+
+SUM = """
+from minicaffe.cuda import math_functions, to_device
+try:
+    print(math_functions.caffe_gpu_asum(2, to_device([3.0, -4.0])), mock.total("PTX modules") > 0)
+except RuntimeError as error:
+    print(error)
+"""
+
+
+@pytest.mark.needs("nvcc", "pycuda")
+@pytest.mark.spec("GPU-8")
+@pytest.mark.parametrize(
+    ("setting", "value", "expected"),
+    [
+        ("MOCK_CARD", "90", "7.0 False"),
+        ("MOCK_CARD", "990", "7.0 True"),
+        ("MOCK_CARD", "37", "CUDA is not available: .*sm_37.* CUDA 11 toolkit.*"),
+        ("MOCK_DRIVER", "11040", "CUDA is not available: .*Update the driver.* CUDA 11.4 .*"),
+    ],
+)
+def test_a_toolkit_that_does_not_fit_gives_ptx_or_advice(monkeypatch, setting, value, expected):
+    monkeypatch.setenv(setting, value)
+    assert re.fullmatch(expected, on_the_mock(SUM).strip())
+
+
+@pytest.mark.needs("nvcc", "pycuda")
+@pytest.mark.spec("GPU-8")
+def test_a_cublas_that_does_not_start_is_passed_over_for_the_next(monkeypatch):
+    monkeypatch.setenv("MOCK_DRIVER", "15000")
+    program = """
+from minicaffe.cuda import math_functions, to_device
+mock.ctypes.CDLL("libcuda.so.1", mock.ctypes.RTLD_GLOBAL)
+source = (mock.HERE / "cublas.cpp").read_text()
+for major, change in {16: "abort();", 15: "return CUBLAS_STATUS_ARCH_MISMATCH;"}.items():
+    files = {"cublas.cpp": source.replace("*handle = new cublasContext;", change)}
+    options = (f"-I{mock.cublas_include()}", "-Wl,-Bsymbolic")
+    mock.load(f"libcublas.so.{major}", files, *options)
+x, y = to_device([3.0]), to_device([0.0])
+math_functions.caffe_gpu_gemm(False, False, 1, 1, 1, 1, x, x, 0, y)
+print(y.get(), mock.total("cuBLAS calls"))
+"""
+    assert on_the_mock(program) == "[9.] 1\n"
+
+
+@pytest.mark.needs("nvcc", "pycuda")
+@pytest.mark.spec("GPU-9")
+def test_a_forked_process_is_refused_the_gpu_and_can_use_the_cpu():
+    program = """
+import os, sys
+workspace.FeedBlob("x", np.ones(2), gpu)
+if os.fork() == 0:
+    try:
+        workspace.FetchBlob("x")
+    except RuntimeError as error:
+        print(error)
+    workspace.ResetWorkspace()
+    workspace.FeedBlob("x", np.zeros(2))
+    print(workspace.FetchBlob("x"))
+    sys.exit()
+print(os.wait()[1], workspace.FetchBlob("x"))
+"""
+    refusal, *rest = on_the_mock(program).splitlines()
+    assert "fork" in refusal and "spawn" in refusal and rest == ["[0. 0.]", "0 [1. 1.]"]
+
+
+@pytest.mark.needs("nvcc", "pycuda")
+def test_a_gpu_that_a_thread_opened_exits_in_silence():
+    program = """
+import threading
+thread = threading.Thread(target=workspace.FeedBlob, args=("x", np.ones(2), gpu))
+thread.start(), thread.join()
+print(workspace.FetchBlob("x"))
+"""
+    assert on_the_mock(program) == "[1. 1.]\n"

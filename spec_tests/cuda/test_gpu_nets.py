@@ -239,6 +239,7 @@ def test_resetting_the_workspace_gives_device_memory_back():
     workspace.FeedBlob("x", np.ones(100_000), CUDA)
     before = pool.active_bytes
     workspace.ResetWorkspace()
+    get_device().wait()
     assert pool.active_bytes <= before - 800_000
 
 

@@ -6,8 +6,7 @@ interface, with every load and store checked. Read it in this order:
     cuda_c.h     the words that CUDA C adds to C++
     grid.cpp     how blocks, threads and barriers execute
     memory.cpp   how overruns and races are found
-    driver.py    contexts, allocations and launches, refused where the real driver refuses them
-    blas.py      a stand-in for cuBLAS
+    driver.py    contexts, allocations, launches and products, refused where NVIDIA's would be
 """
 
 from minicaffe.cuda.emulator.driver import Emulator as Emulator

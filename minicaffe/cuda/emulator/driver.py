@@ -1,19 +1,21 @@
-"""pycuda's interface, over the emulator.
+"""pycuda's interface and a stand-in for cuBLAS, over the emulator.
 
-It is as strict as the real thing on purpose. A program that the emulator let through and a GPU
-refused would have been tested for nothing.
+They are as strict as the real ones, so that a program which passes here also runs on a GPU.
 """
 
 import ctypes
+import functools
 import math
 import struct
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from ctypes import c_char_p, c_uint, c_void_p
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from minicaffe.cuda.emulator.blas import EmulatedBlas
+import numpy as np
+
+from minicaffe.cuda.cublas import Blas, DType, Gemm, Matrix
 from minicaffe.cuda.emulator.runtime import (
     LOCK,
     check_memory,
@@ -22,6 +24,7 @@ from minicaffe.cuda.emulator.runtime import (
     source_line,
 )
 from minicaffe.errors import DeviceError
+from minicaffe.typemeta import Array
 
 __all__: list[str] = []
 
@@ -38,18 +41,15 @@ class OutOfMemoryError(DeviceError):
 class Context(threading.local):
     """The primary context. Each thread must push it before it calls the driver."""
 
-    depth = 0
-
-    def push(self) -> None:
-        self.depth += 1
-
-    def pop(self) -> None:
-        self.require("cuCtxPopCurrent")
-        self.depth -= 1
+    def __init__(self) -> None:
+        self.pushes: list[None] = []
+        # Like pycuda's, these two are not Python code, so Ctrl-C cannot stop them half-way.
+        self.push: Callable[[], Any] = functools.partial(self.pushes.append, None)
+        self.pop: Callable[[], Any] = self.pushes.pop
 
     def require(self, call: str, *sizes: object) -> None:
         """Refuse a call from a thread with no context, or with sizes that pycuda cannot convert."""
-        if not self.depth:
+        if not self.pushes:
             raise DeviceError(f"{call} failed: this thread has no current context.")
         for size in sizes:
             if not isinstance(size, int):
@@ -76,18 +76,16 @@ class Allocation:
 
     def __init__(self, pool: "MemoryPool", address: int, size: int) -> None:
         self._pool, self._address, self._size = pool, address, size
-        self._release = runtime().emulator_free
-        self._lock, self._context = LOCK, CONTEXT  # Python clears a module's names as it exits
 
     def __int__(self) -> int:
         return self._address
 
     def free(self) -> None:
-        self._context.require("cuMemFree")
-        with self._lock:
+        CONTEXT.require("cuMemFree")
+        with LOCK:
             if not self._size:
                 raise DeviceError("cuMemFree failed: this memory was freed already.")
-            self._release(self._address)
+            runtime().emulator_free(self._address)
             self._pool.active_bytes -= self._size
             self._size = 0
 
@@ -110,6 +108,9 @@ class MemoryPool:
                 raise OutOfMemoryError("cuMemAlloc failed: out of memory.")
             self.active_bytes += size
         return Allocation(self, address, size)
+
+    def free_held(self) -> None:
+        CONTEXT.require("cuMemFree")
 
 
 class _EmulatedKernel(ctypes.Structure):
@@ -202,14 +203,34 @@ class Module:
         return Function(name, kernel, self._path)
 
 
+def multiply(gemm: Gemm) -> None:
+    """The stand-in for cuBLAS, whose source is closed. numpy computes, on the emulator's memory."""
+    CONTEXT.require("cublasGemm")
+    (m, n, k), view = gemm.sizes, functools.partial(_view, gemm.dtype, gemm.batch)
+    with LOCK, np.errstate(all="ignore"):
+        result = view(gemm.c, m, n)
+        product = gemm.alpha * (view(gemm.a, m, k) @ view(gemm.b, k, n))
+        result[...] = product + gemm.beta * result if gemm.beta else product
+
+
+def _view(dtype: DType, batch: int, matrix: Matrix, rows: int, columns: int) -> Array:
+    """Return a batch of op(matrix), each of rows x columns. It must lie inside an allocation."""
+    if matrix.transposed:
+        return _view(dtype, batch, matrix._replace(transposed=False), columns, rows).swapaxes(1, 2)
+    if min(batch, rows, columns) < 1 or matrix.leading < rows:
+        raise DeviceError(f"cuBLAS was handed {rows} x {columns} values in {matrix}.")
+    size = ((batch - 1) * matrix.stride + (columns - 1) * matrix.leading + rows) * dtype.itemsize
+    check_memory("cuBLAS", matrix.address, size)
+    memory = memoryview((ctypes.c_char * size).from_address(matrix.address))
+    strides = [step * dtype.itemsize for step in (matrix.stride, 1, matrix.leading)]
+    return np.ndarray((batch, rows, columns), dtype, memory, strides=strides)
+
+
 class Emulator:
-    """A `Driver` with one device, which is the CPU in disguise."""
+    """A `Driver` with one device, whose work is done by the CPU."""
 
     Error: type[Exception] = DeviceError
     MemoryError: type[Exception] = OutOfMemoryError
-
-    def __init__(self) -> None:
-        runtime()  # says so now if there is no compiler
 
     def device_count(self) -> int:
         return 1
@@ -219,6 +240,12 @@ class Emulator:
 
     def retain_primary_context(self, gpu_id: int) -> Context:
         return CONTEXT
+
+    def is_current(self, context: object) -> bool:
+        return bool(CONTEXT.pushes)
+
+    def check_compiler(self) -> None:
+        runtime()
 
     def create_stream(self) -> Stream:
         return Stream()
@@ -237,5 +264,5 @@ class Emulator:
             check_memory("cuMemcpyAsync", source, size, may_be_host=True)
             ctypes.memmove(destination, source, size)
 
-    def load_blas(self, stream: object) -> EmulatedBlas:
-        return EmulatedBlas(CONTEXT.require)
+    def load_blas(self, stream: object) -> Blas:
+        return multiply

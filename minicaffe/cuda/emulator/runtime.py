@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import os
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from collections.abc import Mapping
 from ctypes import c_bool, c_char_p, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 
-from minicaffe.cuda.compiler import build, kernel_parameters
+from minicaffe.cuda.compiler import ask, build, kernel_parameters
 from minicaffe.errors import DeviceError
 
 __all__: list[str] = []
@@ -21,9 +22,12 @@ COMPILE = ["g++", "-std=c++17", "-shared", "-fPIC", "-fno-exceptions", "-o", "ou
 CHECKS = "-fsanitize=thread,bounds,alignment,integer-divide-by-zero"
 INSTRUMENT = [CHECKS, "-O1", "-gdwarf-4", "-fno-gnu-unique", "-nodefaultlibs", "-Wl,-z,defs"]
 
-# The C++ half has one set of globals, so Python's threads take turns. A thread may enter twice,
-# since the garbage collector frees device memory whenever it likes.
+# The C++ half has one set of globals, so Python's threads take turns.
 LOCK = threading.RLock()
+if sys.platform == "linux":  # a fork waits for its turn too, or it would inherit a locked lock
+    os.register_at_fork(
+        before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release
+    )
 
 
 def _own_files(*names: str) -> dict[str, str]:
@@ -32,9 +36,11 @@ def _own_files(*names: str) -> dict[str, str]:
 
 @functools.cache
 def _runtime_path() -> Path:
-    if sys.platform != "linux" or not shutil.which("g++"):
+    # Apple's "g++" is clang, which lacks the options that the checks are built on.
+    if sys.platform != "linux" or not shutil.which("g++") or "clang" in ask("g++"):
         raise DeviceError(
-            "The CUDA emulator needs Linux and g++ (on Debian or Ubuntu: apt install g++)."
+            "The CUDA emulator cannot run here: it needs Linux and g++, GNU's own "
+            "(on Debian or Ubuntu: apt install g++)."
         )
     files = _own_files("emulator.h", "grid.cpp", "memory.cpp")
     # A "fortified" longjmp would take our jumps between stacks for an attack.

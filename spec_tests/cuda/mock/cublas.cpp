@@ -43,13 +43,6 @@ cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t transa, cublasOpera
       const T* alpha, const T* A, int lda, long long sa, const T* B, int ldb, long long sb,       \
       const T* beta, T* C, int ldc, long long sc, int count) {                                    \
     return gemm(h, ta, tb, m, n, k, alpha, A, lda, B, ldb, beta, C, ldc, sa, sb, sc, count);      \
-  }                                                                                               \
-  cublasStatus_t cublas##S##gemv_v2(cublasHandle_t h, cublasOperation_t t, int m, int n,          \
-                                    const T* alpha, const T* A, int lda, const T* x, int incx,    \
-                                    const T* beta, T* y, int incy) {                              \
-    if (incx != 1 || incy != 1) return CUBLAS_STATUS_NOT_SUPPORTED;                               \
-    int rows = t == CUBLAS_OP_T ? n : m, columns = t == CUBLAS_OP_T ? m : n;                      \
-    return gemm(h, t, CUBLAS_OP_N, rows, 1, columns, alpha, A, lda, x, columns, beta, y, rows);   \
   }
 PRODUCTS(float, S)
 PRODUCTS(double, D)
