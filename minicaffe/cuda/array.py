@@ -16,8 +16,6 @@ from minicaffe.errors import DeviceError, MathError
 from minicaffe.tensor import as_elements, checked_dims
 from minicaffe.typemeta import Array
 
-__all__: list[str] = []
-
 Dims = tuple[int, ...]
 
 # Kernels count in ints, and a grid-stride loop steps up to a whole grid past the last element.

@@ -11,8 +11,6 @@ from pathlib import Path
 
 from minicaffe.errors import DeviceError, quote
 
-__all__: list[str] = []
-
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _KERNEL = re.compile(
     r'extern\s+"C"\s+__global__\s+void\s+(?:__launch_bounds__\([^)]*\)\s*)?(\w+)\s*\(([^)]*)\)'

@@ -10,8 +10,6 @@ from minicaffe.cuda.device import get_device
 from minicaffe.proto.caffe2_pb2 import DeviceOption
 from minicaffe.typemeta import TypeMeta
 
-__all__: list[str] = []
-
 # The GPU's "gemm" is caffe_gpu_gemm, and so on. Caffe names two of them the other way round.
 _TWINS = {field.name: f"caffe_gpu_{field.name}" for field in dataclasses.fields(MathFunctions)}
 _TWINS |= {"im2col": "im2col_gpu", "col2im": "col2im_gpu"}

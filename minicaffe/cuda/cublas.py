@@ -17,8 +17,6 @@ import numpy as np
 
 from minicaffe.errors import DeviceError, warn
 
-__all__: list[str] = []
-
 DType: TypeAlias = np.dtype[Any]
 
 

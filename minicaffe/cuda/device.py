@@ -21,8 +21,6 @@ from minicaffe.cuda.driver import Allocation, Driver, Pycuda, unavailable
 from minicaffe.cuda.emulator import Emulator
 from minicaffe.errors import DeviceError, OperatorError, quote
 
-__all__: list[str] = []
-
 T = TypeVar("T")
 
 
@@ -36,6 +34,8 @@ class Device:
     """A GPU. A thread may call the driver only inside `device.call` or `with device:`."""
 
     def __init__(self, driver: Driver, gpu_id: int) -> None:
+        # Stay alive even as Python exits: pycuda aborts if it has to free without a context.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
         self.driver, self.gpu_id = driver, gpu_id
         self.name = driver.device_name(gpu_id)
         self._context = driver.retain_primary_context(gpu_id)
@@ -47,8 +47,6 @@ class Device:
         self.stream = self.call(driver.create_stream)
         self.pool = self.call(driver.create_pool)
         OPEN_GPUS.append(self)
-        # Stay alive even as Python exits: pycuda aborts if it has to free without a context.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
 
     def is_current(self) -> bool:
         """Say whether this thread has switched to this GPU."""

@@ -17,8 +17,6 @@ from minicaffe.cuda.compiler import architecture_for, compile_cubin
 from minicaffe.cuda.cublas import Blas, load_cublas
 from minicaffe.errors import DeviceError
 
-__all__: list[str] = []
-
 
 class PrimaryContext(Protocol):
     """A process's session with one GPU. A thread can call the driver between push and pop."""

@@ -20,8 +20,6 @@ from minicaffe.cuda.device import Device
 from minicaffe.cuda.driver import Function, Module
 from minicaffe.errors import DeviceError, quote, suggest
 
-__all__: list[str] = []
-
 FOLDER = Path(__file__).with_name("kernels")
 THREADS = 256  # in a block; kernels/common.cuh has the same number
 MAX_BLOCKS = 8192  # enough to fill the largest GPU several times over
@@ -91,9 +89,6 @@ class Kernel:
         """Return the file's text, with the same line ends however it was saved."""
         lines = read_bytes(self.path).splitlines()
         return b"\n".join(lines).decode("utf-8-sig", errors="replace")
-
-    def _source(self) -> str:
-        return read_bytes(self.path).decode("utf-8-sig", errors="replace")
 
     def _prepare(self, args: tuple[Any, ...]) -> tuple[Device, Function]:
         file = self.path.name

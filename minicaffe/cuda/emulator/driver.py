@@ -26,8 +26,6 @@ from minicaffe.cuda.emulator.runtime import (
 from minicaffe.errors import DeviceError
 from minicaffe.typemeta import Array
 
-__all__: list[str] = []
-
 MEMORY_BYTES = 4 << 30
 MAX_GRID = (2**31 - 1, 65535, 65535)
 MAX_BLOCK = (1024, 1024, 64)

@@ -14,8 +14,6 @@ from pathlib import Path
 from minicaffe.cuda.compiler import ask, build, kernel_parameters
 from minicaffe.errors import DeviceError
 
-__all__: list[str] = []
-
 COMPILE = ["g++", "-std=c++17", "-shared", "-fPIC", "-fno-exceptions", "-o", "output"]
 # A call before each load and store, and line numbers. Without -nodefaultlibs, g++ would link
 # its own sanitizers in place of ours.

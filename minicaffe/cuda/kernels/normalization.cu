@@ -58,11 +58,6 @@ extern "C" __global__ void batch_statistics(int channels, int outer, int inner, 
   }
 }
 
-// Turn one of Caffe's running sums into the statistic. With a count of 0, that is 0.
-extern "C" __global__ void stored_statistic(int n, const Dtype* sum, const Dtype* count, Dtype* y) {
-  GRID_STRIDE_LOOP(c, n) y[c] = *count == 0 ? 0 : sum[c] / *count;
-}
-
 extern "C" __global__ void inverse_deviation(int n, Dtype epsilon, const Dtype* variance,
                                              Dtype* inv_std) {
   GRID_STRIDE_LOOP(c, n) inv_std[c] = 1 / sqrt(variance[c] + epsilon);
@@ -75,6 +70,21 @@ extern "C" __global__ void normalize(int n, int channels, int inner, const Dtype
   GRID_STRIDE_LOOP(i, n) {
     int c = i / inner % channels;
     Dtype normalized = (x[i] - (mean ? mean[c] : 0)) * inv_std[c];
+    y[i] = normalized * (scale ? scale[c] : 1) + (bias ? bias[c] : 0);
+  }
+}
+
+// The same from stored statistics, in one launch. Caffe stores sums, which are divided by `count`,
+// and a count of 0 makes them 0. Any of mean, count, scale and bias may be null.
+extern "C" __global__ void normalize_stored(int n, int channels, int inner, Dtype epsilon,
+                                            const Dtype* x, const Dtype* mean,
+                                            const Dtype* variance, const Dtype* count,
+                                            const Dtype* scale, const Dtype* bias, Dtype* y) {
+  Dtype divisor = count ? *count : 1;
+  auto stored = [=](const Dtype* sums, int c) { return sums && divisor ? sums[c] / divisor : 0; };
+  GRID_STRIDE_LOOP(i, n) {
+    int c = i / inner % channels;
+    Dtype normalized = (x[i] - stored(mean, c)) / sqrt(stored(variance, c) + epsilon);
     y[i] = normalized * (scale ? scale[c] : 1) + (bias ? bias[c] : 0);
   }
 }

@@ -2,19 +2,17 @@
 
 Each shares its schema, and so its checks and shapes, with the numpy operator of the same name in
 `minicaffe.operators`, which says what it computes. What is left here is to launch the kernels. FC,
-Conv, the updates and the other `PortableOperator`s need nothing here at all.
+Conv, the updates and the other `PortableOperator`s need no kernel of their own.
 """
 
 from minicaffe.cuda.operators import (  # noqa: F401
-    activation,
     arithmetic,
     copying,
     elementwise,
-    indexing,
     normalization,
     pooling,
     softmax,
-    update,
+    stand_ins,
 )
 
 __all__: list[str] = []

@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from minicaffe.cuda.array import DeviceArray
+from minicaffe.cuda.math_functions import batched_gemm
 from minicaffe.cuda.operators.base import CUDAOperator
 from minicaffe.errors import OperatorError
 from minicaffe.op import implements
@@ -156,14 +157,20 @@ class Spread(Strided):
 
 
 @implements("BatchMatMul", "CUDA")
-class BatchMatMul(CUDAOperator):
+class BatchMatMul(Strided):
     def run(self) -> None:
         (a, b), y = self.inputs(), self.output(0)
-        (*stack_a, M, K), (*stack_b, _, N) = stack_dims(self.args, a.shape, b.shape)
-        trans_a, trans_b = self.args.get_bool("trans_a"), self.args.get_bool("trans_b")
-        a, b, y = (array.reshape((array.size,)) for array in (a, b, y))
-        # Number each stack's matrices, and let broadcasting pair the numbers.
-        numbers = (np.arange(math.prod(stack)).reshape(stack) for stack in (stack_a, stack_b))
-        for k, (i, j) in enumerate(np.broadcast(*numbers)):
-            a_i, b_j, y_k = a[i * M * K :], b[j * K * N :], y[k * M * N :]
-            self.math.gemm(trans_a, trans_b, M, N, K, 1, a_i, b_j, 0, y_k)
+        dims_a, dims_b = stack_dims(self.args, a.shape, b.shape)
+        stack = tuple(np.broadcast_shapes(dims_a[:-2], dims_b[:-2]))
+        a, b = self.repeated("a", a, dims_a, stack), self.repeated("b", b, dims_b, stack)
+        transposed = self.args.get_bool("trans_a"), self.args.get_bool("trans_b")
+        sizes = dims_a[-2], dims_b[-1], dims_a[-1]
+        batched_gemm(math.prod(stack), transposed, sizes, 1, a, b, 0, y)
+
+    def repeated(self, name: str, x: DeviceArray, dims: Dims, stack: Dims) -> DeviceArray:
+        """Return a factor with its matrices repeated, where it has fewer than the whole stack."""
+        if math.prod(dims[:-2]) == math.prod(stack):
+            return x
+        full = self.scratch(name, (*stack, *dims[-2:]), x.dtype)
+        self.kernel("gather")(full.size, broadcast_view(dims, full.shape), x, full)
+        return full

@@ -1,4 +1,4 @@
-"""Cast, Concat and Split on a GPU."""
+"""The operators that move or pick values on a GPU: Cast, Concat, Split, Gather and ArgMax."""
 
 import math
 from collections.abc import Iterator
@@ -8,6 +8,8 @@ import numpy as np
 from minicaffe.cuda.array import DeviceArray
 from minicaffe.cuda.operators.base import CUDAOperator
 from minicaffe.op import implements
+from minicaffe.operators.gather import lowest_index, port_order
+from minicaffe.operators.shapes import around
 
 
 @implements("Cast", "CUDA")
@@ -51,3 +53,40 @@ class Split(Joining):
     def run(self) -> None:
         for part, width, band, pitch in self.bands(self.input(0), self.outputs()):
             self.kernel("copy_rows")(part.size, width, band, pitch, part, width)
+
+
+@implements("Gather", "CUDA")
+class Gather(CUDAOperator):
+    file = "indexing.cu"
+
+    def launch(self, name: str, n: int, source: DeviceArray) -> None:
+        """Launch a kernel that goes from `source` to the output by way of the indices."""
+        data_at, indices_at, *_ = port_order(self.args)
+        data, indices = self.input(data_at), self.input(indices_at)
+        _, length, inner = around(data.shape, self.args.get_int("axis"))
+        lowest = lowest_index(self.args, length)
+        alarm = self.alarm(indices_at, f"holds an index that is not from {lowest} to {length - 1}.")
+        lookup = (length, inner, indices.size, lowest)  # struct Lookup
+        self.kernel(name)(n, lookup, indices, source, self.output(0), alarm)
+
+    def run(self) -> None:
+        self.launch("take", self.output(0).size, self.input(0))
+
+
+@implements("SparseToDense", "CUDA")
+@implements("BatchGatherGradient", "CUDA")
+class GatherGradient(Gather):
+    def run(self) -> None:
+        dy, dx = self.input(port_order(self.args)[2]), self.output(0)
+        outer, _, inner = around(dx.shape, self.args.get_int("axis"))
+        self.math.set(dx.size, 0, dx)
+        self.launch("add_at", outer * inner, dy)
+
+
+@implements("ArgMax", "CUDA")
+class ArgMax(CUDAOperator):
+    file = "indexing.cu"
+
+    def run(self) -> None:
+        x, y = self.input(0), self.output(0)
+        self.kernel("arg_max")(y.size, *around(x.shape, self.args.get_int("axis"))[1:], x, y)

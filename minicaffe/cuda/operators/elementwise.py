@@ -1,4 +1,8 @@
-"""The table of element-wise operators on a GPU. Each CUDA expression in it becomes a kernel."""
+"""Element-wise operators and dropout on a GPU.
+
+A few activations have kernels in kernels/activations.cu. For the other operators, the CUDA
+expression in their row of `minicaffe.operators.elementwise.TABLE` is made into a kernel.
+"""
 
 import functools
 
@@ -7,7 +11,16 @@ from minicaffe.cuda.operators.base import CUDAOperator
 from minicaffe.op import implements
 from minicaffe.operators.elementwise import TABLE
 from minicaffe.schema import SCHEMAS
+from minicaffe.typemeta import BOOL
 
+KERNELS = {
+    "Relu": "relu",
+    "ReluGradient": "relu_gradient",
+    "Sigmoid": "sigmoid",
+    "SigmoidGradient": "sigmoid_gradient",
+    "Tanh": "hyperbolic_tangent",
+    "TanhGradient": "hyperbolic_tangent_gradient",
+}
 TEMPLATE = """#include "common.cuh"
 extern "C" __global__ void each(int n, {parameters}, Dtype* result) {{
   GRID_STRIDE_LOOP(i, n) {{
@@ -38,10 +51,47 @@ class TableKernel(Kernel):
 
 
 class ElementWise(CUDAOperator):
+    """One kernel, which takes the size, the operator's inputs, its arguments and its output."""
+
+    file = "activations.cu"
+
+    def setup(self) -> None:
+        name = self.definition.type
+        self.launch = self.kernel(KERNELS[name]) if name in KERNELS else TableKernel(name)
+        self.numbers = [self.args.get_float(name) for name in self.schema.args]
+
     def run(self) -> None:
-        inputs, numbers = self.inputs(), map(self.args.get_float, self.schema.args)
-        TableKernel(self.definition.type)(inputs[0].size, *inputs, *numbers, self.output(0))
+        inputs = self.inputs()
+        self.launch(inputs[0].size, *inputs, *self.numbers, self.output(0))
 
 
-for operator_name in EXPRESSIONS:
+for operator_name in KERNELS | EXPRESSIONS:
     implements(operator_name, "CUDA")(ElementWise)
+
+
+@implements("Dropout", "CUDA")
+class Dropout(CUDAOperator):
+    file = "activations.cu"
+
+    def run(self) -> None:
+        x, y = self.input(0), self.output(0)
+        mask = self.output(1) if len(self.output_blobs) > 1 else self.scratch("mask", x.shape, BOOL)
+        if self.args.get_bool("is_test"):
+            self.math.set(mask.size, True, mask)
+            self.math.copy(x.size, x, y)
+            return
+        kept = 1 - self.args.get_float("ratio")
+        self.math.rng_bernoulli(mask.size, kept, mask, self.context.rng)
+        self.kernel("apply_mask")(x.size, kept, x, mask, y)
+
+
+@implements("DropoutGrad", "CUDA")
+class DropoutGrad(CUDAOperator):
+    file = "activations.cu"
+
+    def run(self) -> None:
+        dy, dx = self.input(0), self.output(0)
+        if self.args.get_bool("is_test"):
+            self.math.copy(dy.size, dy, dx)
+            return
+        self.kernel("apply_mask")(dy.size, 1 - self.args.get_float("ratio"), dy, self.input(1), dx)

@@ -45,7 +45,7 @@ class BatchNormalization(Normalization):
 
     def setup(self) -> None:
         self.training = not self.args.get_bool("is_test")
-        self.momentum = self.args.get_float("momentum")
+        self.momentum, self.epsilon = map(self.args.get_float, ("momentum", "epsilon"))
 
     def per_channel(self, name: str) -> DeviceArray:
         return self.scratch(name, (self.channels,), self.input(0).dtype)
@@ -57,28 +57,19 @@ class BatchNormalization(Normalization):
         launch(self.channels, self.outer, self.inner, x, mean, variance)
         return variance, count / max(count - 1, 1)
 
-    def stored_statistic(self, name: str, total: DeviceArray, count: DeviceArray) -> DeviceArray:
-        statistic = self.per_channel(name)
-        self.kernel("stored_statistic")(self.channels, total, count, statistic)
-        return statistic
+    def normalize_stored(self, x: DeviceArray, *arrays: DeviceArray | None) -> None:
+        """Write the first output. The arrays are the mean, variance, count, scale and bias."""
+        self.kernel("normalize_stored")(*self.layout, self.epsilon, x, *arrays, self.output(0))
 
     def inv_std(self, variance: DeviceArray) -> DeviceArray:
         """Return 1 / √(variance + epsilon). Training saves it, as its last output."""
         inv_std = self.output(4) if self.training else self.per_channel("inv_std")
-        epsilon = self.args.get_float("epsilon")
-        self.kernel("inverse_deviation")(self.channels, epsilon, variance, inv_std)
+        self.kernel("inverse_deviation")(self.channels, self.epsilon, variance, inv_std)
         return inv_std
 
-    def normalize(
-        self,
-        x: DeviceArray,
-        y: DeviceArray,
-        inv_std: DeviceArray,
-        mean: DeviceArray | None = None,
-        scale: DeviceArray | None = None,
-        bias: DeviceArray | None = None,
-    ) -> None:
-        self.kernel("normalize")(*self.layout, x, mean, inv_std, scale, bias, y)
+    def normalize(self, x: DeviceArray, y: DeviceArray, *arrays: DeviceArray | None) -> None:
+        """Write y. The arrays are the mean, inv_std, scale and bias."""
+        self.kernel("normalize")(*self.layout, x, *arrays, y)
 
     def channel_sums(
         self, normalized: DeviceArray, dy: DeviceArray, shift: DeviceArray, stretch: DeviceArray
@@ -94,15 +85,14 @@ class BatchNormalization(Normalization):
 class SpatialBN(BatchNormalization):
     def run(self) -> None:
         x, scale, bias, mean, variance = self.inputs()
-        if self.training:
-            running_mean, running_variance, mean = mean, variance, self.output(3)
-            variance, unbias = self.batch_statistics(x, mean)
-            weight = 1 - self.momentum
-            self.math.axpby(self.channels, weight, mean, self.momentum, running_mean)
-            self.math.axpby(
-                self.channels, weight * unbias, variance, self.momentum, running_variance
-            )
-        self.normalize(x, self.output(0), self.inv_std(variance), mean, scale, bias)
+        if not self.training:
+            self.normalize_stored(x, mean, variance, None, scale, bias)
+            return
+        batch_mean, weight = self.output(3), 1 - self.momentum
+        batch_variance, unbias = self.batch_statistics(x, batch_mean)
+        self.math.axpby(self.channels, weight, batch_mean, self.momentum, mean)
+        self.math.axpby(self.channels, weight * unbias, batch_variance, self.momentum, variance)
+        self.normalize(x, self.output(0), batch_mean, self.inv_std(batch_variance), scale, bias)
 
 
 @implements("SpatialBNGradient", "CUDA")
@@ -111,28 +101,27 @@ class SpatialBNGradient(BatchNormalization):
         x, scale, dy, mean, spread = self.inputs()
         dx, dscale, dbias = self.outputs()
         inv_std = spread if self.training else self.inv_std(spread)
-        self.normalize(x, dx, inv_std, mean)  # until it is needed, dx holds the normalised x
+        self.normalize(x, dx, mean, inv_std, None, None)  # for now, dx holds the normalised x
         self.channel_sums(dx, dy, dbias, dscale)
         if self.training:
             self.kernel("through_statistics")(*self.layout, dx, dy, dbias, dscale, dx)
-        self.normalize(dx if self.training else dy, dx, inv_std, scale=scale)
+        self.normalize(dx if self.training else dy, dx, None, inv_std, scale, None)
 
 
 @implements("BatchNorm", "CUDA")
 class BatchNorm(BatchNormalization):
     def run(self) -> None:
         x, mean_sum, variance_sum, count = self.inputs()
-        if self.training:
-            mean = self.per_channel("mean")
-            variance, unbias = self.batch_statistics(x, mean)
-            self.math.axpby(self.channels, 1, mean, self.momentum, mean_sum)
-            self.math.axpby(self.channels, unbias, variance, self.momentum, variance_sum)
-            self.math.scal(1, self.momentum, count)
-            self.math.add_scalar(1, 1, count)
-        else:
-            mean = self.stored_statistic("mean", mean_sum, count)
-            variance = self.stored_statistic("variance", variance_sum, count)
-        self.normalize(x, self.output(0), self.inv_std(variance), mean)
+        if not self.training:
+            self.normalize_stored(x, mean_sum, variance_sum, count, None, None)
+            return
+        mean = self.per_channel("mean")
+        variance, unbias = self.batch_statistics(x, mean)
+        self.math.axpby(self.channels, 1, mean, self.momentum, mean_sum)
+        self.math.axpby(self.channels, unbias, variance, self.momentum, variance_sum)
+        self.math.scal(1, self.momentum, count)
+        self.math.add_scalar(1, 1, count)
+        self.normalize(x, self.output(0), mean, self.inv_std(variance), None, None)
 
 
 @implements("BatchNormGradient", "CUDA")
@@ -140,14 +129,13 @@ class BatchNormGradient(BatchNormalization):
     def run(self) -> None:
         if not self.training:
             dy, variance_sum, count = self.inputs()
-            variance = self.stored_statistic("variance", variance_sum, count)
-            self.normalize(dy, self.output(0), self.inv_std(variance))
+            self.normalize_stored(dy, None, variance_sum, count, None, None)
             return
         (dy, y, inv_std), dx = self.inputs(), self.output(0)
         shift, stretch = self.per_channel("shift"), self.per_channel("stretch")
         self.channel_sums(y, dy, shift, stretch)
         self.kernel("through_statistics")(*self.layout, y, dy, shift, stretch, dx)
-        self.normalize(dx, dx, inv_std)
+        self.normalize(dx, dx, None, inv_std, None, None)
 
 
 @implements("LayerNorm", "CUDA")

@@ -5,8 +5,7 @@ import math
 from minicaffe.cuda.array import DeviceArray
 from minicaffe.cuda.kernel import THREADS
 from minicaffe.cuda.operators.base import CUDAOperator
-from minicaffe.errors import quote
-from minicaffe.op import describe, implements
+from minicaffe.op import implements
 from minicaffe.operators.loss import SMALLEST_PROBABILITY
 from minicaffe.operators.shapes import as_matrix, follows_caffe
 from minicaffe.operators.softmax import CAFFE_LARGEST_LOSS, class_layout
@@ -26,15 +25,11 @@ class Classifier(CUDAOperator):
         ignores = "ignore_label" in self.schema.args and self.args.has("ignore_label")
         ignored = self.args.get_int("ignore_label") if ignores else 0
         self.scores = (self.outer, classes, inner, ignores, ignored)  # struct Scores
-        self.bad_label = (
-            f"{describe(self.definition)}, which ran earlier on the GPU:\n"
-            f"  {quote(self.definition.input[:2][-1])} holds a label that is out of range: "
-            f"there are {classes} classes, numbered 0 to {classes - 1}."
-        )
 
-    def alarm(self) -> int:
+    def bad_label(self) -> int:
         """Return the address at which a kernel reports a label that is no class."""
-        return self.input(0).device.alarm(self.bad_label)
+        classes = f"there are {self.scores[1]} classes, numbered 0 to {self.scores[1] - 1}"
+        return self.alarm(1, f"holds a label that is out of range: {classes}.")
 
 
 @implements("Softmax", "CUDA")
@@ -61,7 +56,7 @@ class Loss(Classifier):
         """Return what each sample's loss is multiplied by before they are all added up."""
         shares = self.scratch("shares", (self.samples,), self.input(0).dtype)
         numbers = (self.scores, self.args.get_float("scale"), self.divisor)
-        arrays = (labels, weights[0] if weights else None, shares, self.alarm())
+        arrays = (labels, weights[0] if weights else None, shares, self.bad_label())
         self.kernel("loss_shares").launch((1, 1), (THREADS, 1, 1), *numbers, *arrays)
         return shares
 
@@ -90,7 +85,7 @@ class LabelCrossEntropy(Classifier):
         return (*as_matrix(dims, -1), 1)
 
     def run(self) -> None:
-        arrays = (*self.inputs(), self.output(0), self.alarm())
+        arrays = (*self.inputs(), self.output(0), self.bad_label())
         self.kernel("cross_entropy")(self.samples, self.scores, SMALLEST_PROBABILITY, *arrays)
 
 
@@ -100,7 +95,7 @@ class LabelCrossEntropyGradient(LabelCrossEntropy):
         inputs, dx = self.inputs(), self.output(0)
         self.math.set(dx.size, 0, dx)
         launch = self.kernel("cross_entropy_gradient")
-        launch(self.samples, self.scores, SMALLEST_PROBABILITY, *inputs, dx, self.alarm())
+        launch(self.samples, self.scores, SMALLEST_PROBABILITY, *inputs, dx, self.bad_label())
 
 
 @implements("Accuracy", "CUDA")
@@ -110,4 +105,4 @@ class Accuracy(Classifier):
         rules = (self.scores, self.args.get_int("top_k"), follows_caffe(self.args))
         launch = self.kernel("accuracy").one_block_each
         for by_class, y in enumerate(self.outputs()):
-            launch(y.size, by_class, *rules, x, labels, y, self.alarm())
+            launch(y.size, by_class, *rules, x, labels, y, self.bad_label())
