@@ -7,7 +7,8 @@ import pytest
 
 from minicaffe import core, workspace
 from minicaffe._support import settings
-from minicaffe.cuda import Kernel
+from minicaffe.cuda import CUDAContext, Kernel
+from minicaffe.cuda.device import get_device
 from minicaffe.errors import DeviceError, OperatorError, RegistryError
 from minicaffe.op import OPERATORS, PortableOperator
 from minicaffe.proto import caffe2_pb2
@@ -100,6 +101,14 @@ case("Concat", [real(3, 5), real(3, 5)], "y sizes", axis=-1, add_axis=1)
 case("Concat", [real(3, 5), real(2, 5)], "y sizes", axis=0)
 case("Conv", [real(2, 4, 8, 7), real(6, 2, 2, 3)], kernels=[2, 3], group=2, dilation=2, stride=2)
 case("ConvTranspose", [real(2, 3, 4, 5), real(3, 2, 3, 3), real(2)], kernel=3, stride=2, pad=1)
+for images in (1, 3):
+    x = real(images, 4, 6, 7)
+    case("Conv", [x, real(8, 1, 3, 3), real(8)], kernel=3, pad=1, group=4)
+    case("Conv", [x, real(6, 2, 1, 1)], kernel=1, group=2)
+    case("Conv", [x, real(5, 4, 1, 1), real(5)], kernel=1)
+    case("Conv", [x, real(5, 4, 1, 1)], kernel=1, stride=2, pad=1)
+    case("ConvTranspose", [x, real(4, 3, 2, 3), real(6)], kernels=[2, 3], stride=2, group=2)
+case("BatchMatMul", [real(3), real(2, 3, 5)], grad=None, broadcast=1)
 case("MatMul", [real(7, 5), real(7, 3)], trans_a=1)
 case("Sum", [real(3, 101)] * 3)
 case("Scale", [real(3, 101)], scale=-0.4)
@@ -187,6 +196,24 @@ def test_an_operator_and_its_gradient_agree_with_the_cpu(kind, makers, outputs, 
     for name, value in expected.items():
         assert (actual[name].shape, actual[name].dtype) == (value.shape, value.dtype), name
         np.testing.assert_allclose(actual[name], value, tolerance, tolerance, err_msg=name)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("how", ["plain", "no cuBLAS", "two images at a time", "part of an image"])
+@pytest.mark.parametrize(("images", "group"), [(5, 1), (1, 2), (3, 2)])
+def test_every_way_to_convolve_agrees_with_the_cpu(how, images, group, rng, monkeypatch):
+    inputs = [rng.standard_normal(dims) for dims in [(images, 4, 5, 6), (6, 4 // group, 3, 3), 6]]
+    ops = make_ops("Conv", 3, ["y"], 0, {"kernel": 3, "pad": 1, "group": group})
+    expected = run_on(CPU, *ops, inputs, 0)
+    change = {
+        "plain": (settings, "fast_paths", False),
+        "no cuBLAS": (get_device(), "blas", None),
+        "two images at a time": (CUDAContext, "scratch_limit", 2 * 36 * 30),
+        "part of an image": (CUDAContext, "scratch_limit", 36 * 13),
+    }
+    monkeypatch.setattr(*change[how])
+    for name, value in run_on(CUDA, *ops, inputs, 0).items():
+        np.testing.assert_allclose(value, expected[name], atol=1e-10, err_msg=name)
 
 
 def test_the_cases_reach_every_operator_that_has_kernels_of_its_own():

@@ -229,6 +229,7 @@ class Emulator:
 
     Error: type[Exception] = DeviceError
     MemoryError: type[Exception] = OutOfMemoryError
+    create_stream, create_pool = Stream, MemoryPool
 
     def device_count(self) -> int:
         return 1
@@ -244,12 +245,6 @@ class Emulator:
 
     def check_compiler(self) -> None:
         runtime()
-
-    def create_stream(self) -> Stream:
-        return Stream()
-
-    def create_pool(self) -> MemoryPool:
-        return MemoryPool()
 
     def load_module(self, source: str, headers: Mapping[str, str]) -> Module:
         CONTEXT.require("cuModuleLoad")

@@ -51,10 +51,8 @@ class BatchedConvolution(convolution.Convolution):
         if at_once == 0 or min(images, self.group) > 1:  # a batch has only one stride
             super().convolve(x, w, y, bias)
             return
-        sizes, piece = (
-            (self.M, height * width, self.K),
-            Piece(range(1), range(height), range(width)),
-        )
+        piece = Piece(range(1), range(height), range(width))
+        sizes = self.M, piece.size, self.K
         for start in range(0, images, at_once):
             col = some = x[start : start + at_once]
             batch = some.shape[0] * self.group
