@@ -16,6 +16,7 @@ from minicaffe.operators import (  # noqa: F401
     copying,
     crop,
     db_input,
+    detection,
     dropout,
     elementwise,
     fill,

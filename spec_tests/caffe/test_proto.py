@@ -141,7 +141,13 @@ def test_caffes_schema_is_whole():
     ours, theirs = schema_table(caffe_pb2), recorded_schema("caffe")
     assert {name: ours.get(name) for name in theirs} == theirs
     # What Caffe gained after 1.0, the release that was recorded, with the numbers that it got.
-    assert {name: ours[name].split()[0] for name in ours.keys() - theirs.keys()} == {
+    ssd = ("Permute", "Normalize", "PriorBox", "NonMaximum", "SaveOutput", "DetectionOutput")
+    added = {name for name in ours.keys() - theirs.keys() if not name.startswith(ssd)}
+    assert {name: ours[name].split()[0] for name in added} == {
+        "LayerParameter.permute_param": "202",  # these four are the SSD fork's
+        "LayerParameter.prior_box_param": "203",
+        "LayerParameter.detection_output_param": "204",
+        "LayerParameter.norm_param": "206",
         "LayerParameter.clip_param": "148",
         "LayerParameter.swish_param": "147",
         "SolverParameter.weights": "42",

@@ -2,6 +2,7 @@
 
 from minicaffe.caffe.layers import (  # noqa: F401
     data,
+    detection,
     inputs,
     losses,
     neurons,
