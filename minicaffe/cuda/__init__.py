@@ -4,7 +4,7 @@ Importing this registers them, and needs neither a GPU nor pycuda: only making a
 array does. From the bottom up:
 
     driver.py, cublas.py   what we need from NVIDIA's libraries; emulator/ stands in for both
-    device.py              one GPU's stream and memory
+    device.py              one GPU's queue of work (its CUDA stream) and its memory
     array.py, kernel.py    the data, and the code that runs on it (kernels/*.cu)
     math_functions.py      caffe_gpu_gemm and the rest
     context.py, operators/ what the engine sees

@@ -35,7 +35,7 @@ class DeviceArray:
 
     @staticmethod
     def empty(shape: Dims, dtype: DTypeLike, device: Device | int | None = None) -> "DeviceArray":
-        """Allocate an array, on GPU 0 unless told otherwise. It starts as whatever was there."""
+        """Allocate an array with undefined values, on GPU 0 unless `device` gives another."""
         device = device if isinstance(device, Device) else get_device(device or 0)
         shape, dtype = checked_dims(shape), np.dtype(dtype)
         if dtype.kind not in "biuf":

@@ -42,7 +42,7 @@ class Device:
         self._allocations: dict[weakref.ref[PooledBytes], Allocation] = {}
         self._unused: set[weakref.ref[PooledBytes]] = set()  # the next `call` frees these
         self._alarms: dict[str, PooledBytes] = {}
-        self._armed: set[str] = set()  # the alarms handed out since the last wait
+        self._armed: set[str] = set()  # the alarms that kernels were given since the last wait
         self.call(driver.check_compiler)
         self.stream = self.call(driver.create_stream)
         self.pool = self.call(driver.create_pool)
@@ -94,7 +94,7 @@ class Device:
         return self.call(self.driver.load_blas, self.stream)
 
     def allocate(self, size: int) -> PooledBytes:
-        """Return `size` bytes, holding anything."""
+        """Return `size` bytes of memory, whose contents are undefined."""
         return self.call(self._allocate, size)
 
     def _allocate(self, size: int) -> PooledBytes:
@@ -127,14 +127,14 @@ class Device:
     def alarm(self, message: str) -> int:
         """Return the address of an int that a kernel can add to, to make `wait` raise `message`.
 
-        A kernel cannot raise an error, and to ask it after every launch would empty the queue.
+        A kernel cannot raise an error, and checking after every launch would mean waiting for it.
         """
         if message not in self._alarms:
-            self._alarms.setdefault(message, self._silence(self.allocate(4)))
+            self._alarms.setdefault(message, self._set_to_zero(self.allocate(4)))
         self._armed.add(message)
         return self._alarms[message].address
 
-    def _silence(self, alarm: PooledBytes) -> PooledBytes:
+    def _set_to_zero(self, alarm: PooledBytes) -> PooledBytes:
         zero = ctypes.c_int(0)
         self.copy(alarm.address, ctypes.addressof(zero), 4)
         return alarm
@@ -148,7 +148,7 @@ class Device:
         self.call(self.stream.synchronize)
         if raised := [message for message, count in counts.items() if count.value]:
             for message in raised:
-                self._silence(self._alarms[message])
+                self._set_to_zero(self._alarms[message])
             raise OperatorError("\n".join(raised))
 
 

@@ -110,7 +110,7 @@ class Kernel:
 
 @functools.cache
 def kernel(file: str, name: str) -> Kernel:
-    """Return one of minicaffe's own kernels. It is the same object each time, ready prepared."""
+    """Return one of minicaffe's own kernels. It is cached, so it is prepared only once."""
     return Kernel(FOLDER / file, name)
 
 

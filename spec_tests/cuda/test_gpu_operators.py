@@ -108,6 +108,7 @@ for images in (1, 3):
     case("Conv", [x, real(5, 4, 1, 1), real(5)], kernel=1)
     case("Conv", [x, real(5, 4, 1, 1)], kernel=1, stride=2, pad=1)
     case("ConvTranspose", [x, real(4, 3, 2, 3), real(6)], kernels=[2, 3], stride=2, group=2)
+case("ConvTranspose", [real(2, 3, 4, 5), real(3, 2, 1, 1)], kernel=1, adj=1)
 case("BatchMatMul", [real(3), real(2, 3, 5)], grad=None, broadcast=1)
 case("MatMul", [real(7, 5), real(7, 3)], trans_a=1)
 case("Sum", [real(3, 101)] * 3)

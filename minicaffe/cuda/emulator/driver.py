@@ -89,7 +89,7 @@ class Allocation:
 
 
 class MemoryPool:
-    """Hands out memory. A real pool hands freed memory out again, which would hide its misuse."""
+    """Allocates memory. Unlike a real pool it never reuses any, so that a use after free shows."""
 
     def __init__(self) -> None:
         CONTEXT.require("DeviceMemoryPool")

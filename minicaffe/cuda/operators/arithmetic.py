@@ -108,7 +108,7 @@ class BinaryGradient(Strided):
     def run(self) -> None:
         dy, (a, b) = self.input(0), self.operands(first=1)
         full = self.scratch_like("full", dy)
-        if self.input_blobs[0] in self.output_blobs:  # the first result would spoil the second
+        if self.input_blobs[0] in self.output_blobs:  # dY is needed after the first output is set
             original, dy = dy, self.scratch_like("dy", dy)
             self.math.copy(dy.size, original, dy)
         da, db = self.output(0), self.output(1).reshape(b.shape)

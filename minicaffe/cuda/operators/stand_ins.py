@@ -34,15 +34,18 @@ class MomentumSGDUpdate(CUDAOperator):
 class BatchedConvolution(convolution.Convolution):
     """Multiplies the matrices of all groups, or of all images, in one call to cuBLAS."""
 
-    def setup(self) -> None:
-        super().setup()
-        self.math = dataclasses.replace(self.math, gemm=self.gemm_of_all_groups)
+    def reshape(self) -> None:
+        super().reshape()
+        group = self.group  # a function that held `self` would delay the freeing of its blobs
+
+        def gemm(*args: Any) -> None:
+            batched_gemm(group, args[:2], args[2:5], *args[5:])
+
+        self.math = dataclasses.replace(self.math, gemm=gemm)
 
     def each_group(self) -> Iterator[tuple[slice, slice]]:
+        """Treat all the groups as one, since this operator's gemm takes them all."""
         yield slice(None), slice(None)
-
-    def gemm_of_all_groups(self, *args: Any) -> None:
-        batched_gemm(self.group, args[:2], args[2:5], *args[5:])
 
     def convolve(self, x: Any, w: Any, y: Any, bias: Any = None) -> None:
         """Give each image a matrix of patches of its own, so that the products are Y itself."""
@@ -56,7 +59,8 @@ class BatchedConvolution(convolution.Convolution):
         for start in range(0, images, at_once):
             col = some = x[start : start + at_once]
             batch = some.shape[0] * self.group
-            if self.window != Window():  # with patches of single pixels, X is that matrix already
+            # Where the patches are X's own pixels, X is that matrix already.
+            if self.window != Window() or x.shape[2:] != y.shape[2:]:
                 col = self.scratch("col", (batch, self.K, piece.size), y.dtype)
                 as_one_image = some.reshape((1, some.shape[0] * x.shape[1], *x.shape[2:]))
                 self.math.im2col(as_one_image, self.window, piece, col)
