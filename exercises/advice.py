@@ -21,7 +21,7 @@ from exercises.failure import Failure, code_line
 from exercises.splice import Answer
 
 _WRITE = (
-    "Write into the output, which is an array that exists already: `y[...] = result`, or "
+    "You must write into the output, an array that exists already: `y[...] = result`, or "
     "`out=y` in a numpy call."
 )
 # The types that a signature may promise, and that are simple to test for.
@@ -55,14 +55,17 @@ class Adviser:
         }
         self._last: _Return | None = None
         self._wrong: _Return | None = None
+        self._lone_name: tuple[str, int] | None = None  # a note, and its line
 
     def forget(self) -> None:
         """Begin a new test."""
-        self._last = self._wrong = None
+        self._last = self._wrong = self._lone_name = None
 
     def profile(self, frame: FrameType, event: str, value: object) -> None:
-        """Note a return from one of the answer's functions. This is for `sys.setprofile`."""
-        code = frame.f_code
+        """Note a call that the answer makes, or its return. This is for `sys.setprofile`."""
+        code, caller = frame.f_code, frame.f_back
+        if event == "call" and caller and caller.f_code.co_filename == self._answer.path:
+            self._look_at_arguments(frame, caller.f_lineno)
         if event != "return" or code.co_filename != self._answer.path:
             return
         # An exception and a `yield` leave a function too, and give the same event.
@@ -80,16 +83,30 @@ class Adviser:
             note = _signature(failure.message)
         elif self._wrong is not None:
             note, line = self._about(self._wrong), self._wrong.line
+        elif self._lone_name is not None:
+            note, line = self._lone_name
         elif lost := next(self._lost_results(), None):
             note = f"`{lost.id} = ...` gives the name to a new array, and leaves the old one as it "
             note, line = f"{note}was. {_WRITE}", lost.lineno
         elif failure.message and self._last is not None:
             note = f"It went wrong after your {self._last.name} had returned, from the line below."
             line = self._last.line
+        elif self._last is not None and self._promised[self._last.name] != "None":
+            line = self._last.line
         failure.note = "\n".join(filter(None, [note, failure.note]))
         if line:
             path = self._answer.path
             failure.where = [code_line(path, line, linecache.getline(path, line))]
+
+    def _look_at_arguments(self, frame: FrameType, line: int) -> None:
+        """Python takes a string for a list of its letters, so that slip raises nothing."""
+        name = frame.f_code.co_name
+        promised = getattr(frame.f_globals.get(name), "__annotations__", {})
+        for key, value in frame.f_locals.items():
+            wants_list = re.match(r"[\w.]*(Iterable|Sequence)\[str\]$", str(promised.get(key)))
+            if isinstance(value, str) and wants_list:
+                note = f"The `{key}` of {name} must be a list, even of one name: [{value!r}]."
+                self._lone_name = note, line
 
     def _about(self, wrong: _Return) -> str:
         promised, got = self._promised[wrong.name], wrong.kind.__name__

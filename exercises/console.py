@@ -41,6 +41,11 @@ class Transcript(io.TextIOBase):
             self._heading = ""
         return len(text)
 
+    def add(self, text: str) -> None:
+        """Keep something that the answer printed by another route."""
+        self._recent.append(text)
+        self._own += text
+
     @contextlib.contextmanager
     def recording(self, test: str = "") -> Iterator[None]:
         """Record one test, or with no name the loading of the learner's file."""

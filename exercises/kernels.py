@@ -1,11 +1,13 @@
 """Put a learner's CUDA code into a copy of the kernels, and find something to run it on."""
 
+import ctypes
 import importlib
 import os
 import re
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from exercises import source
@@ -43,9 +45,24 @@ def splice_kernels(answers: Sequence[Answer], folder: Path) -> None:
         text = path.read_text(encoding="utf-8")
         resumes = text.count("\n", 0, closing) + 1
         begin, end = f'#line 1 "{Path(answer.path).name}"', f'#line {resumes} "{path.name}"'
-        theirs = "\n".join([_MUST_RETURN, begin, answer.text, end, ""])
+        header = "#include <stdio.h>" * ("printf" in answer.text)
+        theirs = "\n".join([_MUST_RETURN, header, begin, answer.text, end, ""])
         path.write_text(text[:start] + theirs + text[closing + 1 :], encoding="utf-8")
     vars(importlib.import_module("minicaffe.cuda.kernel"))["FOLDER"] = folder
+
+
+@contextmanager
+def catching_printf(file: Path, keep: Callable[[str], None]) -> Iterator[None]:
+    """Give `keep` what kernels print. C writes straight to the process's standard output."""
+    with file.open("w+", encoding="utf-8", errors="replace") as caught:
+        os.dup2(caught.fileno(), 1)
+        try:
+            yield
+        finally:
+            if sys.platform != "win32":
+                ctypes.CDLL(None).fflush(None)
+            caught.seek(0)
+            keep(caught.read(10_000))
 
 
 def _check_text(answer: Answer, target: Target) -> None:

@@ -12,8 +12,6 @@ from pathlib import Path
 from types import FrameType
 from typing import NamedTuple
 
-from threadpoolctl import threadpool_limits
-
 from exercises import build, kernels
 from exercises.advice import Adviser
 from exercises.build import Stage
@@ -65,6 +63,7 @@ def check(
                     return Outcome(device=None)
                 device = found
                 kernels.splice_kernels(answers, scratch)
+                stack.enter_context(kernels.catching_printf(scratch / "printed", printed.add))
             else:
                 stack.enter_context(guard.watching_files())
             splice.load_answers()
@@ -131,8 +130,7 @@ def check_stage(stage: Stage, folder: Path, debug: bool = False) -> Outcome:
     """Test a stage of part one. `debug` is as for `check`."""
     terminal = sys.stdout if debug else None
     printed = Transcript(str(folder / stage.file), terminal)
-    # On one thread, since the time of every thread counts, even of one that is only waiting.
-    with threadpool_limits(1), breakpoints(terminal), printed.recording():
+    with breakpoints(terminal), printed.recording():
         try:
             with time_limit(stage.seconds):
                 failure = build.check(stage, folder)

@@ -1,8 +1,12 @@
 """The checker: whose code it runs, what it says, and what it does when things go wrong."""
 
+import shutil
+import subprocess
+import sys
+
 import pytest
 
-from exercises import starters
+from exercises import kernels, starters
 from exercises.catalog import ROOT, find_exercise
 
 SIZE = "return math.prod(self._dims)"
@@ -140,6 +144,15 @@ class TestMishaps:
         status, output = course("check", "op-relu")
         assert status == 1 and "never ends" in output and "while True" in output
 
+    def test_a_silenced_process_does_not_use_its_old_streams(self):
+        """In a Windows console they stop working, which closing them imitates."""
+        program = (
+            "import sys; from exercises.worker import silence; old = sys.stdout, sys.stderr; "
+            "silence(); [one.close() for one in old]; print('课', flush=True); "
+            "print('x', file=sys.stderr)"
+        )
+        assert subprocess.check_output([sys.executable, "-c", program], cwd=ROOT) == b""
+
     def test_a_deleted_file_is_named_and_start_brings_it_back(self, course):
         course.file("tensor-size").unlink()
         status, output = course("check", "tensor-size")
@@ -159,6 +172,12 @@ class TestKernels:
         course.solve("cuda-axpy")
         status, output = course("check", "cuda-axpy")
         assert (status, output[:11]) == (1, "not checked") and "g++" in output
+
+    def test_on_macos_gxx_is_not_the_compiler_that_the_emulator_needs(self, monkeypatch):
+        monkeypatch.setattr(shutil, "which", lambda name: f"/usr/bin/{name}")
+        for platform, device in {"darwin": None, "win32": None, "linux": "emulated"}.items():
+            monkeypatch.setattr(sys, "platform", platform)
+            assert kernels.choose_device() == device
 
     @pytest.mark.needs("g++")
     @pytest.mark.parametrize(("wrong", "fault"), [(0, "out of bounds"), (2, "race")])

@@ -11,6 +11,7 @@ import pytest
 from exercises import starters
 from exercises.build import stages
 from exercises.catalog import ROOT, chapters, exercises, find_exercise
+from exercises.cli import main
 
 STORED = Path(__file__).with_name("stored_course")
 
@@ -31,6 +32,20 @@ class TestCommands:
     def test_with_no_folder_a_command_says_how_to_make_one(self, no_course):
         status, output = no_course("status")
         assert status == 1 and "exercises start" in output and not no_course.path.exists()
+
+    @pytest.mark.parametrize("inside", [".", "01-tensor", "build/demos"])
+    def test_the_course_is_found_from_inside_it(self, course, monkeypatch, capsys, inside):
+        monkeypatch.chdir(course.path / inside)
+        before = course.contents()
+        assert main(["start"]) == 0 and course.contents() == before
+        assert main(["status"]) == 0 and "--dir" not in capsys.readouterr().out
+
+    def test_a_chapters_text_says_when_to_read_the_book_and_whether_it_is_optional(self, course):
+        for chapter in chapters():
+            text = course.file(chapter.exercises[0].name).with_name("README.md").read_text("utf-8")
+            assert (ROOT / "docs" / "book" / chapter.book).is_file()
+            assert f"docs/book/{chapter.book}" in text and f"**{chapter.read_book}**" in text
+            assert ("chapter is optional" in text) == chapter.optional
 
     def test_a_misspelt_name_gets_a_near_one(self, course):
         assert course("check", "tensor-sise")[0] == 1
