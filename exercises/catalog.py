@@ -65,9 +65,9 @@ class Exercise:
         """Why it cannot be checked in a browser, or "" if it can."""
         if self.is_cuda:
             return "A kernel needs a compiler, so this one is checked from the command line."
-        return "A browser has no threads, so this one is checked from the command line." * (
-            self.threads
-        )
+        if self.threads:
+            return "A browser has no threads, so this one is checked from the command line."
+        return ""
 
     @property
     def file_name(self) -> str:

@@ -189,7 +189,10 @@ def reset(folder: Folder, args: Namespace) -> bool:
 
 def update(folder: Folder, args: Namespace) -> bool:
     """Bring in a newer course, after `git pull`. Your work is kept."""
+    had_part_one = folder.has_part_one()
     print(plain("\n".join(folder.update()) or "The course is up to date."))
+    if not had_part_one:
+        print(plain(f"\nPart one is new. It begins in {folder.build / 'README.md'}."))
     return True
 
 

@@ -4,6 +4,7 @@ It is somebody's work. So a file is replaced only if it is exactly as the course
 a copy of it has been kept.
 """
 
+import functools
 import hashlib
 import itertools
 import json
@@ -230,7 +231,7 @@ class Folder:
 
     def _contents(self) -> Iterator[tuple[Path, str]]:
         """Yield the place and the text of each file of the course."""
-        yield from ((self.build / name, text) for name, text in build.files().items())
+        yield from ((self.build / name, text) for name, text in _blank_build_files().items())
         for chapter in chapters():
             place = self.chapter_path(chapter)
             yield place / "README.md", _readme(chapter)
@@ -239,8 +240,11 @@ class Folder:
             yield place / "finale.py", chapter.program.read_text(encoding="utf-8")
 
 
+_blank_build_files = functools.cache(build.files)
+
+
 def _starter(task: Task) -> str:
-    return build.files()[task.file] if isinstance(task, Stage) else starters.starter(task)
+    return _blank_build_files()[task.file] if isinstance(task, Stage) else starters.starter(task)
 
 
 def _holds(path: Path, *digests: str | None) -> bool:

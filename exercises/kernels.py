@@ -22,15 +22,19 @@ _MUST_RETURN = '#pragma GCC diagnostic error "-Wreturn-type"'
 
 def choose_device() -> str | None:
     """Select a GPU ("cuda"), or else the emulator if it can run here ("emulated")."""
-    if not os.environ.get("MINICAFFE_CUDA"):
-        try:
-            importlib.import_module("minicaffe.cuda.device").get_device()
-            return "cuda"
-        except RuntimeError:
-            pass
+    if not os.environ.get("MINICAFFE_CUDA") and _has_device():
+        return "cuda"
     os.environ["MINICAFFE_CUDA"] = "emulate"
-    # On macOS, "g++" is another compiler, which lacks what the emulator is built on.
-    return "emulated" if sys.platform == "linux" and shutil.which("g++") else None
+    return "emulated" if _has_device() else None
+
+
+def _has_device() -> bool:
+    """The package refuses a device that has no compiler, as on macOS, whose g++ is clang."""
+    try:
+        importlib.import_module("minicaffe.cuda.device").get_device()
+    except RuntimeError:
+        return False
+    return True
 
 
 def splice_kernels(answers: Sequence[Answer], folder: Path) -> None:

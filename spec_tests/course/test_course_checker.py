@@ -1,12 +1,11 @@
 """The checker: whose code it runs, what it says, and what it does when things go wrong."""
 
-import shutil
 import subprocess
 import sys
 
 import pytest
 
-from exercises import kernels, starters
+from exercises import starters
 from exercises.catalog import ROOT, find_exercise
 
 SIZE = "return math.prod(self._dims)"
@@ -173,11 +172,12 @@ class TestKernels:
         status, output = course("check", "cuda-axpy")
         assert (status, output[:11]) == (1, "not checked") and "g++" in output
 
-    def test_on_macos_gxx_is_not_the_compiler_that_the_emulator_needs(self, monkeypatch):
-        monkeypatch.setattr(shutil, "which", lambda name: f"/usr/bin/{name}")
-        for platform, device in {"darwin": None, "win32": None, "linux": "emulated"}.items():
-            monkeypatch.setattr(sys, "platform", platform)
-            assert kernels.choose_device() == device
+    def test_on_macos_gxx_is_not_the_compiler_that_the_emulator_needs(self):
+        program = (
+            "import sys, minicaffe.cuda; from exercises import kernels; "
+            "sys.platform = 'darwin'; print(kernels.choose_device())"
+        )
+        assert subprocess.check_output([sys.executable, "-c", program], cwd=ROOT).strip() == b"None"
 
     @pytest.mark.needs("g++")
     @pytest.mark.parametrize(("wrong", "fault"), [(0, "out of bounds"), (2, "race")])

@@ -7,7 +7,8 @@ import re
 import pytest
 
 from exercises import source, starters
-from exercises.catalog import chapters, exercises
+from exercises.build import stages
+from exercises.catalog import ROOT, chapters, exercises
 
 pytestmark = pytest.mark.spec("COURSE-1")
 each_exercise = pytest.mark.parametrize("exercise", exercises(), ids=lambda one: one.name)
@@ -68,3 +69,13 @@ def test_a_starter_names_each_attribute_that_the_solution_needs(exercise):
         and ast.unparse(node.value) in ("self", "self.math", "builder", "layer")
     }
     assert [name for name in needed if not re.search(rf"\b{name}\b", starter)] == []
+
+
+def test_the_syllabus_has_everything_once_with_its_estimated_hours():
+    page = (ROOT / "docs" / "course" / "teachers.md").read_text(encoding="utf-8")
+    weeks = re.findall(r"(?m)^\| \d+ \|.*\| `(.*)` \| ([\d.]+) \|$", page)
+    hours = {f"build-{stage.number}": stage.minutes / 60 for stage in stages()}
+    hours |= {chapter.slug: chapter.hours for chapter in chapters()}
+    assert sorted(name for names, _ in weeks for name in names.split(",")) == sorted(hours)
+    for names, stated in weeks:
+        assert abs(sum(hours[name] for name in names.split(",")) - float(stated)) <= 0.25
