@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from minicaffe._support import blas
 from minicaffe.errors import MathError
 from minicaffe.typemeta import Array
 
@@ -116,6 +117,10 @@ def caffe_cpu_gemm(
         np.matmul(a, b, out=c)
     else:
         caffe_cpu_axpby(M * N, alpha, a @ b, beta, c)
+
+
+# BLAS's threads waste time on a busy machine, so they are kept for huge products.
+caffe_cpu_gemm = blas.without_spinning(caffe_cpu_gemm)
 
 
 def caffe_cpu_gemv(

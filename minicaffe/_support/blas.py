@@ -77,6 +77,11 @@ def with_limit(limit: int, job: Callable[[], Result]) -> Result:
     return job() if me in _holders else and_always(hold_and_call, lambda: _let_go(me))
 
 
+def within_callers_limit(job: Callable[[], None]) -> None:
+    """Call `job` for another thread, which is holding BLAS to one. MKL must be told again."""
+    return job() if all(map(_is_shared, _libraries())) else with_limit(1, job)
+
+
 def without_spinning(gemm: Gemm) -> Gemm:
     """Wrap `caffe_cpu_gemm`, so that only a huge product is given BLAS's threads."""
 

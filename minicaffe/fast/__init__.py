@@ -4,6 +4,7 @@ Each extends a plain operator, computes the same thing within rounding, and is t
 Read the plain ones first. `minicaffe.use_fast_paths(False)` leaves all of these out.
 """
 
-from minicaffe.fast import convolution, elementwise, linear, pooling, softmax  # noqa: F401
+from minicaffe import operators  # noqa: F401  (the plain ones must be registered first)
+from minicaffe.fast import convolution, elementwise, linear, pooling  # noqa: F401
 
 __all__: list[str] = []

@@ -6,19 +6,18 @@ they are the image itself. Groups are one more axis for `matmul` to stack over, 
 convolution's hundreds of tiny products take a few calls.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from minicaffe.fast.linear import matmul
 from minicaffe.fast.threads import blocks, for_each, split
-from minicaffe.fast.views import Scratch, copy_rows, strided
+from minicaffe.fast.views import Scratch, copy_rows, framed, strided, unbuffered
 from minicaffe.im2col import Piece, Window, pieces
 from minicaffe.typemeta import Array
 
 # How many elements of patches a thread makes at a time, so that gemm finds them still in the cache.
-CACHED = 250_000
+CACHED = 500_000
 # gemm rearranges all of W on each call, which pays only for about this many columns or more.
 LEAST_COLUMNS = 400
 
@@ -58,43 +57,38 @@ class Columns:
         self.threads = threads
         runs = blocks(group, CACHED // (self.K * height * width), self.threads)
         limit = max(CACHED // (self.K * runs[-1].stop // len(runs)), min(LEAST_COLUMNS, 4 * self.M))
-        # For one small image, the threads share the filters: a share of the pixels needs all of W.
-        self.share_gemm = images == group == 1 and height * width <= min(limit, self.M)
-        apart = 1 if self.share_gemm or len(runs) > 1 else self.threads
+        # For one small image, the threads share W. A share of the pixels would need all of it.
+        self.share_filters = images == group == 1 and height * width <= min(limit, self.M)
+        apart = 1 if self.share_filters or len(runs) > 1 else self.threads
         cut = _even_pieces(images, height, width, limit, apart)
         self.tasks = [Task(piece, groups) for groups in runs for piece in cut]
 
     def convolve(self, x: Array, w: Array, bias: Array | None, y: Array) -> None:
         """Y = W·im2col(X) + bias."""
         filters = w.reshape(self.group, self.M, self.K)
-        multiply = matmul if self.share_gemm else np.matmul
+        multiply = matmul if self.share_filters else np.matmul
 
         def compute(task: Task) -> None:
             out = self.matrices(y, task)
             multiply(filters[task.groups], self.patches(x, task), out)
             if bias is not None:
-                out += bias.reshape(self.group, self.M, 1)[task.groups]
+                with unbuffered(out.shape[3]):
+                    out += bias.reshape(self.group, self.M, 1)[task.groups]
 
-        if self.share_gemm:
-            compute(self.tasks[0])
-        else:
-            for_each(compute, self.tasks, self.threads)
+        for_each(compute, self.tasks, self.threads)
 
     def weight_gradient(self, x: Array, dy: Array, dw: Array) -> None:
-        """dW = dY·im2col(X)ᵀ. Each thread sums over its own tasks."""
+        """dWᵀ = im2col(X)·dYᵀ, which gemm does faster than dW. Each thread sums some tasks."""
 
-        def total(tasks: Sequence[Task]) -> Array:
-            result = np.zeros((self.group, self.M, self.K), dw.dtype)
-            for task in tasks:
-                each = self.matrices(dy, task) @ self.patches(x, task).swapaxes(2, 3)
+        def total(run: slice) -> Array:
+            result = np.zeros((self.group, self.K, self.M), dw.dtype)
+            for task in self.tasks[run]:
+                each = self.patches(x, task) @ self.matrices(dy, task).swapaxes(2, 3)
                 result[task.groups] += each[0] if len(each) == 1 else each.sum(axis=0)
             return result
 
-        dw.fill(0)
-        for part in for_each(
-            total, [self.tasks[run] for run in split(len(self.tasks), self.threads)], self.threads
-        ):
-            dw += part.reshape(dw.shape)
+        totals = for_each(total, split(len(self.tasks), self.threads), self.threads)
+        dw.reshape(self.group, self.M, self.K)[...] = sum(totals[1:], totals[0]).swapaxes(1, 2)
 
     def input_gradient(self, w: Array, dy: Array, dx: Array) -> None:
         """dX = col2im(Wᵀ·dY). Tasks on the same planes overlap in dX, so one thread takes them."""
@@ -105,7 +99,7 @@ class Columns:
             by_planes.setdefault((task.piece.images, task.groups.start), []).append(task)
 
         def compute(tasks: list[Task]) -> None:
-            target = self.planes(dx, tasks[0])
+            target = dx[tasks[0].images, self.channels(tasks[0])]
             target.fill(0)
             for task in tasks:
                 (images, groups, positions), (_, rows, columns) = task.shape, task.piece
@@ -117,9 +111,9 @@ class Columns:
 
         for_each(compute, list(by_planes.values()), self.threads)
 
-    def planes(self, x: Array, task: Task) -> Array:
-        """View the images and channels of X that a task reads."""
-        return x[task.images, task.groups.start * self.C : task.groups.stop * self.C]
+    def channels(self, task: Task) -> slice:
+        """Return the channels of X that a task reads."""
+        return slice(task.groups.start * self.C, task.groups.stop * self.C)
 
     def matrices(self, y: Array, task: Task) -> Array:
         """View a task's part of Y as (images, groups, M, positions): whole rows, or part of one."""
@@ -129,44 +123,26 @@ class Columns:
 
     def patches(self, x: Array, task: Task) -> Array:
         """Return a task's patches as (images, groups, K, positions)."""
-        window, (images, groups, positions) = self.window, task.shape
-        memory, start = self.padded(x, task)
-        image, channel, row, pixel = memory.strides
-        within = (row * window.dilation[0], pixel * window.dilation[1])
-        between = (row * window.stride[0], pixel * window.stride[1])
-        shape = (images, groups * self.C, *window.kernel, *task.piece.shape[1:])
-        col = strided(memory, shape, (image, channel, *within, *between), start)
+        window, piece, channels = self.window, task.piece, self.channels(task)
+        images, rows, columns = piece.shape
+        (down, across), (gap_down, gap_across) = window.stride, window.dilation
+        planes = (images, channels.stop - channels.start)
+        # The region that the windows cover. If it reaches off the images, it is copied and padded.
+        top = piece.rows.start * down - window.pads[0]
+        left = piece.columns.start * across - window.pads[1]
+        height, width = (rows - 1) * down + window.span(0), (columns - 1) * across + window.span(1)
+        _, C, H, W = x.shape
+        start = ((piece.images.start * C + channels.start) * H + top) * W + left
+        if not (0 <= top <= H - height and 0 <= left <= W - width):
+            frame = self.scratch("padded", (*planes, height, width), x.dtype)
+            x = framed(x[task.images, channels], (-top, -left), 0, frame)
+            start, (_, C, H, W) = 0, x.shape
+        steps = (C * H * W, H * W, gap_down * W, gap_across, down * W, across)
+        col = strided(x, (*planes, *window.kernel, rows, columns), steps, start)
         if window.kernel != (1, 1) or window.stride != (1, 1):
-            view, col = col, self.scratch("col", shape, x.dtype)
+            view, col = col, self.scratch("col", col.shape, x.dtype)
             copy_rows(view, col)
-        return col.reshape(images, groups, self.K, positions)
-
-    def padded(self, x: Array, task: Task) -> tuple[Array, int]:
-        """Return an array with all that a task's windows cover, and the first one's byte offset.
-
-        That is X itself, unless they reach off the image. Then it is a copy with zeros around it.
-        """
-        window = self.window
-        (top, height), (left, width) = (
-            (
-                positions.start * window.stride[axis] - window.pads[axis],
-                (len(positions) - 1) * window.stride[axis] + window.span(axis),
-            )
-            for axis, positions in enumerate(task.piece[1:])
-        )
-        rows, columns = (
-            slice(max(top, 0), max(top + height, 0)),
-            slice(max(left, 0), max(left + width, 0)),
-        )
-        inside = self.planes(x, task)[:, :, rows, columns]
-        if inside.shape[2:] == (height, width):
-            corner = (task.images.start, task.groups.start * self.C, top, left)
-            return x, sum(index * step for index, step in zip(corner, x.strides, strict=True))
-        region = self.scratch("padded", (*inside.shape[:2], height, width), x.dtype)
-        region.fill(0)
-        target = region[:, :, max(-top, 0) :, max(-left, 0) :]
-        copy_rows(inside, target[:, :, : inside.shape[2], : inside.shape[3]])
-        return region, 0
+        return col.reshape(images, -1, self.K, rows * columns)
 
 
 def _even_pieces(images: int, height: int, width: int, limit: int, threads: int) -> list[Piece]:

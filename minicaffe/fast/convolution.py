@@ -1,7 +1,5 @@
 """The convolution operators, over whichever of the two fast methods suits their shapes."""
 
-from typing import cast
-
 import numpy as np
 
 from minicaffe.context import Buffer
@@ -29,9 +27,9 @@ class FastConvolution(Convolution):
 
     def method(self, x: Buffer, y: Buffer) -> Columns | Rows:
         """Plan the work, once for each set of shapes and number of threads."""
-        threads = thread_count(y.size * self.K + PASS * y.size // self.M * self.K)
+        threads = thread_count(y.size // self.M * self.K * (self.M + PASS))
         if self._method is None or self._method.threads != threads:
-            w, scratch = self.input(1).shape, cast(Scratch, self.scratch)
+            w, scratch = self.input(1).shape, Scratch(self.store.scratch)
             # Under Caffe's rounding, or a transposed convolution's `adj`, the sizes may not tally.
             exact = all(self.window.room(a, x.shape[2 + a]) + 1 == y.shape[2 + a] for a in (0, 1))
             if exact and rows.suits(self.window, w, y.shape, self.group):

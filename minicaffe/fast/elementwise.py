@@ -1,9 +1,33 @@
-"""Relu, by the numpy function that is quickest at it."""
+"""Operators that make a few passes over a tensor, by the numpy calls that are quickest at it."""
+
+import math
 
 import numpy as np
 
-from minicaffe.op import FAST_OPERATORS
+from minicaffe.fast.views import LONG_ROW, unbuffered
+from minicaffe.op import FAST_OPERATORS, OPERATORS, Operator
 from minicaffe.operators.activation import Relu
+from minicaffe.operators.elementwise import BLOCK
+from minicaffe.operators.softmax import Softmax
+
+
+class ByChannel(Operator):
+    """Mixed into an operator that may combine images with one number for each channel."""
+
+    def reshape(self) -> None:
+        super().reshape()
+        self.pixels = math.prod(self.input(0).shape[2:])
+
+    def run(self) -> None:
+        if self.pixels < LONG_ROW:
+            return super().run()  # type: ignore[safe-super]
+        with unbuffered(self.pixels):
+            return super().run()  # type: ignore[safe-super]
+
+
+for _name in ("Add", "Mul", "BatchNorm", "SpatialBN"):
+    _plain = OPERATORS["CPU"].Get(_name)
+    FAST_OPERATORS["CPU"].Register(_name, type(_name, (ByChannel, _plain), {}))
 
 
 @FAST_OPERATORS["CPU"].entry("Relu")
@@ -12,3 +36,21 @@ class FastRelu(Relu):
 
     def run(self) -> None:
         self.input(0).clip(0, np.inf, out=self.output(0))
+
+
+@FAST_OPERATORS["CPU"].entry("Softmax")
+class FastSoftmax(Softmax):
+    """Finding each row's largest score is the slowest pass, and moderate scores do not need it."""
+
+    def run(self) -> None:
+        scores, results = self.input(0).reshape(self.layout), self.output(0).reshape(self.layout)
+        rows, shift = max(4 * BLOCK // max(scores[:1].size, 1), 1), False
+        for start in range(0, len(scores) if scores.size else 0, rows):
+            x, y = scores[start : start + rows], results[start : start + rows]
+            if not shift:
+                total = np.einsum("oci->oi", np.exp(x, out=y))
+                shift = not 1e-5 < total.min() <= total.max() < 1e30
+            if shift:
+                np.subtract(x, x.max(axis=1, keepdims=True), out=y)
+                total = np.einsum("oci->oi", np.exp(y, out=y))
+            y /= total[:, np.newaxis]

@@ -4,20 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from minicaffe._support.blas import SMALL_PRODUCT
 from minicaffe.context import CPUContext
 from minicaffe.fast.threads import for_each, split, thread_count
-from minicaffe.op import FAST_OPERATORS
-from minicaffe.operators.linear import FC, FCGradient, FCTransposed, FCTransposedGradient, MatMul
+from minicaffe.op import FAST_OPERATORS, OPERATORS
 from minicaffe.typemeta import Array
-
-# BLAS keeps a product of fewer multiply-adds than this on one thread by itself.
-SMALL = 200_000
 
 
 def matmul(a: Array, b: Array, c: Array) -> None:
     """c = a·b, for matrices or stacks of them. The threads share c's longer side."""
     work, (rows, columns) = c.size * a.shape[-1], c.shape[-2:]
-    if work < SMALL:
+    if work < SMALL_PRODUCT:
         np.matmul(a, b, out=c)
         return
 
@@ -61,7 +58,6 @@ class ThreadedGemm:
 
 _MATH = replace(CPUContext.math, gemm=gemm)
 
-for _plain in (FC, FCGradient, FCTransposed, FCTransposedGradient, MatMul):
-    FAST_OPERATORS["CPU"].Register(
-        _plain.__name__, type(_plain.__name__, (ThreadedGemm, _plain), {})
-    )
+for _name in ("FC", "FCGradient", "FCTransposed", "FCTransposedGradient", "MatMul"):
+    _plain = OPERATORS["CPU"].Get(_name)
+    FAST_OPERATORS["CPU"].Register(_name, type(_name, (ThreadedGemm, _plain), {}))

@@ -1,4 +1,4 @@
-"""Images rearranged so that a strided window reads one contiguous run of memory.
+"""MaxPool's gradient, on images rearranged so that a strided window reads one run of memory.
 
 With a stride of 2, a cell of the kernel sees every other pixel of every other row: short, scattered
 runs, which is what numpy is slowest at. So deal the pixels out into four smaller images, the
@@ -6,98 +6,109 @@ runs, which is what numpy is slowest at. So deal the pixels out into four smalle
 most shifted a little. Flattened, that is a single run over every window of every plane.
 
 A shift makes the last windows of a row run on into the next row. So the grid of windows is a little
-larger than the output, and what is computed at its edges is thrown away.
+larger than the output, and the extra windows at its edges have a gradient of 0.
 """
 
-from collections.abc import Iterator
+import math
 from itertools import product
 
-from minicaffe.fast.views import Scratch, copy_rows
+import numpy as np
+
+from minicaffe.fast.views import Scratch, copy_rows, framed, strided
 from minicaffe.im2col import Window, ceil_divide
 from minicaffe.typemeta import Array
 
 
 class Phases:
-    """Moves planes, shaped (planes, height, width), to and from the flat form."""
+    """Works on planes, which are shaped (planes, height, width)."""
 
     def __init__(
         self, window: Window, size: tuple[int, int], output: tuple[int, int], scratch: Scratch
     ) -> None:
-        self.window, self.size, self.output, self.scratch = window, size, output, scratch
+        self.window, self.scratch = window, scratch
         self.down, self.across = window.stride
+        reach = [(window.kernel[axis] - 1) // window.stride[axis] for axis in (0, 1)]
         self.rows, self.columns = (
-            max(
-                output[axis] + (window.kernel[axis] - 1) // window.stride[axis],
-                ceil_divide(window.pads[axis] + size[axis], window.stride[axis]),
-            )
-            for axis in (0, 1)
+            max(output[a] + reach[a], ceil_divide(window.pads[a] + size[a], window.stride[a]))
+            for a in (0, 1)
         )
+        self.largest_shift = reach[0] * self.columns + reach[1]
         self.padded_size = (self.rows * self.down, self.columns * self.across)
-        top, left = window.pads[:2]
-        self.image = (slice(None), slice(top, top + size[0]), slice(left, left + size[1]))
-        self.largest_shift = self.shift(window.kernel[0] - 1, window.kernel[1] - 1)
+        self.corners = np.empty(0, int)  # where each window starts, in the flattened planes
 
-    def shift(self, i: int, j: int) -> int:
-        """Return how far along its phase the kernel's cell (i, j) is."""
-        return i // self.down * self.columns + j // self.across
+    def max_gradient(self, first_only: bool, x: Array, y: Array, dy: Array, dx: Array) -> None:
+        """Give each window's gradient to the pixels that equal its maximum, or to the first."""
+        phases, best, kernel = self.deal(x), self.on_grid("out", y), self.window.kernel
+        wins = self.scratch("wins", (*kernel, len(best)), np.dtype(bool))
+        for i, j in product(range(self.down), range(self.across)):
+            cells = wins[i :: self.down, j :: self.across]  # those that see this phase
+            np.equal(strided(phases[i, j], cells.shape, (self.columns, 1, 1)), best, out=cells)
+        if first_only:
+            # Number the cells downwards, so that the first to win has the highest number.
+            count = math.prod(kernel)
+            numbers = np.arange(count, 0, -1).astype(np.min_scalar_type(count)).reshape(*kernel, 1)
+            first = (wins.view(np.uint8) * numbers).max(axis=(0, 1))
+            winners = strided(first, y.shape, (self.rows * self.columns, self.columns, 1))
+            if winners.all():  # a window whose maximum is NaN has no winner
+                return self.scatter(winners, dy, dx)
+            wins = first == numbers
+        gradient = self.on_grid("out", dy)
+        if kernel == self.window.stride:  # each pixel is in just one window
+            np.multiply(wins.view(np.uint8), gradient, out=phases)
+        else:
+            phases.fill(0)
+            for i, j in product(*map(range, kernel)):
+                shift = i // self.down * self.columns + j // self.across
+                pixels = phases[i % self.down, j % self.across, shift : shift + len(best)]
+                pixels += gradient * wins[i, j]
+        return self.gather(phases, dx)
 
-    def cells(self, phases: Array) -> Iterator[Array]:
-        """Yield, for each cell of the kernel in row order, its pixel under every window."""
-        for i, j in product(*map(range, self.window.kernel)):
-            yield self.windows(phases[i % self.down, j % self.across], self.shift(i, j))
+    def scatter(self, winners: Array, dy: Array, dx: Array) -> None:
+        """Add each window's gradient to one pixel, which is given by the number of its cell."""
+        window, (_, height, width) = self.window, dx.shape
+        if len(corners := self.corners) < len(dy):
+            plane, row, column = np.ix_(*map(np.arange, dy.shape))
+            top, left = row * self.down - window.pads[0], column * self.across - window.pads[1]
+            corners = self.corners = (plane * height + top) * width + left
+        cells = [i * width + j for i, j in product(*map(range, window.kernel))]
+        places = np.take([0, *reversed(cells)], winners)
+        places += corners[: len(dy)]
+        dx.fill(0)
+        np.add.at(dx.ravel(), places.ravel(), dy.ravel())
 
-    def windows(self, flat: Array, shift: int = 0) -> Array:
-        """Take a flat grid less its very last windows, which would run off the end."""
-        return flat[shift : len(flat) - self.largest_shift + shift]
+    def on_grid(self, name: str, outputs: Array) -> Array:
+        """Return some output planes as a flat run of windows, less the last, which see nothing."""
+        shape = (len(outputs), self.rows, self.columns)
+        if outputs.shape != shape:
+            outputs = framed(outputs, (0, 0), 0, self.scratch(name, shape, outputs.dtype))
+        return outputs.ravel()[: outputs.size - self.largest_shift]
 
-    def empty_phases(self, name: str, planes: Array) -> Array:
-        """Return room for the phases of some planes: (down, across, planes·rows·columns)."""
-        shape = (self.down, self.across, len(planes) * self.rows * self.columns)
-        return self.scratch(name, shape, planes.dtype)
+    def by_row(self, planes: Array) -> tuple[Array, list[tuple[Array, Array]]]:
+        """Return room for padded planes, dealt by row, and pair their pixels with their places."""
+        shape = (self.down, len(planes), self.rows, self.padded_size[1])
+        dealt, pairs = self.scratch("padded", shape, planes.dtype), []
+        top, left = self.window.pads[:2]
+        for first in range(self.down):
+            pixels, (row, phase) = planes[:, first :: self.down], divmod(top + first, self.down)
+            _, height, width = pixels.shape
+            pairs.append((pixels, dealt[phase, :, row : row + height, left : left + width]))
+        return dealt.reshape(self.down, -1, self.across), pairs
 
-    def deal(self, planes: Array, padding: float) -> Array:
-        """Pad some input planes, and return their phases."""
-        if self.padded_size != self.size:
-            padded = self.scratch("padded", (len(planes), *self.padded_size), planes.dtype)
-            padded.fill(padding)
-            copy_rows(planes, padded[self.image])
-            planes = padded
-        # Columns first, in one long strided pass for each; then rows, which move whole.
-        by_column, phases = self.empty_phases("by column", planes), self.empty_phases("col", planes)
-        by_column.reshape(self.across, -1)[...] = planes.reshape(-1, self.across).T
-        copy_rows(self.rows_of(by_column), phases.reshape(self.down, self.across, -1, self.columns))
+    def deal(self, planes: Array) -> Array:
+        """Return the phases of some planes: (down, across, planes·rows·columns)."""
+        dealt, pairs = self.by_row(planes)
+        if self.padded_size != planes.shape[1:]:
+            dealt.fill(np.nan)  # which equals no maximum
+        for pixels, places in pairs:
+            copy_rows(pixels, places)
+        phases = self.scratch("col", (self.down, self.across, dealt.shape[1]), planes.dtype)
+        phases[...] = dealt.swapaxes(1, 2)
         return phases
 
     def gather(self, phases: Array, planes: Array) -> None:
         """Undo `deal`, into `planes`."""
-        by_column, padded = self.empty_phases("by column", planes), planes
-        if self.padded_size != self.size:
-            padded = self.scratch("padded", (len(planes), *self.padded_size), planes.dtype)
-        copy_rows(phases.reshape(self.down, self.across, -1, self.columns), self.rows_of(by_column))
-        for column, pixels in enumerate(by_column.reshape(self.across, -1)):
-            padded.reshape(-1, self.across)[:, column] = pixels
-        if padded is not planes:
-            copy_rows(padded[self.image], planes)
-
-    def rows_of(self, by_column: Array) -> Array:
-        """View pixels that have been dealt by column only as the rows of each phase."""
-        return by_column.reshape(self.across, -1, self.down, self.columns).transpose(2, 0, 1, 3)
-
-    def grid(self, name: str, outputs: Array) -> Array:
-        """Return room for some output planes on the grid: themselves, if it is no larger."""
-        if (self.rows, self.columns) == self.output:
-            return outputs
-        return self.scratch(name, (len(outputs), self.rows, self.columns), outputs.dtype)
-
-    def onto_grid(self, name: str, outputs: Array) -> Array:
-        """Return some output planes as a flat run of windows, with 0 for those at the edges."""
-        grid = self.grid(name, outputs)
-        if grid is not outputs:
-            grid.fill(0)
-            copy_rows(outputs, grid[:, : self.output[0], : self.output[1]])
-        return self.windows(grid.ravel())
-
-    def off_grid(self, grid: Array, outputs: Array) -> None:
-        """Keep the real windows of a grid."""
-        if grid is not outputs:
-            copy_rows(grid[:, : self.output[0], : self.output[1]], outputs)
+        dealt, pairs = self.by_row(planes)
+        for column in range(self.across):
+            dealt[..., column] = phases[:, column]
+        for pixels, places in pairs:
+            copy_rows(places, pixels)

@@ -1,16 +1,22 @@
-"""Pooling over phases: the plain loops over the kernel's cells, on flat and contiguous runs."""
+"""Pooling in a few long numpy calls, where the plain code makes one for each cell of the kernel.
+
+A window's maximum or sum can be taken down the columns first, and then along the rows.
+"""
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from minicaffe.fast.phases import Phases
 from minicaffe.fast.threads import PASS, blocks, for_each, thread_count
+from minicaffe.fast.views import Scratch, framed, strided
 from minicaffe.op import FAST_OPERATORS
 from minicaffe.operators.pooling import (
     AveragePool,
     AveragePoolGradient,
+    Averaging,
     MaxPool,
     MaxPoolGradient,
     Pooling,
@@ -18,9 +24,22 @@ from minicaffe.operators.pooling import (
 from minicaffe.operators.shapes import follows_caffe
 from minicaffe.typemeta import Array
 
-# How many pixels a thread takes at a time. Fewer would fit the cache better, but the calls would be
-# so short that the threads spent their time handing each other Python's lock.
-BLOCK = 400_000
+# How many elements a thread takes at a time. Fewer would fit the cache better, but the calls would
+# be so short that the threads spent their time handing each other Python's lock.
+BLOCK = 800_000
+# Averaging by matrix products takes more work for each pixel as the image grows. This is its limit.
+LARGEST_SIDE = 128
+
+
+def runs(function: np.ufunc, flat: Array, length: int, step: int) -> Array:
+    """Fold each run of `length` elements that are `step` apart, in about log(length) passes."""
+    if length == 1:
+        return flat
+    first = length - 1 if length % 2 else length // 2
+    head = runs(function, flat, first, step)
+    tail = (flat if length % 2 else head)[first * step :]
+    folded: Array = function(head[: len(tail)], tail)
+    return folded
 
 
 class FastPooling(Pooling):
@@ -28,106 +47,117 @@ class FastPooling(Pooling):
 
     def reshape(self) -> None:
         super().reshape()
-        self.phases = Phases(self.window, self.size, self.output_size, self.scratch)
-        self.planes, area = math.prod(self.input(0).shape[:2]), math.prod(self.phases.padded_size)
-        # Left to the plain code: one window, pads that crop, and a stride far beyond the image.
-        wasteful = not area <= 4 * math.prod(self.size)
-        self.plain = self.is_global or min(self.window.pads) < 0 or wasteful
+        self.space = Scratch(self.store.scratch)
+        self.phases = Phases(self.window, self.size, self.output_size, self.space)
+        # Left to the plain code: one window, pads that crop, and far more padding than pixels.
+        self.area = math.prod(self.phases.padded_size)
+        wasteful = self.area > 4 * (math.prod(self.size) + math.prod(self.output_size))
+        self.plain = self.is_global or min(self.window.pads) < 0 or wasteful or 0 in self.size
 
-    def in_blocks(self, job: Callable[..., None], *arrays: Array) -> None:
-        """Call `job` on each block of planes of some (N, C, height, width) arrays."""
-        planes = [array.reshape(self.planes, *array.shape[2:]) for array in arrays]
-        area = math.prod(self.phases.padded_size)
-        threads = thread_count(self.planes * area * PASS)
-        parts = blocks(self.planes, BLOCK // area, threads)
+    def in_blocks(self, job: Callable[..., None], room: int, *arrays: Array) -> None:
+        """Call `job` on blocks of planes of some arrays. One plane needs `room` elements."""
+        count = math.prod(arrays[0].shape[:2])
+        planes = [array.reshape(count, *array.shape[2:]) for array in arrays]
+        threads = thread_count(2 * PASS * count * room)
+        parts = blocks(count, BLOCK // room, threads)
         for_each(lambda part: job(*(each[part] for each in planes)), parts, threads)
 
-    def combine(self, function: np.ufunc, padding: float, x: Array, y: Array) -> None:
-        """Fold the cells of each window together."""
-        total, *others = self.phases.cells(self.phases.deal(x, padding))
-        grid = self.phases.grid("out", y)
-        windows = self.phases.windows(grid.ravel())
-        for cell in others or [np.full_like(total, padding)]:
-            total = function(total, cell, out=windows)
-        self.phases.off_grid(grid, y)
+    def fold(self, function: np.ufunc, padding: float, x: Array, y: Array) -> None:
+        """Fold each window of some planes into one number."""
+        window = self.window
+        size = [(y.shape[1 + a] - 1) * window.stride[a] + window.kernel[a] for a in (0, 1)]
+        if any(window.pads[:2]) or size[0] > x.shape[1] or size[1] > x.shape[2]:
+            x = framed(x, window.pads[:2], padding, self.space("padded", (len(x), *size), x.dtype))
+        columns = self.space("col", (*y.shape[:2], x.shape[2]), x.dtype)
+        for axis, (source, target) in enumerate([(x, columns), (columns, y)]):
+            _, height, width = source.shape
+            steps = [height * width, width, 1]
+            step, last = steps[1 + axis], window.kernel[axis] - 1
+            steps[1 + axis] *= window.stride[axis]
+            # All but the last cell are folded at every pixel, since that is one contiguous pass.
+            others = runs(function, source.ravel(), last, step) if last else None
+            function(
+                padding if others is None else strided(others, target.shape, steps),
+                strided(source, target.shape, steps, last * step),
+                out=target,
+            )
+
+
+class FastAveraging(FastPooling, Averaging):
+    """Sums the windows of small images as down·X·acrossᵀ, with two matrices of ones and zeros."""
+
+    def reshape(self) -> None:
+        super().reshape()
+        self.small = not self.plain and max(*self.size, *self.output_size) <= LARGEST_SIDE
+        if self.small:
+            self.down, self.across = map(self.covered, (0, 1))
+
+    def covered(self, axis: int) -> Array:
+        """Return a matrix with a row for each window along an axis, and 1 where it has pixels."""
+        starts = np.arange(self.output_size[axis]) * self.window.stride[axis]
+        cells = np.arange(self.size[axis]) + self.window.pads[axis] - starts[:, None]
+        ones: Array = (cells >= 0) & (cells < self.window.kernel[axis])
+        return ones.astype(self.areas.dtype)
+
+    def multiplied(self, left: Array, planes: Array, right: Array, out: Array) -> bool:
+        """Write left·plane·right. Return False if a NaN or an infinity has spread, as 0·∞ does."""
+
+        def job(some: Array, target: Array) -> None:
+            rows = some.reshape(len(some) * some.shape[1], len(right)) @ right
+            np.matmul(left, rows.reshape(*some.shape[:2], right.shape[1]), out=target)
+
+        self.in_blocks(job, math.prod(self.size), planes, out)
+        return bool(np.isfinite(min(out, planes, key=np.size)).all())
 
 
 @FAST_OPERATORS["CPU"].entry("MaxPool")
 class FastMaxPool(FastPooling, MaxPool):
-    """MaxPool."""
+    """MaxPool, by folding."""
 
     def run(self) -> None:
         if self.plain:
-            super().run()
-        else:
-            self.in_blocks(self.block, self.input(0), self.output(0))
+            return super().run()
+        return self.in_blocks(self.block, self.area, self.input(0), self.output(0))
 
     def block(self, x: Array, y: Array) -> None:
         lowest = float(np.finfo(x.dtype).min)
-        self.combine(np.maximum, lowest, x, y)
+        self.fold(np.maximum, lowest, x, y)
         y.clip(lowest, np.inf, out=y)  # as in the originals, even where all pixels are -inf
-
-
-@FAST_OPERATORS["CPU"].entry("AveragePool")
-class FastAveragePool(FastPooling, AveragePool):
-    """AveragePool."""
-
-    def run(self) -> None:
-        if self.plain:
-            super().run()
-        else:
-            self.in_blocks(self.block, self.input(0), self.output(0))
-
-    def block(self, x: Array, y: Array) -> None:
-        self.combine(np.add, 0, x, y)
-        y /= self.areas
 
 
 @FAST_OPERATORS["CPU"].entry("MaxPoolGradient")
 class FastMaxPoolGradient(FastPooling, MaxPoolGradient):
-    """MaxPoolGradient."""
+    """MaxPoolGradient, over phases."""
 
     def run(self) -> None:
-        if self.plain:
-            super().run()
-        else:
-            self.in_blocks(self.block, *self.inputs(), self.output(0))
+        # Comparing takes a byte for each cell of each window, where a pixel takes four.
+        cells = self.phases.rows * self.phases.columns * math.prod(self.window.kernel)
+        room = max(self.area, cells // 4)
+        if self.plain or room > max(BLOCK, 4 * self.area):
+            return super().run()
+        job = partial(self.phases.max_gradient, follows_caffe(self.args))
+        return self.in_blocks(job, room, *self.inputs(), self.output(0))
 
-    def block(self, x: Array, y: Array, dy: Array, dx: Array) -> None:
-        phases, first_only = self.phases, follows_caffe(self.args)
-        pixels, gradients = phases.deal(x, np.nan), phases.empty_phases("product", x)
-        best, gradient = phases.onto_grid("out", y), phases.onto_grid("gradient", dy)
-        unclaimed = np.ones(best.shape, bool)
-        # Where the windows tile the image, each pixel is written once and nothing need be added.
-        tiled = self.window.kernel == self.window.stride
-        if not tiled:
-            gradients.fill(0)
-        for cell, target in zip(phases.cells(pixels), phases.cells(gradients), strict=True):
-            wins = cell == best
-            if first_only:
-                wins &= unclaimed
-                unclaimed ^= wins
-            if tiled:
-                np.multiply(gradient, wins, out=target)
-            else:
-                target += gradient * wins
-        phases.gather(gradients, dx)
+
+@FAST_OPERATORS["CPU"].entry("AveragePool")
+class FastAveragePool(FastAveraging, AveragePool):
+    """AveragePool, by matrix products or else by folding."""
+
+    def run(self) -> None:
+        x, y = self.input(0), self.output(0)
+        if not (self.small and self.multiplied(self.down, x, self.across.T, y)):
+            if self.plain:
+                return super().run()
+            self.in_blocks(partial(self.fold, np.add, 0), self.area, x, y)
+        y /= self.areas
+        return None
 
 
 @FAST_OPERATORS["CPU"].entry("AveragePoolGradient")
-class FastAveragePoolGradient(FastPooling, AveragePoolGradient):
-    """AveragePoolGradient."""
+class FastAveragePoolGradient(FastAveraging, AveragePoolGradient):
+    """AveragePoolGradient, by the transposes of the same matrices."""
 
     def run(self) -> None:
-        if self.plain or self.areas.min() <= 0:  # a window that is off the image divides by 0
+        dy, dx = self.input(2), self.output(0)
+        if not (self.small and self.multiplied(self.down.T, dy / self.areas, self.across, dx)):
             super().run()
-        else:
-            self.in_blocks(self.block, self.input(2), self.output(0))
-
-    def block(self, dy: Array, dx: Array) -> None:
-        share = self.phases.onto_grid("gradient", dy / self.areas)
-        gradients = self.phases.empty_phases("product", dx)
-        gradients.fill(0)
-        for target in self.phases.cells(gradients):
-            target += share
-        self.phases.gather(gradients, dx)

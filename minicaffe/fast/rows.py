@@ -8,12 +8,12 @@ The multiply-adds are the same, less those on the padding above and below. There
 to copy, and gemm gets squarer matrices, on which it runs faster.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from minicaffe.fast.threads import blocks, for_each, split
-from minicaffe.fast.views import Scratch, copy_rows, strided
+from minicaffe.fast.views import Scratch, copy_rows, framed, strided
 from minicaffe.im2col import Window
 from minicaffe.typemeta import Array
 
@@ -53,11 +53,10 @@ class Rows:
 
         def compute(images: slice) -> None:
             unrolled = self.unrolled(x[images])
-            out = self.scratch("out", (self.height, self.M, unrolled.shape[2]), y.dtype)
-            out[...] = 0 if bias is None else bias.reshape(self.M, 1)
-            out = out.reshape(self.height * self.M, -1)
+            out = self.scratch("out", (self.height * self.M, unrolled.shape[2]), y.dtype)
+            out.reshape(self.height, self.M, -1)[...] = 0 if bias is None else bias.reshape(-1, 1)
             product = self.scratch("product", (len(stacked), out.shape[1]), y.dtype)
-            for row, kernel_rows, output_rows in self.meetings(len(unrolled)):
+            for row, kernel_rows, output_rows in self.overlaps(len(unrolled)):
                 out[output_rows] += np.matmul(
                     stacked[kernel_rows], unrolled[row], out=product[kernel_rows]
                 )
@@ -68,20 +67,15 @@ class Rows:
     def weight_gradient(self, x: Array, dy: Array, dw: Array) -> None:
         """dS is the sum of dY·Lᵀ."""
 
-        def total(runs: Sequence[slice]) -> Array:
+        def total(some: slice) -> Array:
             result = np.zeros((self.kh * self.M, self.C * self.kw), dw.dtype)
-            for images in runs:
+            for images in self.runs[some]:
                 unrolled, out = self.unrolled(x[images]), self.by_rows(dy[images])
-                for row, kernel_rows, output_rows in self.meetings(len(unrolled)):
+                for row, kernel_rows, output_rows in self.overlaps(len(unrolled)):
                     result[kernel_rows] += out[output_rows] @ unrolled[row].T
             return result
 
-        stacked = np.sum(
-            for_each(
-                total, [self.runs[run] for run in split(len(self.runs), self.threads)], self.threads
-            ),
-            axis=0,
-        )
+        stacked = np.sum(for_each(total, split(len(self.runs), self.threads), self.threads), axis=0)
         dw[...] = stacked.reshape(self.kh, self.M, self.C, self.kw)[::-1].transpose(1, 2, 0, 3)
 
     def input_gradient(self, w: Array, dy: Array, dx: Array) -> None:
@@ -95,11 +89,10 @@ class Rows:
             # Copy j of a row goes back j pixels to the right. The margins stay 0 throughout.
             shifted = self.scratch("padded", (self.kw, self.C, count, padded_width), dx.dtype)
             shifted.fill(0)
-            copy, channel, image, pixel = shifted.strides
-            shape = (self.C, self.kw, count, self.width)
-            places = strided(shifted, shape, (channel, copy + pixel, image, pixel))
+            shape, channel = (self.C, self.kw, count, self.width), count * padded_width
+            places = strided(shifted, shape, (channel, self.C * channel + 1, padded_width, 1))
             summed = self.scratch("product", (height, *shifted.shape[1:]), dx.dtype)
-            for row, kernel_rows, output_rows in self.meetings(height):
+            for row, kernel_rows, output_rows in self.overlaps(height):
                 np.matmul(stacked[kernel_rows].T, out[output_rows], out=unrolled)
                 copy_rows(unrolled.reshape(shape), places)
                 np.add.reduce(shifted, axis=0, out=summed[row])
@@ -111,7 +104,7 @@ class Rows:
         """Return S. The kernel's last row comes first, since it feeds the highest output row."""
         return np.ascontiguousarray(w.transpose(2, 0, 1, 3)[::-1]).reshape(self.kh * self.M, -1)
 
-    def meetings(self, height: int) -> Iterator[tuple[int, slice, slice]]:
+    def overlaps(self, height: int) -> Iterator[tuple[int, slice, slice]]:
         """For each row of an image, yield the rows of S that see it and the outputs they feed."""
         for row in range(height):
             highest = row + self.window.pads[0] - (self.kh - 1)
@@ -121,17 +114,13 @@ class Rows:
 
     def unrolled(self, images: Array) -> Array:
         """Return L for every row of some images: (H, C·kw, images·OW)."""
-        (count, _, height, width), left = images.shape, self.window.pads[1]
-        if self.width + self.kw - 1 > width:
-            shape = (count, self.C, height, self.width + self.kw - 1)
-            padded = self.scratch("padded", shape, images.dtype)
-            padded.fill(0)
-            copy_rows(images, padded[..., left : left + width])
-            images = padded
-        image, channel, row, pixel = images.strides
-        copies = (height, self.C, self.kw, count, self.width)
-        unrolled = self.scratch("col", copies, images.dtype)
-        copy_rows(strided(images, copies, (row, channel, pixel, image, pixel)), unrolled)
+        (count, _, height, _), width = images.shape, self.width + self.kw - 1
+        if width > images.shape[3]:
+            frame = self.scratch("padded", (count, self.C, height, width), images.dtype)
+            images = framed(images, (0, self.window.pads[1]), 0, frame)
+        unrolled = self.scratch("col", (height, self.C, self.kw, count, self.width), images.dtype)
+        steps = (width, height * width, 1, self.C * height * width, 1)
+        copy_rows(strided(images, unrolled.shape, steps), unrolled)
         return unrolled.reshape(height, self.C * self.kw, count * self.width)
 
     def by_rows(self, dy: Array) -> Array:

@@ -77,10 +77,10 @@ class _Work(Generic[Item, Result]):
 
     def help(self, at_work: "threading.Lock") -> None:
         """On a helper's thread: do what is left, if anything is."""
-        with at_work, np.errstate(all="ignore"):
+        with at_work:
             try:
                 if self.waiting:
-                    blas.with_limit(1, partial(self.take, self.waiting.pop))
+                    blas.within_callers_limit(partial(self.take, self.waiting.pop))
             except BaseException as error:
                 self.errors.append(error)
 
@@ -122,6 +122,7 @@ class _Helpers:
 
     def serve(self) -> None:
         """Answer requests for ever."""
+        np.seterr(all="ignore")  # as in an operator
         while True:
             self.requests.get()()
 

@@ -1,6 +1,8 @@
 """Every tuned operator against the plain one that it stands in for."""
 
+import cProfile
 import os
+import pstats
 import subprocess
 import sys
 
@@ -96,9 +98,10 @@ def test_convolution(small_limits, kind, data, seed, count, convention):
 @examples
 @given(data=st.data(), seed=seeds, count=st.integers(1, 3), convention=conventions)
 def test_pooling(small_limits, kind, data, seed, count, convention):
+    small_limits.setattr(pooling, "LARGEST_SIDE", data.draw(st.sampled_from([0, 100])))
     minicaffe.set_num_threads(count)
     kernel, shape = (
-        data.draw(pair(1, 4)),
+        data.draw(pair(1, 4) | pair(1, 8)),
         (data.draw(st.integers(0, 3)), 3, *data.draw(pair(1, 12))),
     )
     stride = data.draw(st.just(kernel) | pair(1, 4))
@@ -125,7 +128,12 @@ def test_pooling(small_limits, kind, data, seed, count, convention):
         ("FC", [(70, 500), (300, 500), (300,)], {}),
         ("FCTransposed", [(300, 500), (500, 70), (70,)], {}),
         ("MatMul", [(500, 70), (300, 500)], {"trans_a": 1, "trans_b": 1}),
+        ("Add", [(2, 5, 17, 19), (5,)], {"broadcast": 1, "axis": 1}),
+        ("Mul", [(2, 5, 17, 19), (5,)], {"broadcast": 1, "axis": 1}),
+        ("AveragePool", [(2, 3, 140, 31)], {"kernel": 5, "stride": 2, "pad": 1}),
+        ("MaxPool", [(2, 3, 30, 41)], {"kernels": [17, 19], "convention": "caffe"}),
         ("Relu", [(7, 11)], {}),
+        ("Softmax", [(300, 1001)], {}),
     ],
 )
 def test_at_real_sizes_in_float32(rng, kind, shapes, arguments):
@@ -136,12 +144,53 @@ def test_at_real_sizes_in_float32(rng, kind, shapes, arguments):
 
 @pytest.mark.spec("SPEED-1")
 @pytest.mark.parametrize("kind", ["Relu", "MaxPool", "AveragePool"])
-def test_infinities_and_nan_stay_where_the_plain_code_has_them(rng, kind):
+@pytest.mark.parametrize("convention", ["caffe", "caffe2"])
+def test_infinities_and_nan_stay_where_the_plain_code_has_them(rng, kind, convention):
     x = rng.choice([np.nan, np.inf, -np.inf, -np.inf, -np.inf, -np.inf, 1, -2], (2, 3, 9, 12))
-    op = core.CreateOperator(kind, "x", "y", **({} if kind == "Relu" else {"kernel": 2, "pad": 1}))
+    window = {} if kind == "Relu" else {"kernel": 2, "pad": 1, "convention": convention}
+    op = core.CreateOperator(kind, "x", "y", **window)
     fast, plain = (forward_and_backward(op, [x], fast) for fast in (True, False))
     np.testing.assert_allclose(fast[0], plain[0], rtol=1e-12)
     np.testing.assert_allclose(fast[1], plain[1], atol=1e-12)
+
+
+@pytest.mark.spec("SPEED-1")
+@pytest.mark.parametrize(("kind", "count"), [("BatchNorm", [(1,)]), ("SpatialBN", [(5,), (5,)])])
+def test_normalising_large_images_leaves_numpys_buffer_as_it_was(rng, kind, count):
+    inputs = [rng.random(shape) + 0.5 for shape in [(2, 5, 17, 19), (5,), (5,), *count]]
+    before = np.getbufsize()
+    assert_same(core.CreateOperator(kind, list("xabcd")[: len(inputs)], "y", is_test=1), inputs)
+    assert np.getbufsize() == before
+
+
+@pytest.mark.spec("SPEED-1")
+def test_one_infinite_gradient_reaches_only_its_own_window(rng):
+    minicaffe.use_fast_paths(True)
+    workspace, dy = Workspace(), np.ones((1, 1, 3, 4))
+    dy[0, 0, 2, 3] = np.inf
+    for name, value in {"x": rng.random((1, 1, 6, 8)), "y": dy, "dy": dy}.items():
+        workspace.FeedBlob(name, value)
+    workspace.RunOperatorOnce(
+        core.CreateOperator("AveragePoolGradient", ["x", "y", "dy"], "dx", kernel=2, stride=2)
+    )
+    np.testing.assert_array_equal(workspace.FetchBlob("dx"), dy.repeat(2, 2).repeat(2, 3) / 4)
+
+
+@pytest.mark.spec("SPEED-1", "SPEED-4")
+@pytest.mark.parametrize("kind", ["MaxPool", "AveragePool"])
+def test_a_kernel_100_000_wide(rng, kind):
+    minicaffe.use_fast_paths(True)
+    workspace, x = Workspace(), np.sort(rng.random((1, 2, 1, 250_000)))
+    workspace.FeedBlob("x", x)
+    profile = cProfile.Profile()
+    profile.runcall(
+        workspace.RunOperatorOnce, core.CreateOperator(kind, "x", "y", kernels=[1, 100_000])
+    )
+    sums = np.cumsum(np.insert(x, 0, 0, axis=3), axis=3)
+    means = (sums[..., 100_000:] - sums[..., :-100_000]) / 100_000
+    expected = x[..., 99_999:] if kind == "MaxPool" else means
+    np.testing.assert_allclose(workspace.FetchBlob("y"), expected, rtol=1e-9)
+    assert pstats.Stats(profile).total_calls < 100_000
 
 
 @pytest.mark.spec("SPEED-2")

@@ -253,3 +253,14 @@ def test_only_a_huge_product_gets_the_threads_of_blas(library, sizes, count):
     product = blas.without_spinning(lambda *_: seen.append(library.get_num_threads()))
     product(False, False, *sizes)
     assert (seen, library.get_num_threads()) == ([count], 4)
+
+
+@pytest.mark.spec("SPEED-6")
+def test_the_plain_operators_hold_blas_to_one_thread(library, monkeypatch):
+    seen, matmul = set(), np.matmul
+    monkeypatch.setattr(
+        np, "matmul", lambda *a, **k: seen.add(library.get_num_threads()) or matmul(*a, **k)
+    )
+    minicaffe.use_fast_paths(False)
+    large_net()()
+    assert seen == {1}
