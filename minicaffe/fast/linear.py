@@ -14,9 +14,6 @@ from minicaffe.typemeta import Array
 def matmul(a: Array, b: Array, c: Array) -> None:
     """c = a·b, for matrices or stacks of them. The threads share c's longer side."""
     work, (rows, columns) = c.size * a.shape[-1], c.shape[-2:]
-    if work < SMALL_PRODUCT:
-        np.matmul(a, b, out=c)
-        return
 
     def block(part: slice) -> None:
         if rows >= columns:
@@ -41,23 +38,34 @@ def gemm(
     C: Array,
 ) -> None:
     """`caffe_cpu_gemm` for buffers that a schema has checked."""
-    if (alpha, beta) != (1, 0):
+    if alpha != 1 or beta != 0:
         CPUContext.math.gemm(TransA, TransB, M, N, K, alpha, A, B, beta, C)
         return
     a = A.reshape(K, M).T if TransA else A.reshape(M, K)
     b = B.reshape(N, K).T if TransB else B.reshape(K, N)
-    matmul(a, b, C.reshape(M, N))
+    (np.matmul if M * N * K < SMALL_PRODUCT else matmul)(a, b, C.reshape(M, N))
 
 
-class ThreadedGemm:
-    """Mixed into an operator, this hands it the gemm above and changes nothing else."""
+def add_bias(outer: int, channels: int, inner: int, b: Array, Y: Array) -> None:
+    """`caffe_add_bias` for a matrix that a schema has checked, so `inner` is 1."""
+    y = Y.reshape(outer, channels)
+    y += b.ravel()
+
+
+def sum_channels(outer: int, channels: int, inner: int, X: Array, y: Array) -> None:
+    """`caffe_sum_channels`, likewise."""
+    np.add.reduce(X.reshape(outer, channels), out=y.ravel())
+
+
+class TunedMath:
+    """Mixed into an operator, this hands it the functions above and changes nothing else."""
 
     def setup(self) -> None:
         self.math = _MATH
 
 
-_MATH = replace(CPUContext.math, gemm=gemm)
+_MATH = replace(CPUContext.math, gemm=gemm, add_bias=add_bias, sum_channels=sum_channels)
 
 for _name in ("FC", "FCGradient", "FCTransposed", "FCTransposedGradient", "MatMul"):
     _plain = OPERATORS["CPU"].Get(_name)
-    FAST_OPERATORS["CPU"].Register(_name, type(_name, (ThreadedGemm, _plain), {}))
+    FAST_OPERATORS["CPU"].Register(_name, type(_name, (TunedMath, _plain), {}))
