@@ -9,6 +9,7 @@ from minicaffe.operators import (  # noqa: F401
     batch_norm,
     batches,
     caffe_fills,
+    caffe_layers,
     caffe_losses,
     caffe_updates,
     checkpoint,

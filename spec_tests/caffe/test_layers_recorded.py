@@ -23,6 +23,7 @@ def test_a_net_agrees_with_caffe(case, tmp_path):
 
 
 ON_THE_GPU = ("Conv", "Pooling", "Inner", "LRN", "BatchNorm", "Scale", "ReLU", "Softmax", "Concat")
+ON_THE_GPU += ("BNLL", "Threshold", "MVN", "Reduction", "ArgMax", "Embed", "HingeLoss")
 
 
 @pytest.mark.gpu

@@ -73,11 +73,11 @@ def test_however_it_was_saved_it_reads_the_same(saved, resave):
     ("text", "cause"),
     [
         ('layer {\n  name "a" }', "line 2, column 8"),
+        ('layer { type: "Pooling"\n\n pooling_param { ceil: false } }', 'line 3.*"ceil_mode"'),
         (
-            "layer {\n\n pooling_param { ceil_mode: false } }",
-            "line 3.*ceil_mode.*round_mode: FLOOR",
+            'layer { type: "Data"\n transform_param { resize_param {} } }',
+            "line 2.*resize_param.*fork",
         ),
-        ("layer {\n permute_param { order: 0 } }", "line 2.*permute_param.*SSD fork"),
         ("layer { convolution_param { num_outputs: 3 } }", 'Did you mean "num_output"'),
         ("layer { shuffle_channel_param {} }", "shuffle_channel_param.*fork"),
         ('layer { name: "a"\nlayer { name: "b" }', 'line 2.*"}" missing'),

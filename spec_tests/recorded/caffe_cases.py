@@ -363,6 +363,102 @@ def dummy_data(rng):
     return layer("DummyData", "", "y z", f"dummy_data_param {{ {shapes} {' '.join(fillers)} }}")
 
 
+def plain(kind, x, shape, settings=""):
+    return forced(inputs(**{x: shape}) + layer(kind, x, "y", settings))
+
+
+def abs_val(rng):
+    return plain("AbsVal", pick(rng, "x", "ties"), dims(rng, 1, 4))
+
+
+def bnll(rng):
+    return plain("BNLL", pick(rng, "x", "ties", "huge"), dims(rng, 2, 4))
+
+
+def elu(rng):
+    alpha = pick(rng, "", "alpha: 0", f"alpha: {real(rng, 0, 2)}", f"alpha: {real(rng, -2, 0)}")
+    if "-" not in alpha and rng.randint(2):
+        return neuron(rng, "ELU", f"elu_param {{ {alpha} }}")
+    return plain("ELU", pick(rng, "x", "x", "ties"), dims(rng, 2, 4), f"elu_param {{ {alpha} }}")
+
+
+def exp(rng, kind="Exp"):
+    settings = (
+        f"{pick(rng, '', 'base: -1', 'base: 10', 'base: 0.4')} "
+        f"{maybe(rng, f'scale: {real(rng, 0.3, 2)}')} {maybe(rng, f'shift: {real(rng, 0, 1)}')}"
+    )
+    x = "x" if kind == "Exp" else "positive"
+    return plain(kind, x, dims(rng, 1, 4), f"{kind.lower()}_param {{ {settings} }}")
+
+
+def log(rng):
+    return exp(rng, "Log")
+
+
+def threshold(rng):
+    step = pick(rng, "", "threshold: 1", f"threshold: {real(rng, -1, 1)}")
+    return plain(
+        "Threshold", pick(rng, "x", "ties"), dims(rng, 2, 4), f"threshold_param {{ {step} }}"
+    )
+
+
+def tile(rng):
+    shape = dims(rng, 1, 4)
+    settings = f"axis: {any_sign(rng, rng.randint(len(shape)), len(shape))}"
+    return plain("Tile", "x", shape, f"tile_param {{ {settings} tiles: {rng.randint(1, 4)} }}")
+
+
+def mvn(rng):
+    """With `ties`, some channels hold one value throughout."""
+    x = pick(rng, "x", "x", "ties")
+    settings = (
+        f"{pick(rng, '', '', 'normalize_variance: false')} {maybe(rng, 'across_channels: true')} "
+        f"{'eps: 0.3' if x == 'ties' else maybe(rng, 'eps: 0.3')}"
+    )
+    shape = pick(
+        rng, [2, 3, 4, 2], [3, 2, 1, 3], [2, 3, 4], *([[3, 4]] if "eps" in settings else [])
+    )
+    return plain("MVN", x, shape, f"mvn_param {{ {settings} }}")
+
+
+def reduction(rng):
+    shape = dims(rng, 1, 4)
+    settings = (
+        f"operation: {pick(rng, 'SUM', 'ASUM', 'SUMSQ', 'MEAN')} "
+        f"{maybe(rng, f'coeff: {real(rng, -2, 2)}')} "
+        f"{maybe(rng, f'axis: {any_sign(rng, rng.randint(len(shape)), len(shape))}')}"
+    )
+    return plain(
+        "Reduction", pick(rng, "x", "x", "ties"), shape, f"reduction_param {{ {settings} }}"
+    )
+
+
+def arg_max(rng):
+    shape = dims(rng, 1, 5)
+    axis = pick(rng, None, rng.randint(len(shape)))
+    length = int(np.prod(shape[1:])) if axis is None else shape[axis]
+    settings = f"top_k: {rng.randint(min(length, 4)) + 1} {maybe(rng, 'out_max_val: true')} "
+    settings += "" if axis is None else f"axis: {any_sign(rng, axis, len(shape))}"
+    return plain("ArgMax", pick(rng, "x", "ties"), shape, f"argmax_param {{ {settings} }}")
+
+
+def embed(rng):
+    """Caffe aborts if the numbers are asked for a gradient, so a loss starts the backward pass."""
+    settings = (
+        f"loss_weight: 1 embed_param {{ input_dim: {CLASSES + rng.randint(2)} "
+        f"num_output: {rng.randint(1, 5)} {maybe(rng, 'bias_term: false')} }}"
+    )
+    return inputs(label=dims(rng, 1, 3)) + layer("Embed", "label", "y", settings)
+
+
+def hinge_loss(rng):
+    shape = [rng.randint(1, 5), CLASSES, *dims(rng, 0, 2)]
+    x, label = pick(rng, "x", "x", "ties"), [shape[0], *pick(rng, [], [1, 1, 1])]
+    settings = f"hinge_loss_param {{ {pick(rng, '', 'norm: L1', 'norm: L2')} }} {weight(rng)}"
+    text = inputs(**{x: shape, "label": label})
+    return forced(text + layer("HingeLoss", x + " label", "loss", settings))
+
+
 IN_PLACE_CHAINS = [
     [],
     ["ReLU"],
@@ -435,6 +531,18 @@ MAKERS = {
     "ContrastiveLoss": (contrastive_loss, 8),
     "Accuracy": (accuracy, 8),
     "DummyData": (dummy_data, 6),
+    "AbsVal": (abs_val, 3),
+    "BNLL": (bnll, 6),
+    "ELU": (elu, 10),
+    "Exp": (exp, 6),
+    "Log": (log, 6),
+    "Threshold": (threshold, 6),
+    "Tile": (tile, 6),
+    "MVN": (mvn, 14),
+    "Reduction": (reduction, 14),
+    "ArgMax": (arg_max, 18),
+    "Embed": (embed, 6),
+    "HingeLoss": (hinge_loss, 10),
     "net": (whole_net, 24),
 }
 
@@ -455,7 +563,7 @@ def draw(rng, name, shape):
         return rng.randint(2, size=shape)
     if name.startswith(("positive", "batchnorm")):
         return rng.uniform(0.5, 1.5, size=shape)
-    return rng.normal(size=shape)
+    return rng.normal(size=shape) * (100 if name == "huge" else 1)
 
 
 def draw_weights(rng, net, factor=1.0):
@@ -476,7 +584,7 @@ def run_net(caffe, case, folder):
     net.forward()
     blobs = {name: blob for name, blob in net.blobs.items() if "_split_" not in name}
     found = {f"{name}.data": blob.data.copy() for name, blob in blobs.items()}
-    if case.startswith(("Accuracy", "DummyData")):
+    if case.startswith(("Accuracy", "DummyData", "Threshold", "ArgMax")):
         return found
     for name in sorted(net.outputs):
         if name != "loss" and not case.startswith("net"):

@@ -144,6 +144,10 @@ class Layer:
         self.emitted.append(op)
         return outputs[0]
 
+    def compute(self, op_type: str, *inputs: str, **arguments: object) -> str:
+        """Append an operator whose one output is a new temporary blob, and return that blob."""
+        return self.emit(op_type, inputs, [self.temporary(op_type.lower())], **arguments)
+
     def emit_init(
         self, op_type: str, inputs: Sequence[str], outputs: Sequence[str], **arguments: object
     ) -> None:

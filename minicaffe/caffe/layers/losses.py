@@ -2,7 +2,10 @@
 
 import math
 
+import numpy as np
+
 from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
+from minicaffe.caffe.layers.shaping import reshaped
 from minicaffe.proto.caffe2_pb2 import TensorProto
 from minicaffe.proto.caffe_pb2 import AccuracyParameter, LossParameter
 
@@ -43,7 +46,10 @@ def softmax_with_loss(layer: Layer) -> None:
 
 @layer_type("SigmoidCrossEntropyLoss", bottoms=2, loss=True)
 def sigmoid_cross_entropy_loss(layer: Layer) -> None:
-    """A yes-or-no question for each value, with the sigmoid built in."""
+    """A yes-or-no question for each value, with the sigmoid built in.
+
+    Default: `normalization: BATCH_SIZE`.
+    """
     arguments = loss_arguments(layer, "BATCH_SIZE")
     layer.emit("SigmoidCrossEntropy", layer.bottoms, layer.tops, **arguments)
 
@@ -67,6 +73,27 @@ def contrastive_loss(layer: Layer) -> None:
     settings = layer.proto.contrastive_loss_param
     arguments = {"margin": settings.margin, "legacy": settings.legacy_version}
     layer.emit("ContrastiveLoss", layer.bottoms, layer.tops, epsilon=1e-4, **arguments)
+
+
+@layer_type("HingeLoss", bottoms=2, loss=True)
+def hinge_loss(layer: Layer) -> None:
+    """An SVM's loss: the label's score should be above 1, and every other score below -1."""
+    settings, (shape, label_shape) = layer.proto.hinge_loss_param, layer.bottom_shapes
+    if shape[layer.axis(0)] != math.prod(label_shape):
+        raise LayerError(f"Scores of shape {shape} need {shape[0]} labels, not {label_shape}.")
+    classes, count = layer.temporary("classes"), math.prod(shape[1:])
+    layer.declare(classes, [count])
+    layer.emit_init("GivenTensorFill", [], [classes], shape=[count], values=np.arange(float(count)))
+    # Looking the labels up among the classes checks that they are in range.
+    labels = layer.compute("Gather", classes, class_numbers(layer), wrap_indices=False)
+    apart = layer.compute("Abs", layer.compute("Sub", classes, reshaped(layer, labels, [-1, 1])))
+    signs = layer.compute("Power", layer.compute("Threshold", apart), scale=2.0, shift=-1.0)
+    scores = reshaped(layer, layer.bottoms[0], [0, -1])
+    signed = layer.compute("Mul", scores, layer.compute("StopGradient", signs))  # -x at the label
+    margins = layer.compute("Relu", layer.compute("Power", signed, shift=1.0))
+    costs = layer.compute("Power", margins, power=2.0 if settings.norm == settings.L2 else 1.0)
+    sums = layer.compute("ReduceSum", costs, axes=[1], keepdims=False)
+    layer.emit("AveragedLoss", [sums], layer.tops)
 
 
 @layer_type("Accuracy", bottoms=2, tops=(1, 2), differentiable=False)

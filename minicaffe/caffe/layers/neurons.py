@@ -1,5 +1,7 @@
 """Activations: layers whose top has the shape of their bottom."""
 
+import math
+
 from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
 from minicaffe.proto.caffe_pb2 import FillerParameter
 
@@ -23,6 +25,61 @@ def prelu(layer: Layer) -> None:
     filler = settings.filler if settings.HasField("filler") else FillerParameter(value=0.25)
     slopes = layer.parameter([] if settings.channel_shared else [channels], filler, "slope")
     layer.emit("PRelu", [*layer.bottoms, slopes], layer.tops)
+
+
+@layer_type("ELU")
+def elu(layer: Layer) -> None:
+    """x above 0, and alpha·(exp(x) - 1) below."""
+    alpha, (x,) = layer.proto.elu_param.alpha, layer.bottoms
+    if alpha >= 0:
+        layer.emit("Elu", [x], layer.tops, alpha=alpha)
+    else:  # Elu has no gradient for a negative alpha, so mix a plain Elu with a Relu.
+        curved = layer.compute("Scale", layer.compute("Elu", x), scale=alpha)
+        straight = layer.compute("Scale", layer.compute("Relu", x), scale=1 - alpha)
+        layer.emit("Sum", [curved, straight], layer.tops)
+
+
+@layer_type("BNLL")
+def bnll(layer: Layer) -> None:
+    """log(1 + exp(x)), which is also called softplus."""
+    layer.emit("Softplus", layer.bottoms, layer.tops)
+
+
+@layer_type("AbsVal")
+def abs_val(layer: Layer) -> None:
+    """The absolute value."""
+    layer.emit("Abs", layer.bottoms, layer.tops)
+
+
+@layer_type("Threshold", differentiable=False)
+def threshold(layer: Layer) -> None:
+    """1 above the threshold, and 0 elsewhere. No gradient passes through it."""
+    step = layer.proto.threshold_param.threshold
+    layer.emit("Threshold", layer.bottoms, layer.tops, threshold=step)
+
+
+def log_of(base: float) -> float:
+    """Return the natural logarithm of a layer's `base`, where -1 stands for e."""
+    if base != -1 and (base == 1 or not 0 < base < math.inf):
+        raise LayerError(f"Its base must be above 0 and not 1, or be -1 for e, but is {base:g}.")
+    return 1 if base == -1 else math.log(base)
+
+
+@layer_type("Exp")
+def exp(layer: Layer) -> None:
+    """base to the power (shift + scale·x)."""
+    settings = layer.proto.exp_param
+    scale, shift = (log_of(settings.base) * factor for factor in (settings.scale, settings.shift))
+    exponent = layer.compute("Power", layer.bottoms[0], scale=scale, shift=shift)
+    layer.emit("Exp", [exponent], layer.tops)
+
+
+@layer_type("Log")
+def log(layer: Layer) -> None:
+    """The logarithm of (shift + scale·x)."""
+    settings = layer.proto.log_param
+    inner = layer.compute("Power", layer.bottoms[0], scale=settings.scale, shift=settings.shift)
+    layer.emit("Scale", [layer.compute("Log", inner)], layer.tops, scale=1 / log_of(settings.base))
 
 
 @layer_type("Sigmoid")

@@ -1,6 +1,7 @@
 """Layers that normalise, and the Scale and Bias that learn to undo it."""
 
 from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
+from minicaffe.caffe.layers.shaping import reshaped
 from minicaffe.caffe.layers.windows import channels_of_image
 from minicaffe.proto.caffe_pb2 import BiasParameter, FillerParameter, ScaleParameter
 
@@ -45,6 +46,27 @@ def batch_norm(layer: Layer) -> None:
     arguments = {"epsilon": settings.eps, "momentum": settings.moving_average_fraction}
     layer.emit("BatchNorm", layer.bottoms + sums, layer.tops + updated, is_test=stored, **arguments)
     layer.repeatable = stored
+
+
+@layer_type("MVN")
+def mvn(layer: Layer) -> None:
+    """Give each channel of each image mean 0 and variance 1. The top always has four axes."""
+    settings, (x,), rank = layer.proto.mvn_param, layer.bottoms, len(layer.bottom_shapes[0])
+    if rank > 4:
+        raise LayerError(f"Its bottom may have at most 4 axes, but has {rank}.")
+    if rank < 4:
+        x = reshaped(layer, x, [0] * rank + [1] * (4 - rank))
+    axes = [1, 2, 3] if settings.across_channels else [2, 3]
+    centred = layer.temporary("centred") if settings.normalize_variance else layer.tops[0]
+    layer.emit("Sub", [x, layer.compute("ReduceMean", x, axes=axes)], [centred])
+    if settings.normalize_variance:
+        eps, squares = settings.eps, layer.compute("Power", centred, power=2.0)
+        variance = layer.compute("ReduceMean", squares, axes=axes)
+        # The divisor is √variance + eps, written as √(variance + rest). Caffe's gradient treats
+        # the rest as a constant, which keeps it finite for a channel whose values are all equal.
+        rest = layer.compute("Power", layer.compute("Sqrt", variance), scale=2 * eps, shift=eps**2)
+        total = layer.compute("Sum", variance, layer.compute("StopGradient", rest))
+        layer.emit("Div", [centred, layer.compute("Sqrt", total)], layer.tops)
 
 
 @layer_type("Scale", bottoms=(1, 2))

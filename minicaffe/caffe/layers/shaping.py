@@ -92,6 +92,53 @@ def reshape(layer: Layer) -> None:
     layer.emit("Reshape", layer.bottoms, [*layer.tops, layer.temporary("old_shape")], **arguments)
 
 
+def reshaped(layer: Layer, blob: str, shape: list[int]) -> str:
+    """Return a new blob with the same values. In `shape`, 0 keeps a size and -1 takes the rest."""
+    outputs = [layer.temporary("reshaped"), layer.temporary("old_shape")]
+    return layer.emit("Reshape", [blob], outputs, shape=shape)
+
+
+@layer_type("Tile")
+def tile(layer: Layer) -> None:
+    """Copies of the whole bottom, one after another along an axis."""
+    settings = layer.proto.tile_param
+    if settings.tiles < 1:
+        raise LayerError("It needs tiles of at least 1.")
+    axis = layer.axis(settings.axis)
+    layer.emit("Tile", layer.bottoms, layer.tops, tiles=settings.tiles, axis=axis)
+
+
+@layer_type("Reduction")
+def reduction(layer: Layer) -> None:
+    """Reduce all the axes from `axis` on to one number."""
+    settings, (x,) = layer.proto.reduction_param, layer.bottoms
+    axes = list(range(layer.axis(settings.axis), len(layer.shape(x))))
+    if settings.operation == settings.ASUM:
+        x = layer.compute("Abs", x)
+    elif settings.operation == settings.SUMSQ:
+        x = layer.compute("Power", x, power=2.0)
+    op_type = "ReduceMean" if settings.operation == settings.MEAN else "ReduceSum"
+    reduced = layer.compute(op_type, x, axes=axes, keepdims=False)
+    layer.emit("Scale", [reduced], layer.tops, scale=settings.coeff)
+
+
+@layer_type("ArgMax", differentiable=False)
+def arg_max(layer: Layer) -> None:
+    """The places of the `top_k` largest values. Among equal values, a later place comes first."""
+    settings, (x,), (top,) = layer.proto.argmax_param, layer.bottoms, layer.tops
+    found, axis = [layer.temporary("places"), layer.temporary("values")], 2
+    if settings.HasField("axis"):
+        axis = layer.axis(settings.axis)
+    else:  # Each example is searched whole, and the top is (N, 1 or 2, top_k, 1, ...).
+        x = reshaped(layer, x, [0, 1, -1] + [1] * (len(layer.shape(x)) - 3))
+    both = settings.out_max_val and not settings.HasField("axis")
+    if not both:
+        found[settings.out_max_val] = top
+    layer.emit("Largest", [x], found, k=settings.top_k, axis=axis)
+    if both:
+        layer.emit("Concat", found, [top, layer.temporary("sizes")], axis=1)
+
+
 @layer_type("Silence", bottoms=(1, None), tops=0)
 def silence(layer: Layer) -> None:
     """Do nothing, so that the bottoms count as read and are not among the net's outputs."""

@@ -1,9 +1,10 @@
-"""Layers that slide a window over an image, and InnerProduct, whose window is the whole of it."""
+"""Layers that slide a window over an image, and InnerProduct and Embed, which see it whole."""
 
 import math
 from collections.abc import Sequence
 
 from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
+from minicaffe.proto.caffe2_pb2 import TensorProto
 from minicaffe.proto.caffe_pb2 import ConvolutionParameter, PoolingParameter
 
 __all__: list[str] = []
@@ -108,9 +109,27 @@ def inner_product(layer: Layer) -> None:
     layer.emit(op_type, layer.bottoms + weights, layer.tops, axis=axis)
 
 
+@layer_type("Embed")
+def embed(layer: Layer) -> None:
+    """Look each number up in a table of weights: an InnerProduct on one-hot rows, but cheaper."""
+    settings = layer.proto.embed_param
+    if 0 in (settings.input_dim, settings.num_output):
+        raise LayerError("It needs an input_dim and a num_output of at least 1.")
+    table = layer.parameter([settings.input_dim, settings.num_output], settings.weight_filler)
+    indices = layer.compute("Cast", layer.bottoms[0], to=TensorProto.INT32)
+    rows = layer.temporary("rows") if settings.bias_term else layer.tops[0]
+    layer.emit("Gather", [table, indices], [rows], wrap_indices=False)
+    if settings.bias_term:
+        bias = layer.parameter([settings.num_output], settings.bias_filler, "b")
+        layer.emit("Add", [rows, bias], layer.tops)
+
+
 @layer_type("Pooling")
 def pooling(layer: Layer) -> None:
-    """Unlike a convolution, pooling rounds its output's size up."""
+    """Unlike a convolution, pooling rounds its output's size up.
+
+    The pad must be smaller than the kernel. Global pooling takes no kernel, stride or pad.
+    """
     settings = layer.proto.pooling_param
     channels_of_image(layer)
     if settings.pool == settings.STOCHASTIC:
@@ -122,7 +141,9 @@ def pooling(layer: Layer) -> None:
         kernel = pair(settings, "kernel_size", 0)
         if pads[0] >= kernel[0] or pads[1] >= kernel[1]:
             raise LayerError(f"Its pad, {pads}, must be smaller than its kernel, {kernel}.")
-        rounding = ROUND_UP if settings.round_mode == settings.CEIL else None
+        if settings.HasField("ceil_mode") and settings.HasField("round_mode"):
+            raise LayerError("Give round_mode or ceil_mode, but not both.")
+        rounding = ROUND_UP if settings.round_mode == settings.CEIL and settings.ceil_mode else None
         arguments = {
             "kernels": kernel,
             "strides": strides,
