@@ -23,10 +23,17 @@ Shape = tuple[int, ...]
 
 
 class HostView:
-    """Shows one of the engine's blobs as an array. Its values are all `start` until written."""
+    """Shows one of the engine's blobs as an array. Its values are all `start` until written.
 
-    def __init__(self, blob: engine.Blob, context: Context[Any], start: float = 0) -> None:
+    A blob that operators `only_read` is kept on the host too, and never fetched from a GPU.
+    """
+
+    def __init__(
+        self, blob: engine.Blob, context: Context[Any], start: float = 0, only_read: bool = False
+    ) -> None:
         self.blob, self.context, self.start = blob, context, start
+        kept = only_read and context.device != HOST.device
+        self._on_host = HostView(engine.Blob(), HOST, start) if kept else None
         self._copy: weakref.ref[Array] | None = None
         self._pending: Array | None = None  # keeps a write alive until it reaches the device
 
@@ -41,6 +48,8 @@ class HostView:
             self.upload()
             self._copy = None
             self.tensor.Resize(shape)
+            if self._on_host:
+                self._on_host.resize(shape)
 
     def allocated(self) -> Tensor[Any]:
         """Return the tensor, first giving it memory and its starting value if it has none."""
@@ -56,7 +65,9 @@ class HostView:
             return cast(Array, self.allocated().data()[...])
         array = self._held_copy()
         if array is None:
-            array = self.allocated().to_numpy()
+            tensor = self.allocated()
+            # By way of a memoryview, so that the caller's slices keep this very array alive.
+            array = np.asarray(self._on_host.view().data) if self._on_host else tensor.to_numpy()
             self._copy = weakref.ref(array)
             _COPIED.add(self)
         self._pending = array
@@ -73,7 +84,7 @@ class HostView:
         self._pending = self._held_copy()
         if self._pending is None:
             _COPIED.discard(self)
-        else:
+        elif not self._on_host:
             self.context.Copy(self._pending.size, self.tensor.data(), self._pending)
 
     def _held_copy(self) -> Array | None:

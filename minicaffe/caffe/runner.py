@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
 from minicaffe._support.arguments import make_op
+from minicaffe._support.gpus import switching_once
 from minicaffe.blob import BlobStore
 from minicaffe.caffe.blob import Blob, HostView
 from minicaffe.caffe.compile.backward import Backward, differentiate
@@ -33,10 +34,12 @@ class Runner:
         self.device, self.context = device, create_context(device)
         self.store = BlobStore()
         self.everything = range(len(plan.layers))
+        tops = [top for layer in plan.layers for top in layer.proto.top]
         # The blobs that the file names, and the parameters.
         self.blobs: dict[str, Blob] = {}
         for name in [*plan.blobs, *(parameter.blob for parameter in plan.parameters)]:
-            values = HostView(self.store.CreateBlob(name), self.context)
+            only_read = name in plan.inputs and tops.count(name) == 1
+            values = HostView(self.store.CreateBlob(name), self.context, only_read=only_read)
             values.resize(plan.tensors[name].dims)
             diff = self.store.CreateBlob(plan.name_for(name, "diff"))
             weight = plan.loss_weights.get(name, 0)
@@ -190,9 +193,11 @@ class _Pass:
     ) -> None:
         self._layers = runner.plan.layers
         order = range(len(groups))[:: -1 if backwards else 1]
-        created = iter(runner.create(op for index in order for op in groups[index]).operators)
+        self.operators = runner.create(op for index in order for op in groups[index]).operators
+        created = iter(self.operators)
         self._groups = {index: list(islice(created, len(groups[index]))) for index in order}
 
+    @switching_once
     def run(self, indices: Iterable[int]) -> None:
         for index in indices:
             try:
