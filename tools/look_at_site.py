@@ -11,7 +11,7 @@ from pathlib import Path
 from PIL import Image
 from sitegen.browser import chromium, serve
 
-VIEWS = {"light": ("light", 1000), "dark": ("dark", 1000), "phone": ("light", 390)}
+VIEWS = {"light": ("light", 1000), "dark": ("dark", 1000), "phone": ("light", 375)}
 COLUMN_HEIGHT = 1900
 SHEET_WIDTH = 2000
 

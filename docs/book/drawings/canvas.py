@@ -12,7 +12,7 @@ CODE = "font-family:var(--md-code-font-family)"
 
 
 class Canvas:
-    """A picture of a fixed size, in pixels from its top left corner."""
+    """A picture of a fixed size, in pixels from its top left corner. 480 across fits a phone."""
 
     def __init__(self, width: float, height: float) -> None:
         self.width, self.height = width, height

@@ -26,17 +26,17 @@ def row_major() -> str:
 
 def resize_and_share() -> str:
     """Two tensors and the one allocation that they use, after each of six calls."""
-    canvas = Canvas(590, 352)
-    for x, title in [(228, "tensor a"), (388, "memory"), (544, "tensor b")]:
+    canvas = Canvas(420, 412)
+    for x, title in [(48, "tensor a"), (210, "memory"), (372, "tensor b")]:
         canvas.note(x, 12, title)
-    rows = iter(range(32, 372, 57))
+    rows = iter(range(52, 412, 65))
 
     def show(call: str, a: Tensor[Array], b: Tensor[Array] | None = None) -> None:
         y = next(rows)
-        canvas.text(4, y + 14, f"`{call}`", "start")
+        canvas.text(4, y - 12, f"`{call}`", "start")
         for tensor, x, edge, fill, colour in [
-            (a, 185, 298, PALE_BLUE, BLUE),
-            (b, 502, 478, PALE_PURPLE, PURPLE),
+            (a, 4, 120, PALE_BLUE, BLUE),
+            (b, 330, 300, PALE_PURPLE, PURPLE),
         ]:
             if tensor is not None:
                 canvas.box(x, y, 86, 28, f"dims {tensor.dims()}", fill)
@@ -44,11 +44,11 @@ def resize_and_share() -> str:
                     canvas.arrow((x + 86 if x < edge else x, y + 14), (edge, y + 14), colour)
         user = a if a.capacity() else b
         if user is None:
-            canvas.note(388, y + 14, "none yet")
+            canvas.note(210, y + 14, "none yet")
             return
         allocation = np.asarray(user.data().base)
         fills = [PALE_GREEN if i < user.size() else PALE_GREY for i in range(allocation.size)]
-        canvas.row(298, y, allocation.tolist(), fills)
+        canvas.row(120, y, allocation.tolist(), fills)
 
     a, b = Tensor([2, 3]), Tensor([4])
     show("a = Tensor([2, 3])", a)
@@ -91,7 +91,7 @@ def product() -> str:
 
 def message_bytes(data: bytes, names: dict[int, str]) -> str:
     """A message's bytes, split into tags, lengths and values."""
-    canvas, x = Canvas(48 * len(data) + 60, 125), 10.0
+    canvas, x = Canvas(44 * len(data) + 32, 125), 4.0
     for number, wire_type, value in wire.fields(data):
         sized, start = wire_type == wire.WireType.SIZED, x
         meaning = repr(bytes(value).decode()) if sized else wire.decode_varint(value)[0]
@@ -101,35 +101,35 @@ def message_bytes(data: bytes, names: dict[int, str]) -> str:
             (bytes(value), PALE_GREEN, "value", meaning),
         ]:
             if part:
-                canvas.row(x, 48, [f"`{byte:02x}`" for byte in part], fill, 48)
-                canvas.note(x + 24 * len(part), 92, role)
-                canvas.text(x + 24 * len(part), 111, says)
-                x += 48 * len(part)
+                canvas.row(x, 48, [f"`{byte:02x}`" for byte in part], fill, 44)
+                canvas.note(x + 22 * len(part), 92, role)
+                canvas.text(x + 22 * len(part), 111, says)
+                x += 44 * len(part)
         canvas.text((start + x) / 2, 18, f"`{names[number]}`")
         canvas.line((start, 36), (x, 36))
-        x += 20
+        x += 12
     return canvas.svg()
 
 
 def varint(value: int) -> str:
     """The bits of a two-byte varint, under those of its number."""
-    canvas, bits = Canvas(540, 148), f"{value:014b}"
-    canvas.note(90, 24, f"{value} in binary", "end")
-    canvas.row(140, 10, list(bits), [PALE_PURPLE] * 7 + [PALE_GREEN] * 7, 25)
-    canvas.note(90, 104, "as a varint", "end")
+    canvas, bits = Canvas(430, 168), f"{value:014b}"
+    canvas.note(215, 10, f"{value} in binary")
+    canvas.row(40, 24, list(bits), [PALE_PURPLE] * 7 + [PALE_GREEN] * 7, 25)
+    canvas.note(5, 96, "as a varint", "start")
     labels = ["1: more follows", "0: this is the last"]
     for index, byte in enumerate(wire.encode_varint(value)):
-        x, fill = 105 + 220 * index, [PALE_GREEN, PALE_PURPLE][index]
-        canvas.row(x, 90, list(f"{byte:08b}"), [PALE_ORANGE] + [fill] * 7, 25)
-        canvas.arrow((402 - 175 * index, 40), (x + 112, 87))
-        canvas.note(x, 132, labels[index], "start")
-        canvas.text(x + 200, 132, f"`0x{byte:02x}`", "end")
+        x, fill = 5 + 220 * index, [PALE_GREEN, PALE_PURPLE][index]
+        canvas.row(x, 110, list(f"{byte:08b}"), [PALE_ORANGE] + [fill] * 7, 25)
+        canvas.arrow((302 - 175 * index, 54), (x + 112, 107))
+        canvas.note(x, 152, labels[index], "start")
+        canvas.text(x + 200, 152, f"`0x{byte:02x}`", "end")
     return canvas.svg()
 
 
 def patches(image: Array, col: Array, weights: Array) -> str:
     """One 2×2 patch of an image, its column of `col`, and its element of the product."""
-    canvas = Canvas(510, 225)
+    canvas = Canvas(490, 225)
     _matrix(canvas, 40, 30, image, np.s_[0:2, 1:3])
     _matrix(canvas, 300, 30, col, np.s_[:, 1])
     canvas.arrow((175, 72), (288, 72))

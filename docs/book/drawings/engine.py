@@ -38,16 +38,16 @@ def book_map() -> str:
         ("Data", PALE_GREEN, ["1 Tensor", "2 Blob", "3 Math", "4 Protobuf"]),
         ("Devices", PALE_GREY, ["CPU: numpy", "14 GPU: CUDA"]),
     ]
-    canvas = Canvas(590, 232)
+    canvas = Canvas(490, 292)
     for row, (title, fill, parts) in enumerate(bands):
-        canvas.note(75, 24 + 46 * row, title, "end")
-        width = 460 / len(parts)
+        canvas.note(4, 10 + 58 * row, title, "start")
+        width = 444 / len(parts)
         for index, part in enumerate(parts):
-            canvas.box(88 + index * width, 5 + 46 * row, width - 8, 38, part, fill)
-    canvas.arrow((552, 100), (552, 222))
-    canvas.text(573, 142, "15")
-    canvas.text(573, 159, "One")
-    canvas.text(573, 176, "call")
+            canvas.box(4 + index * width, 21 + 58 * row, width - 8, 34, part, fill)
+    canvas.arrow((452, 137), (452, 285))
+    canvas.text(473, 190, "15")
+    canvas.text(473, 207, "One")
+    canvas.text(473, 224, "call")
     return canvas.svg()
 
 
@@ -58,16 +58,16 @@ def blobs() -> str:
     store.FeedBlob("step", np.array([41]))
     op = create_operator(core.CreateOperator("AtomicIter", ["lock", "step"], "step"), store)
     op.Run()
-    canvas = Canvas(560, 135)
-    for x, title in [(65, "an operator"), (250, "its blobs"), (450, "what they hold")]:
+    canvas = Canvas(480, 135)
+    for x, title in [(52, "an operator"), (187, "its blobs"), (372, "what they hold")]:
         canvas.note(x, 12, title)
-    canvas.box(5, 56, 120, 44, f"`{op.definition.type}`", PALE_BLUE)
+    canvas.box(4, 56, 96, 44, f"`{op.definition.type}`", PALE_BLUE)
     for index, blob in enumerate(op.input_blobs):
         y = 32 + 56 * index
-        canvas.arrow((125, 72 + 12 * index), (194, y + 18))
-        canvas.box(195, y, 110, 36, f'`"{blob.name}"`', PALE_GREY)
-        canvas.arrow((305, y + 18), (349, y + 18))
-        canvas.box(350, y, 205, 36, f"`{blob.value if index else blob.TypeName()}`", PALE_GREEN)
+        canvas.arrow((100, 72 + 12 * index), (149, y + 18))
+        canvas.box(150, y, 74, 36, f'`"{blob.name}"`', PALE_GREY)
+        canvas.arrow((224, y + 18), (267, y + 18))
+        canvas.box(268, y, 208, 36, f"`{blob.value if index else blob.TypeName()}`", PALE_GREEN)
     return canvas.svg()
 
 
@@ -78,15 +78,15 @@ def registries() -> str:
         ("gradient makers", GRADIENT_MAKERS, ["Conv", "FC", "Relu"]),
         ("net types", NET_TYPES, NET_TYPES.Keys()),
     ]
-    canvas = Canvas(660, 145)
-    for column, (title, registry, keys) in enumerate(tables):
-        x = 5 + 220 * column
-        canvas.note(x + 102, 12, title)
+    canvas = Canvas(440, 170 + 28 * len(NET_TYPES.Keys()))
+    for (x, y), (title, registry, keys) in zip([(5, 0), (230, 0), (118, 140)], tables, strict=True):
+        canvas.note(x + 102, y + 12, title)
         for row, key in enumerate(keys):
-            canvas.box(x, 28 + 28 * row, 75, 28, f'`"{key}"`', PALE_GREY)
-            canvas.box(x + 75, 28 + 28 * row, 130, 28, f"`{registry.Get(key).__name__}`", PALE_BLUE)
+            canvas.box(x, y + 24 + 28 * row, 75, 28, f'`"{key}"`', PALE_GREY)
+            found = registry.Get(key).__name__
+            canvas.box(x + 75, y + 24 + 28 * row, 130, 28, f"`{found}`", PALE_BLUE)
         if others := len(registry.Keys()) - len(keys):
-            canvas.note(x + 102, 128, f"and {others} more")
+            canvas.note(x + 102, y + 122, f"and {others} more")
     return canvas.svg()
 
 
@@ -100,15 +100,15 @@ def operator_parts(definition: OperatorDef) -> str:
         ("arg: alpha", "checked by the schema", f"{op.args.get_float('alpha')}"),
         ("no device_option", "device registry", type(op.context).__name__),
     ]
-    canvas = Canvas(570, 205)
-    canvas.note(95, 12, "the description")
-    canvas.note(475, 12, "the operator")
+    canvas = Canvas(480, 205)
+    canvas.note(79, 12, "the description")
+    canvas.note(406, 12, "the operator")
     for index, (name, through, found) in enumerate(rows):
         y = 28 + 34 * index
-        canvas.box(5, y, 180, 34, f"`{name}`", PALE_GREY)
-        canvas.arrow((190, y + 24), (378, y + 24))
-        canvas.note(282, y + 12, through)
-        canvas.box(385, y, 180, 34, f"`{found}`", PALE_BLUE)
+        canvas.box(4, y, 150, 34, f"`{name}`", PALE_GREY)
+        canvas.arrow((159, y + 24), (331, y + 24))
+        canvas.note(243, y + 12, through)
+        canvas.box(336, y, 140, 34, f"`{found}`", PALE_BLUE)
     return canvas.svg()
 
 
@@ -173,33 +173,33 @@ def message_tree() -> str:
         ("Datum", "a record of a data set"),
     ]:
         rows += [(0, name, use), *walk(caffe_pb2.DESCRIPTOR.message_types_by_name[name], 1)]
-    canvas, latest = Canvas(590, 30 * len(rows) + 4), {}
+    canvas, latest = Canvas(480, 30 * len(rows) + 4), {}
     for index, (depth, name, label) in enumerate(rows):
-        x, y = 5 + 30 * depth, 3 + 30 * index
+        x, y = 4 + 20 * depth, 3 + 30 * index
         latest[depth] = y
         if depth:
-            canvas.line((x - 18, latest[depth - 1] + 24), (x - 18, y + 12))
-            canvas.line((x - 18, y + 12), (x, y + 12))
+            canvas.line((x - 12, latest[depth - 1] + 24), (x - 12, y + 12))
+            canvas.line((x - 12, y + 12), (x, y + 12))
         fill = PALE_GREEN if name.startswith(("Blob", "Datum")) else PALE_BLUE
-        canvas.box(x, y, 170, 24, f"`{name}`", fill)
-        canvas.note(x + 180, y + 12, f"`{label}`" if depth else label, "start")
+        canvas.box(x, y, 162, 24, f"`{name}`", fill)
+        canvas.note(x + 170, y + 12, label, "start")
     return canvas.svg()
 
 
 def layers(path: str) -> str:
     """Each layer of a training net, the operators that it emits, and its first top."""
     translation = translate(read_net(path), caffe.TRAIN)
-    canvas = Canvas(590, 40 * len(translation.layers) + 28)
-    for x, title in [(72, "layer"), (310, "operators"), (525, "shape of the top")]:
+    canvas = Canvas(480, 40 * len(translation.layers) + 28)
+    for x, title in [(66, "layer"), (255, "operators"), (422, "shape of the top")]:
         canvas.note(x, 12, title)
     for index, layer in enumerate(translation.layers):
-        y, x = 28 + 40 * index, 180
-        canvas.box(5, y, 135, 30, f"`{layer.type}`", PALE_PURPLE)
-        canvas.text(525, y + 15, f"`{layer.top_shapes[0]}`")
+        y, x = 28 + 40 * index, 152
+        canvas.box(2, y, 126, 30, f"`{layer.type}`", PALE_PURPLE)
+        canvas.text(478, y + 15, layer.top_shapes[0], "end")
         if layer.operators:
-            canvas.arrow((143, y + 15), (175, y + 15))
+            canvas.arrow((130, y + 15), (149, y + 15))
         for op in [*layer.init_operators, *layer.operators] if layer.operators else []:
-            width, once = 8 * len(op.type) + 14, op in layer.init_operators
+            width, once = 7.5 * len(op.type) + 8, op in layer.init_operators
             canvas.box(x, y, width, 30, f"`{op.type}`", PALE_GREY if once else PALE_BLUE)
-            x += width + 6
+            x += width + 4
     return canvas.svg()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.figure import Figure
-from sitegen.palette import BLUE, GREY, LINE, ORANGE, PALE_BLUE
+from sitegen.palette import BLUE, GREY, LINE, ORANGE
 
 from minicaffe import core, model_helper, optimizer, workspace
 from minicaffe.data import fashion_mnist
@@ -42,7 +42,7 @@ def edges() -> Figure:
     titles = ["the image", "right minus left", "below minus above"]
     for axes, image, title, least in zip(row, images, titles, [0, -1, -1], strict=True):
         axes.imshow(image, cmap="gray", vmin=least, vmax=1)
-        axes.set_title(title, fontsize=10)
+        axes.set_title(title)
         axes.set_axis_off()
     return figure
 
@@ -75,9 +75,9 @@ def valley() -> Figure:
 def loss_curve(losses: Sequence[float]) -> Figure:
     """The loss of each batch, and its mean over twenty steps."""
     figure, axes = plt.subplots()
-    axes.plot(losses, color=PALE_BLUE, linewidth=1, label="each batch")
+    axes.plot(losses, color=ORANGE, linewidth=0.8, label="each batch")
     mean = np.convolve(losses, np.ones(20) / 20, "valid")
-    axes.plot(np.arange(len(mean)) + 10, mean, color=BLUE, label="mean of 20 batches")
+    axes.plot(np.arange(len(mean)) + 10, mean, color=BLUE, linewidth=2.2, label="mean of 20 batches")
     axes.set(xlabel="step", ylabel="loss", ylim=(0, None))
     axes.legend()
     return figure
@@ -85,11 +85,11 @@ def loss_curve(losses: Sequence[float]) -> Figure:
 
 def filters(before: Array, after: Array) -> Figure:
     """A convolution's filters before and after training, each scaled to its largest weight."""
-    figure, rows = plt.subplots(2, 1, figsize=(5.9, 1.8))
+    figure, rows = plt.subplots(2, 1, figsize=(5.6, 1.8))
     for axes, weights, title in zip(rows, (before, after), ("before", "after"), strict=True):
         scaled = weights[:, 0] / np.abs(weights).max(axis=(2, 3), keepdims=True)[:, 0]
         spaced = np.pad(scaled, [(0, 0), (0, 0), (0, 1)], constant_values=np.nan)
         axes.imshow(np.hstack(list(spaced)), cmap="gray", vmin=-1, vmax=1, interpolation="nearest")
-        axes.set_title(f"{title} training", fontsize=10, loc="left")
+        axes.set_title(f"{title} training", loc="left")
         axes.set_axis_off()
     return figure
