@@ -82,6 +82,10 @@ nav:
       - book/one-call.md
   - Course:
       - course/index.md
+      # The builder lists the pages of these two folders, from the course itself.
+      - "Part one: build it": course/build/
+      - "Part two: inside minicaffe": course/inside/
+      - course/your-work.md
       - course/teachers.md
   - How to:
       - how-to/index.md
@@ -94,6 +98,7 @@ nav:
       - how-to/check-an-implementation.md
       - how-to/from-caffe.md
       - how-to/write-a-page.md
+      - how-to/publish.md
   - Reference:
       - reference/index.md
       - reference/operators.md

@@ -10,7 +10,7 @@ from mkdocs.config.config_options import ExtraScriptValue
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 from mkdocs.structure.pages import Page
-from sitegen import listings, maths, reference, requirements, runtime, search, symbols
+from sitegen import course, listings, maths, reference, requirements, runtime, search, symbols
 from sitegen.expand import Expansion
 from sitegen.runner import Runner
 
@@ -24,7 +24,8 @@ def is_wanted(page: str) -> bool:
 
 
 def on_config(config: MkDocsConfig) -> None:
-    """Give the pages their Run and Check buttons, if there is a runtime for those to use."""
+    """List the course's pages, and add Run and Check buttons if there is a runtime for them."""
+    config["nav"] = course.fill_navigation(config.nav)
     if runtime.is_fetched():
         script = ExtraScriptValue("assets/running/main.js")
         script.type = "module"
@@ -37,7 +38,7 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
     entries.clear()
     for cached in (symbols.parse, requirements.requirements, requirements.tests):
         cached.cache_clear()  # under `mkdocs serve`, files have changed since the last build
-    for page, write in reference.generated_pages().items():
+    for page, write in (reference.generated_pages() | course.generated_pages()).items():
         files.append(File.generated(config, page, content=write() if is_wanted(page) else ""))
     listed: set[str] = set()
     for file in files.documentation_pages():

@@ -2,8 +2,12 @@ import os
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
+from sitegen.browser import launch, serve
 
 from spec_tests.site.building import build
+
+NO_INDEX = {"config": {"lang": ["en"], "separator": " ", "pipeline": []}, "docs": []}
 
 
 @pytest.fixture(scope="session")
@@ -15,3 +19,47 @@ def site(tmp_path_factory):
     result = build(folder)
     assert result.returncode == 0, result.stdout
     return folder / "site"
+
+
+@pytest.fixture(scope="session")
+def address(site):
+    """The site's address, which is not the root of its host."""
+    with serve(site.parent) as host:
+        yield f"{host}/{site.name}/"
+
+
+@pytest.fixture(scope="module")
+def browser(request):
+    """Chromium, or the browser that the test's module names as BROWSER."""
+    expect.set_options(timeout=90_000)  # for a busy machine; a pass does not wait
+    with launch(getattr(request.module, "BROWSER", "chromium")) as browser:
+        yield browser
+
+
+@pytest.fixture
+def problems():
+    return []
+
+
+@pytest.fixture
+def tab(browser, address, problems):
+    """A tab that notes each error, and blocks and notes each request that is not for the site."""
+
+    def block(route):
+        problems.append(f"{tab.url} asked for {route.request.url}")
+        route.abort()
+
+    def note(message):
+        if message.type == "error":
+            problems.append(f"{tab.url}: {message.text} {message.location['url']}")
+
+    with browser.new_context(base_url=address) as context:
+        context.set_default_timeout(90_000)
+        tab = context.new_page()
+        if browser.browser_type.name == "chromium":
+            context.route(lambda url: not url.startswith(address), block)
+            # Each page would index the whole site afresh, which takes far longer than opening it.
+            context.route("**/search_index.json", lambda route: route.fulfill(json=NO_INDEX))
+        tab.on("console", note)
+        tab.on("pageerror", lambda error: problems.append(f"{tab.url}: {error}"))
+        yield tab

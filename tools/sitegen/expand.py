@@ -6,8 +6,9 @@ import textwrap
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
-from sitegen import course, listings, requirements, symbols
-from sitegen.markup import fenced, figure, shown_step
+from sitegen import listings, requirements, symbols
+from sitegen.course import places
+from sitegen.markup import fenced, figure, folded, shown_step
 from sitegen.paths import PageError, link, read
 from sitegen.program import Kind, Program, Step
 from sitegen.traces import TRACES
@@ -147,7 +148,7 @@ class Expansion:
         language = "sh" if words["run"] else language
         shown = shown_step(program, language, words["title"], new_needs) if is_shown else ""
         if is_shown and words["hidden"]:
-            shown = f'??? example "The file {step.name}"\n\n{textwrap.indent(shown, "    ")}'
+            shown = folded(f"The file {step.name}", shown)
         if words["quiet"]:  # the step must still be waited for, in case it fails
             result = f"<template>{result}</template>"
         return f'{shown}\n\n<div class="ran" id="{program.step_name()}-ran">{result}</div>\n'
@@ -175,7 +176,7 @@ class Expansion:
         return "\n".join(lines)
 
     def _exercises(self, words: Words) -> str:
-        return course.exercises(words.plain[0], self.page)
+        return places.exercises(words.plain[0], self.page)
 
     def _widget(self, words: Words) -> str:
         """Record a trace, for a script in docs/assets/widgets to show."""

@@ -1,6 +1,7 @@
 """The Markdown for a block of code, a step of a program, and a picture."""
 
 import html
+import textwrap
 from collections.abc import Iterable
 
 from sitegen import needs
@@ -12,6 +13,11 @@ def fenced(language: str, code: str, title: str = "", attributes: str = "") -> s
     """Return a block of code. `attributes` are written as for the `attr_list` extension."""
     attributes += f' title="{title}"' if title else ""
     return f"````{{.{language} {attributes}}}\n{code}\n````"
+
+
+def folded(title: str, markdown: str, style: str = "example") -> str:
+    """Return some Markdown that is shown only when its title is clicked."""
+    return f'??? {style} "{title}"\n\n{textwrap.indent(markdown, "    ")}\n\n'
 
 
 def shown_step(program: Program, language: str, title: str, new_needs: Iterable[str]) -> str:

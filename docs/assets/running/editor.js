@@ -9,14 +9,15 @@ async function load() {
 }
 
 /** Make an editor. It calls `changed(text)` after each edit, and `run()` for Ctrl-Enter. */
-export async function createEditor({ text, label, changed = () => {}, run }) {
+export async function createEditor({ text, label, isPython, changed = () => {}, run }) {
   const cm = await (library ??= load());
   const view = new cm.EditorView({
     doc: text,
     extensions: [
       cm.keymap.of([{ key: "Mod-Enter", run: () => (run(), true) }, cm.indentWithTab]),
       cm.basicSetup,
-      cm.python(),
+      isPython ? cm.python() : [],
+      cm.EditorView.lineWrapping,
       cm.indentUnit.of("    "),
       cm.syntaxHighlighting(cm.classHighlighter), // running.css gives it the theme's colours
       cm.EditorView.contentAttributes.of({ "aria-label": `${label}. To leave, press Escape, then Tab.` }),

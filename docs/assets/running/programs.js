@@ -39,8 +39,10 @@ class Step {
 
   async edit() {
     this.editButton.hidden = true;
-    const run = () => this.block.dataset.kind === "file" || this.run();
-    this.#editor = await createEditor({ text: this.original, label: "The block's code", run });
+    const { kind } = this.block.dataset;
+    const run = () => kind === "file" || this.run();
+    const [label, isPython] = ["The block's code", kind === "python"];
+    this.#editor = await createEditor({ text: this.original, label, isPython, run });
     this.listing.hidden = true;
     this.listing.after(this.#editor.dom);
     this.undoButton.hidden = false;
@@ -59,7 +61,7 @@ class Step {
   async run() {
     const steps = [...this.earlier, this].map((step) => step.describe());
     const doing = this.earlier.length ? "Running the earlier blocks, then this one…" : "Running…";
-    const result = await this.terminal.call("programs.run", steps, doing);
+    const result = await this.terminal.call("programs.run", steps, { doing });
     this.built.hidden = result ? !result.lacks : !this.terminal.output.hidden;
     if (!result) return;
     this.terminal.output.classList.toggle("error", result.failed);

@@ -39,9 +39,10 @@ export class Terminal {
     this.say("");
   }
 
-  /** Call Python. If that gives no result, say why and return undefined. */
-  async call(name, argument, doing = "Running…") {
+  /** Call Python, for at most `seconds`. If that gives no result, say why and return undefined. */
+  async call(name, argument, { doing = "Running…", seconds } = {}) {
     const mine = ++this.#calls;
+    let timer;
     const isLatest = () => mine === this.#calls;
     this.clear();
     this.say("Starting Python…");
@@ -54,6 +55,8 @@ export class Terminal {
         started: () => {
           this.#bar.hidden = true;
           this.say(doing);
+          const late = `Stopped after ${seconds} seconds. Look for a loop that never ends.`;
+          if (seconds) timer = setTimeout(() => python.stop(late), 1000 * seconds);
         },
       });
       this.say("");
@@ -62,6 +65,7 @@ export class Terminal {
       const failed = `Python could not go on: ${error.message}. Reload the page, and try again.`;
       if (isLatest()) this.say(error instanceof python.Stopped ? error.message : failed);
     } finally {
+      clearTimeout(timer);
       if (isLatest()) this.#bar.hidden = this.#stop.hidden = true;
     }
   }

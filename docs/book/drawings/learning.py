@@ -77,7 +77,9 @@ def loss_curve(losses: Sequence[float]) -> Figure:
     figure, axes = plt.subplots()
     axes.plot(losses, color=ORANGE, linewidth=0.8, label="each batch")
     mean = np.convolve(losses, np.ones(20) / 20, "valid")
-    axes.plot(np.arange(len(mean)) + 10, mean, color=BLUE, linewidth=2.2, label="mean of 20 batches")
+    axes.plot(
+        np.arange(len(mean)) + 10, mean, color=BLUE, linewidth=2.2, label="mean of 20 batches"
+    )
     axes.set(xlabel="step", ylabel="loss", ylim=(0, None))
     axes.legend()
     return figure

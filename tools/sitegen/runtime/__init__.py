@@ -8,9 +8,13 @@ import hashlib
 import io
 import json
 import os
+import tempfile
 import zipfile
 from pathlib import Path
 
+from in_browser.storage import STARTED
+
+from exercises.folder import Folder
 from sitegen.paths import ROOT
 
 PINS = Path(__file__).parent
@@ -44,12 +48,15 @@ def is_fetched() -> bool:
 
 
 def project_archive() -> bytes:
-    """Zip the source. The same source gives the same bytes."""
+    """Zip the source and a new course folder. The same source gives the same bytes."""
+    paths = {path.relative_to(ROOT): path for pattern in PROJECT for path in ROOT.glob(pattern)}
     archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w") as zipped:
-        for path in sorted(path for pattern in PROJECT for path in ROOT.glob(pattern)):
+    with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(archive, "w") as zipped:
+        Folder(Path(scratch, STARTED.name)).start(solved=False)
+        paths |= {path.relative_to(scratch): path for path in Path(scratch).rglob("*")}
+        for name, path in sorted(paths.items()):
             if path.is_file() and path.suffix != ".pyc":
-                entry = zipfile.ZipInfo(path.relative_to(ROOT).as_posix())
+                entry = zipfile.ZipInfo(name.as_posix())
                 zipped.writestr(entry, path.read_bytes(), zipfile.ZIP_DEFLATED)
     return archive.getvalue()
 

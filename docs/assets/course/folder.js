@@ -1,0 +1,59 @@
+// Downloading the learner's work as a course folder, uploading one, and showing the saved copies.
+import { button, element } from "../dom.js";
+import { Terminal } from "../running/terminal.js";
+import { callCourse } from "./commands.js";
+import * as storage from "./storage.js";
+
+// A folder may hold a virtual environment or a repository's history, which are no part of a course.
+const NOT_WANTED = /\/(\.|__pycache__\/|site-packages\/)/;
+
+function inBase64(file) {
+  return new Promise((resolve, reject) => {
+    const reader = Object.assign(new FileReader(), { onerror: reject });
+    reader.onload = () => resolve(reader.result.split(",")[1] ?? "");
+    reader.readAsDataURL(file);
+  });
+}
+
+async function download(terminal) {
+  const zip = await callCourse(terminal, "download", { doing: "Packing…" });
+  if (!zip) return;
+  const bytes = Uint8Array.from(atob(zip), (letter) => letter.charCodeAt(0));
+  const href = URL.createObjectURL(new Blob([bytes], { type: "application/zip" }));
+  element("a", { href, download: "course.zip" }).click();
+  terminal.say("Your browser has course.zip.");
+}
+
+function uploadButton(terminal, label, properties) {
+  const input = element("input", { type: "file", hidden: true, ariaLabel: label, ...properties });
+  input.onchange = async () => {
+    const files = {};
+    for (const file of input.files) {
+      if (!NOT_WANTED.test(file.webkitRelativePath)) files[file.webkitRelativePath || file.name] = await inBase64(file);
+    }
+    input.value = ""; // so that the same file can be chosen again
+    await callCourse(terminal, "upload", { files, doing: "Reading…" });
+    if (!storage.isAllSaved()) terminal.say("The browser would not store all of it. Keep your own copy.");
+  };
+  return [button(label, () => input.click()), input];
+}
+
+function savedCopy([key, text]) {
+  const code = element("pre", {}, element("code", {}, text));
+  return element("details", { className: "example" }, element("summary", {}, key.slice("file:".length)), code);
+}
+
+export function addFolderButtons(place) {
+  const terminal = new Terminal();
+  const copies = element("div");
+  const buttons = [
+    button("Download course.zip", () => download(terminal), "main"),
+    ...uploadButton(terminal, "Upload a zip", { accept: ".zip" }),
+    ...uploadButton(terminal, "Upload a folder", { webkitdirectory: true }),
+  ];
+  place.append(element("div", { className: "actions apart" }, ...buttons, terminal.controls), terminal.output, copies);
+  storage.watch((stored) => {
+    const saved = Object.entries(stored).filter(([key]) => key.startsWith("file:saved/"));
+    copies.replaceChildren(...saved.sort().map(savedCopy));
+  });
+}

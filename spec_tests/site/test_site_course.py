@@ -1,0 +1,187 @@
+"""The course's pages: what they hold, what the browser stores, and using them in Chromium."""
+
+import base64
+import json
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from in_browser import course as commands
+from in_browser import storage
+from playwright.sync_api import expect
+from sitegen import course
+from sitegen.course import places
+
+from exercises import build
+from exercises.catalog import chapters, exercises
+from exercises.folder import Folder
+from spec_tests.harness.requirements import ROOT
+from spec_tests.site.using import RIGHT, WRONG, press, task, write
+
+pytestmark = pytest.mark.spec("SITE-10")
+in_chromium = pytest.mark.needs("chromium", "pyodide")
+SIZE = "file:NN-tensor/tensor_size.py"
+
+
+def test_every_stage_and_exercise_has_its_place_and_its_hints():
+    text = "".join(write_page() for write_page in course.generated_pages().values())
+    tasks = [*build.stages(), *exercises()]
+    assert re.findall(r'data-task="(.*?)"', text) == [one.name for one in tasks]
+    assert text.count("data-hint=") == sum(len(one.hints) for one in tasks)
+    assert build.files(solved=True)["mycaffe.py"].rstrip() in text
+
+
+def test_each_chapter_of_the_book_links_to_its_chapter_of_the_course():
+    for chapter in chapters():
+        text = (ROOT / "docs" / "book" / chapter.book).read_text(encoding="utf-8")
+        assert f"{{% exercises {chapter.slug} %}}" in text
+    assert "(../course/inside/net.md)" in places.exercises("net", "book/net.md")
+
+
+@pytest.fixture(scope="module")
+def started(tmp_path_factory):
+    folder = Folder(tmp_path_factory.mktemp("started") / "course")
+    folder.start(solved=False)
+    return folder.path
+
+
+@pytest.fixture
+def theirs(started, tmp_path, monkeypatch):
+    """A course folder to upload."""
+    monkeypatch.setattr(storage, "STARTED", started)
+    return shutil.copytree(started, tmp_path / "mine" / "course")
+
+
+def upload(stored, folder):
+    paths = [path for path in folder.rglob("*") if path.is_file()]
+    files = {
+        path.relative_to(folder.parent).as_posix(): base64.b64encode(path.read_bytes()).decode()
+        for path in paths
+    }
+    return commands.upload({"stored": stored, "words": [], "files": files})
+
+
+def test_only_the_learner_s_own_work_is_stored(theirs, tmp_path):
+    stored = {SIZE: RIGHT, "given:NN-tensor/tensor_size.py": "older", "hints:op-fc": "2"}
+    stored |= {
+        "file:notes/张量.txt": "mine\n",
+        "passed:tensor-size": "0123",
+        "skipped:op-fc": "yes",
+    }
+    folder = storage.to_folder(stored, tmp_path / "made")
+    assert (folder.path / "01-tensor" / "tensor_size.py").read_text(encoding="utf-8") == RIGHT
+    assert storage.from_folder(folder) == stored
+    assert storage.from_folder(Folder(theirs)) == {}
+
+
+@pytest.mark.parametrize("how", ["as it is", "renumbered", "without course.json", "loose"])
+def test_an_upload_keeps_the_answer_that_it_replaces(theirs, how):
+    answer = theirs / "01-tensor" / "tensor_size.py"
+    answer.write_bytes(b"\xef\xbb\xbf" + WRONG.replace("\n", "\r\n").encode())
+    if how == "renumbered":
+        answer.parent.rename(theirs / "21-tensor")
+    elif how == "without course.json":
+        (theirs / "course.json").unlink()
+    elif how == "loose":
+        theirs = answer.parent
+    mine = {SIZE: RIGHT, "passed:tensor-size": "0123", "file:build/mycaffe.py": "x = 1\n"}
+    changes = upload(mine, theirs)["changes"]
+    changes.pop("given:NN-tensor/tensor_size.py", None)
+    assert changes == {
+        SIZE: WRONG,
+        "file:saved/tensor_size.1.py": RIGHT,
+        "passed:tensor-size": None,
+    }
+
+
+def test_an_upload_that_is_no_course_changes_nothing(theirs, capsys):
+    reply = commands.upload({"stored": {SIZE: RIGHT}, "words": [], "files": {"a.zip": "AAAA"}})
+    assert reply == {"ok": False, "changes": {}}
+    assert "not a zip file that opens" in capsys.readouterr().out
+
+
+@in_chromium
+def test_a_wrong_answer_a_right_one_a_reload_and_a_second_tab(tab, problems):
+    tab.goto("course/inside/tensor/")
+    other = tab.context.new_page()
+    other.goto("course/inside/tensor/")
+    tab.bring_to_front()
+    size = task(tab, "tensor-size")
+    write(size, WRONG)
+    press(size, "Check")
+    expect(size.locator(".output")).to_contain_text(re.compile("failed.*Got +7.*<b>dims</b>", re.S))
+    expect(task(other, "tensor-size")).to_contain_text("return 7")
+
+    write(size, RIGHT)
+    press(size, "Check")
+    expect(size.locator(".mark")).to_have_text("✓ passed")
+    hints = tab.locator("[data-hint^='tensor-size ']:visible")
+    expect(hints).to_have_count(1)
+    hints.get_by_text("Hint 1").click()
+    expect(hints).to_have_count(2)
+
+    tab.reload()
+    expect(size).to_contain_text("math.prod")
+    expect(size.locator(".mark")).to_have_text("✓ passed")
+    expect(hints).to_have_count(2)
+    other.goto("course/your-work/")
+    expect(other.locator("tr", has_text=chapters()[0].title)).to_contain_text("1 of")
+    assert problems == []
+
+
+@in_chromium
+def test_a_new_edition_keeps_an_answer_and_renews_an_untouched_starter(tab, site):
+    tab.goto("course/inside/tensor/")
+    write(task(tab, "tensor-size"), WRONG)
+    page = (site / "course/inside/tensor/index.html").read_text(encoding="utf-8")
+    page = page.replace("Replace this line", "A newer line").replace('given="', 'given="new')
+    tab.route("**/tensor/", lambda route: route.fulfill(body=page, content_type="text/html"))
+    tab.reload()
+    expect(task(tab, "tensor-size")).to_contain_text("return 7")
+    expect(task(tab, "tensor-size")).to_contain_text("has changed this starter")
+    tab.locator(".task .cm-content").nth(1).press("ControlOrMeta+End")
+    expect(tab.locator(".task").nth(1)).to_contain_text("A newer line")
+
+
+@in_chromium
+def test_a_check_that_never_ends_is_stopped(tab):
+    tab.clock.install()
+    tab.goto("course/inside/tensor/")
+    size = task(tab, "tensor-size")
+    write(size, WRONG.replace("return 7", "while True: pass"))
+    size.get_by_role("button", name="Check").click()
+    expect(size.get_by_role("status")).to_have_text("Checking…")
+    tab.clock.fast_forward("01:00")
+    expect(size.get_by_role("status")).to_contain_text("a loop that never ends")
+
+
+@in_chromium
+def test_a_stage_goes_to_a_folder_that_grade_takes_and_comes_back(tab, tmp_path, problems):
+    stage = build.find_stage("workspace")
+    tab.goto("course/build/workspace/")
+    place = task(tab, stage.name)
+    write(place, build.solution(stage))
+    press(place, "Check")
+    expect(place.locator(".mark")).to_have_text("✓ passed")
+
+    tab.goto("course/your-work/")
+    with tab.expect_download() as download:
+        tab.get_by_role("button", name="Download").click()
+    download.value.save_as(tmp_path / "course.zip")
+    with zipfile.ZipFile(tmp_path / "course.zip") as archive:
+        archive.extractall(tmp_path)
+    grade = [sys.executable, "-m", "exercises", "grade", "--json", tmp_path / "course"]
+    graded = subprocess.run(grade, cwd=ROOT, capture_output=True, encoding="utf-8").stdout
+    assert re.search(rf'"{stage.name}",[^}}]*"status": "passed"', json.dumps(json.loads(graded)))
+
+    (tmp_path / "course" / "01-tensor" / "tensor_size.py").write_text(WRONG, encoding="utf-8")
+    tab.evaluate("localStorage.clear()")
+    tab.locator("input[webkitdirectory]").set_input_files(tmp_path / "course")
+    expect(tab.locator("#course-folder .output")).to_contain_text("in them: 2.")
+    expect(tab.locator("tr", has_text=stage.title)).to_contain_text("✓ passed")
+    tab.goto("course/inside/tensor/")
+    expect(task(tab, "tensor-size")).to_contain_text("return 7")
+    assert problems == []

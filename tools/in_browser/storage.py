@@ -1,0 +1,92 @@
+"""Between a course folder and what the browser stores of it.
+
+The browser keeps only what is the learner's own, as strings by key, so that two tabs never write
+the same key unless they edit the same file, and an untouched file follows each new edition.
+
+    file:KEY       a file that differs from what the course gave; `key_of` makes KEY of its path
+    given:KEY      the digest of the starter from which that file was begun
+    passed:TASK    the digest of the answer that passed
+    hints:TASK     how many hints have been opened
+    skipped:TASK   "yes"
+"""
+
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from exercises import released
+from exercises.catalog import ROOT, CourseError, chapters
+from exercises.folder import Folder, Progress, digest, read_text, write_text
+
+Stored = dict[str, str]
+# A folder as `start` makes it. The site's builder puts it in the project's archive.
+STARTED = ROOT / "started-course"
+
+
+def key_of(path: str) -> str:
+    """Take the chapter's number out of a path, since a new edition may change it."""
+    return re.sub(r"^\d\d-(?=[^/]+/)", "NN-", path)
+
+
+def path_of(folder: Folder, key: str) -> Path:
+    """Return where a stored file belongs."""
+    first, _, rest = key.partition("/")
+    places = {f"NN-{chapter.slug}": folder.chapter_path(chapter) for chapter in chapters()}
+    return places.get(first, folder.path / first) / rest
+
+
+def section(stored: Stored, kind: str) -> Stored:
+    """Return the entries of one kind, without their prefix."""
+    parts = ((*key.split(":", 1), value) for key, value in stored.items())
+    return {name: value for found, name, value in parts if found == kind}
+
+
+def to_folder(stored: Stored, path: Path) -> Folder:
+    """Make a whole course folder at `path`, with the learner's work in it."""
+    shutil.copytree(STARTED, path)
+    folder = Folder(path)
+    for key, text in section(stored, "file").items():
+        write_text(path_of(folder, key), text)
+    with folder.noting() as progress:
+        for key, given in section(stored, "given").items():
+            progress.given[folder.key(path_of(folder, key))] = given
+        progress.passed = section(stored, "passed")
+        progress.hints = {name: int(count) for name, count in section(stored, "hints").items()}
+        progress.skipped = sorted(section(stored, "skipped"))
+    return folder
+
+
+def files_in(folder: Folder) -> Iterator[tuple[str, str | None]]:
+    """Yield the path and the text of each file. One that is not text has None."""
+    for path in sorted(folder.path.rglob("*")):
+        name = folder.key(path)
+        if (
+            path.is_file()
+            and path != folder.record
+            and not re.search(r"(^|/)(\.|__pycache__)", name)
+        ):
+            try:
+                yield name, read_text(path)
+            except CourseError:
+                yield name, None
+
+
+def from_folder(folder: Folder) -> Stored:
+    """Return what the browser must store of a folder, which may lack its course.json."""
+    progress = folder.progress() if folder.record.exists() else Progress()
+    starters = {key_of(name): given for name, given in Folder(STARTED).progress().given.items()}
+    stored = {f"passed:{name}": passed for name, passed in progress.passed.items()}
+    stored |= {f"hints:{name}": str(count) for name, count in progress.hints.items()}
+    stored |= {f"skipped:{name}": "yes" for name in progress.skipped}
+    for name, text in files_in(folder):
+        key, given = key_of(name), progress.given.get(name)
+        if text is not None and digest(text) not in (given, starters.get(key), *released.given()):
+            stored[f"file:{key}"] = text
+            stored |= {f"given:{key}": given} if given else {}
+    return stored
+
+
+def changes(before: Stored, after: Stored) -> dict[str, str | None]:
+    """Return each entry that differs. One that has gone is None."""
+    return {key: after.get(key) for key in {*before, *after} if before.get(key) != after.get(key)}

@@ -1,0 +1,34 @@
+"""The course's pages, which are written from `exercises` each time that the site is built."""
+
+import functools
+from collections.abc import Callable
+
+from exercises.build import stages
+from exercises.catalog import chapters
+from sitegen.course import pages, places
+
+
+def generated_pages() -> dict[str, Callable[[], str]]:
+    """Map each page to the function that writes its Markdown."""
+    return {
+        places.PROGRESS: pages.progress,
+        places.PART_ONE: pages.part_one,
+        **{places.page_of(one): functools.partial(pages.stage, one) for one in stages()},
+        places.SOLVED: pages.solved,
+        **{places.page_of(one): functools.partial(pages.chapter, one) for one in chapters()},
+    }
+
+
+def fill_navigation(entry: object) -> object:
+    """Return the `nav` of mkdocs.yml with a list of pages in place of each part's folder."""
+    if isinstance(entry, list):
+        return list(map(fill_navigation, entry))
+    if isinstance(entry, dict):
+        return {title: fill_navigation(value) for title, value in entry.items()}
+    numbered = {
+        folder: [{f"{one.number}. {one.title}": places.page_of(one)} for one in group]
+        for folder, group in [(places.STAGES, stages()), (places.CHAPTERS, chapters())]
+    }
+    if entry == places.STAGES:
+        return [places.PART_ONE, *numbered[places.STAGES], places.SOLVED]
+    return numbered.get(str(entry), entry)
