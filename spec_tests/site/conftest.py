@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -6,8 +7,6 @@ from playwright.sync_api import expect
 from sitegen.browser import launch, serve
 
 from spec_tests.site.building import build
-
-NO_INDEX = {"config": {"lang": ["en"], "separator": " ", "pipeline": []}, "docs": []}
 
 
 @pytest.fixture(scope="session")
@@ -42,7 +41,7 @@ def problems():
 
 
 @pytest.fixture
-def tab(browser, address, problems):
+def tab(site, browser, address, problems):
     """A tab that notes each error, and blocks and notes each request that is not for the site."""
 
     def block(route):
@@ -59,7 +58,8 @@ def tab(browser, address, problems):
         if browser.browser_type.name == "chromium":
             context.route(lambda url: not url.startswith(address), block)
             # Each page would index the whole site afresh, which takes far longer than opening it.
-            context.route("**/search_index.json", lambda route: route.fulfill(json=NO_INDEX))
+            index = json.loads((site / "search" / "search_index.json").read_bytes()) | {"docs": []}
+            context.route("**/search_index.json", lambda route: route.fulfill(json=index))
         tab.on("console", note)
         tab.on("pageerror", lambda error: problems.append(f"{tab.url}: {error}"))
         yield tab

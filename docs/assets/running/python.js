@@ -7,8 +7,9 @@ export class Stopped extends Error {}
 let spare; // a worker that is getting ready for the next call
 let stopCurrent = () => {};
 
-function newWorker() {
-  return new Worker(new URL("worker.js", import.meta.url), { type: "module" });
+/** Start a worker, which at once imports the module of the function called `name`. */
+function newWorker(name) {
+  return new Worker(new URL("worker.js", import.meta.url), { type: "module", name: name.split(".")[0] });
 }
 
 /** End the call that is running, if there is one. */
@@ -22,7 +23,7 @@ export function stop(reason = "Stopped.") {
  */
 export async function call(name, argument, watcher) {
   stop();
-  const worker = spare ?? newWorker();
+  const worker = spare ?? newWorker(name);
   spare = undefined;
   let started = false;
   try {
@@ -43,6 +44,6 @@ export async function call(name, argument, watcher) {
     });
   } finally {
     worker.terminate();
-    if (started) spare ??= newWorker();
+    if (started) spare ??= newWorker(name);
   }
 }

@@ -51,7 +51,8 @@ async function startPython() {
     stdout: () => {},
   });
   python.unpackArchive(await project, "zip", { extractDir: PROJECT });
-  python.runPython(`import sys; sys.path[:0] = ["${PROJECT}", "${PROJECT}/tools"]; import numpy`);
+  python.runPython(`import sys; sys.path[:0] = ["${PROJECT}", "${PROJECT}/tools"]`);
+  python.pyimport(`in_browser.${self.name}`);
   const output = outputStream();
   python.setStdout(output);
   python.setStderr(output);
