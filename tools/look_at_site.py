@@ -9,7 +9,7 @@ from io import BytesIO
 from pathlib import Path
 
 from PIL import Image
-from sitegen.browser import launch, serve
+from sitegen.browser import chromium, serve
 
 VIEWS = {"light": ("light", 1000), "dark": ("dark", 1000), "phone": ("light", 375)}
 COLUMN_HEIGHT = 1900
@@ -42,7 +42,7 @@ def main() -> None:
     paths = sorted(path.relative_to(args.site).as_posix() for path in args.site.rglob("*.html"))
     paths = [path for path in paths if any(fnmatch(path, wanted) for wanted in args.pages)]
     args.output.mkdir(parents=True, exist_ok=True)
-    with serve(args.site) as address, launch() as browser:
+    with serve(args.site) as address, chromium() as browser:
         for view in args.views.split(","):
             scheme, width = VIEWS[view]
             page = browser.new_page(viewport={"width": width, "height": 800})

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
-from sitegen.browser import launch, serve
+from sitegen.browser import chromium, serve
 
 from spec_tests.site.building import build
 
@@ -28,10 +28,9 @@ def address(site):
 
 
 @pytest.fixture(scope="module")
-def browser(request):
-    """Chromium, or the browser that the test's module names as BROWSER."""
+def browser():
     expect.set_options(timeout=90_000)  # for a busy machine; a pass does not wait
-    with launch(getattr(request.module, "BROWSER", "chromium")) as browser:
+    with chromium() as browser:
         yield browser
 
 
@@ -55,11 +54,10 @@ def tab(site, browser, address, problems):
     with browser.new_context(base_url=address) as context:
         context.set_default_timeout(90_000)
         tab = context.new_page()
-        if browser.browser_type.name == "chromium":
-            context.route(lambda url: not url.startswith(address), block)
-            # Each page would index the whole site afresh, which takes far longer than opening it.
-            index = json.loads((site / "search" / "search_index.json").read_bytes()) | {"docs": []}
-            context.route("**/search_index.json", lambda route: route.fulfill(json=index))
+        context.route(lambda url: not url.startswith(address), block)
+        # Each page would index the whole site afresh, which takes far longer than opening it.
+        index = json.loads((site / "search" / "search_index.json").read_bytes()) | {"docs": []}
+        context.route("**/search_index.json", lambda route: route.fulfill(json=index))
         tab.on("console", note)
         tab.on("pageerror", lambda error: problems.append(f"{tab.url}: {error}"))
         yield tab

@@ -1,4 +1,4 @@
-"""Opening a built site in a real browser, from a server that only this machine can reach."""
+"""Opening a built site in real Chromium, from a server that only this machine can reach."""
 
 import contextlib
 import functools
@@ -31,9 +31,7 @@ def serve(folder: Path) -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def launch(name: str = "chromium") -> Iterator[Browser]:
-    """Start the system's "chromium" or "firefox", with no window."""
+def chromium() -> Iterator[Browser]:
+    """Start the system's Chromium, with no window."""
     with sync_playwright() as playwright:
-        # This channel drives an ordinary Firefox, and not the patched one that Playwright makes.
-        channel = "moz-firefox" if name == "firefox" else None
-        yield playwright[name].launch(executable_path=shutil.which(name), channel=channel)
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))

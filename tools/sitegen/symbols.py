@@ -69,8 +69,9 @@ def definition(module: ast.Module, name: str) -> ast.stmt | None:
     """Find a function, class, method or variable, named as `Class.method`."""
     body, node = module.body, None
     for part in name.split("."):
-        # The last of several is the one that counts, as with `@overload`.
+        # The last of several counts, as with `@overload`. But a `def f` beats `f = wrap(f)`.
         found = [statement for statement in body if part in names_defined(statement)]
+        found.sort(key=lambda statement: isinstance(statement, Definition))
         node = found[-1] if found else None
         body = node.body if isinstance(node, Definition) else []
     return node
