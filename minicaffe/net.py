@@ -12,6 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
 from minicaffe._support.diagnostics import check_inputs_exist, heading, place_in
+from minicaffe._support.gpus import switching_once
 from minicaffe._support.scheduling import benchmark, on_its_own_thread
 from minicaffe.blob import BlobStore
 from minicaffe.errors import MinicaffeError, NetError, prefixed, quote
@@ -54,6 +55,7 @@ NET_TYPES: Registry[type[NetBase]] = Registry("net type")
 class SimpleNet(NetBase):
     """Runs the operators one after another, in the order in which they are listed."""
 
+    @switching_once  # to a GPU, where each operator would otherwise switch there and back
     def Run(self) -> bool:
         for operator in self.operators:
             operator.Run()

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from minicaffe import predictor, scope
 from minicaffe._support.diagnostics import check_inputs_exist
 from minicaffe._support.facade import BlobsAsDict, describe_tensors, late_attribute
+from minicaffe._support.gpus import release_gpu_memory
 from minicaffe._support.names import BlobName, NetLike, net_definition, parse, text
 from minicaffe.blob import BlobStore
 from minicaffe.errors import MinicaffeError, NetError, quote, suggest
@@ -115,6 +116,7 @@ def ResetWorkspace(root_folder: str | None = None) -> bool:
         Path(root_folder).mkdir(parents=True, exist_ok=True)
     current().nets.clear()  # they point back at it, which would keep its memory until a collection
     _workspaces[_current] = Workspace(str(root_folder or RootFolder()))
+    release_gpu_memory()
     return True
 
 
