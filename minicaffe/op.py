@@ -9,7 +9,7 @@ finds the blobs, has the schema check the inputs, and gives each output its size
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from minicaffe._support import settings
 from minicaffe._support.arguments import Arguments, make_op
@@ -86,7 +86,10 @@ class OperatorBase(ABC, Generic[ArrayT]):
         if dims is None or kind is None:
             if self._outputs is None:
                 raise OperatorError("With no shape function, output() needs dims and a type.")
-            info = self._outputs[index]
+            info, held = self._outputs[index], self.output_blobs[index].value
+            wanted = (info.dims, info.meta, self._output_contexts[index].device)
+            if dims is kind is None and isinstance(held, Tensor) and held.layout == wanted:
+                return cast(ArrayT, held.data())  # as it is on every run but the first
             dims, kind = info.dims if dims is None else dims, info.meta if kind is None else kind
         tensor = self.output_blobs[index].tensor_on(self._output_contexts[index])
         if tensor.dims() != dims:

@@ -118,6 +118,8 @@ class Tensor(Generic[ArrayT]):
 
     def data(self, kind: "TypeLike | None" = None) -> ArrayT:
         """Return the elements, for reading. If `kind` is given, they must be of that type."""
+        if kind is None and self._view is not None:
+            return self._view
         storage = self._written()
         if kind is not None and TypeMeta.Make(kind) is not storage.meta:
             raise BlobError(f"The tensor holds {storage.meta}, not {TypeMeta.Make(kind)}.")
