@@ -92,6 +92,7 @@ nav:
       - how-to/published-model.md
       - how-to/own-images.md
       - how-to/fine-tune.md
+      - how-to/debug.md
       - how-to/gpu.md
       - how-to/add-an-operator.md
       - how-to/add-a-layer.md
@@ -142,6 +143,7 @@ nav:
           - spec/caffe-nets.md
           - spec/caffe-solvers.md
           - spec/commands.md
+          - spec/export.md
       - The project:
           - spec/project.md
           - spec/speed.md

@@ -24,6 +24,7 @@ _COMMANDS = {
     "time": "time a net's forward and backward pass, layer by layer",
     "show": "summarise a net, weights, solver, mean or Caffe2 file",
     "draw": "draw a net as DOT, SVG or PNG",
+    "export": "write a net as ONNX, or its weights as numpy arrays",
     "convert": "make an LMDB from idx files or images, or the mean image of one",
 }
 _INTERRUPTED = 130  # what a shell reports for a program that Ctrl-C ended

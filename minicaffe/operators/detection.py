@@ -116,8 +116,8 @@ def detection_shape(args: Arguments, inputs: Infos) -> Infos:
 class DetectionOutput(Operator):
     """A row (image, class, score, left, top, right, bottom) for each object, in (1, 1, rows, 7).
 
-    Rows go by image, then by class, and then from the best score down. If nothing at all is found,
-    each image gets one row, with -1 for all but its number.
+    Rows go by image, and then from the best score down. If nothing at all is found, each
+    image gets one row, with -1 for all but its number.
     """
 
     def run(self) -> None:
@@ -141,7 +141,7 @@ class DetectionOutput(Operator):
             kept = best[suppress(own[best], args.get_float("max_overlap"), args.get_float("eta"))]
             rows += [(label, score[index], *own[index]) for index in kept]
         found = np.reshape(rows, (-1, 6))
-        return found[np.sort(self.best(found[:, 1], "keep_top_k"))]
+        return found.take(self.best(found[:, 1], "keep_top_k"), axis=0)
 
     def best(self, scores: Array, limit: str) -> Array:
         """Return the places of the highest scores, as many as an argument allows."""

@@ -81,8 +81,10 @@ def operator_names():
     for name in SCHEMAS:
         schema = SCHEMAS.Get(name)
         yield f"operator {name}"
-        for argument, default in schema.args.items():
-            yield f"operator {name}: {argument}" + ("" if callable(default) else f"={default!r}")
+        for argument, default in {**schema.fixed, **schema.args}.items():
+            yield f"operator {name}: {argument}"
+            if not callable(default):
+                yield f"operator {name}: {argument}={default!r}"
 
 
 def flags(name, parser):

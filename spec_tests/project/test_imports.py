@@ -14,6 +14,7 @@ LEVELS = [
     "fast cuda",
     "core model_helper brew optimizer gradient_checker mobile_exporter utils",
     "caffe",
+    "export",
     "cli __main__",
 ]
 LEVEL = {name: number for number, names in enumerate(LEVELS) for name in names.split()}

@@ -1,0 +1,1 @@
+"""The way out, by ONNX, and the SSD detectors."""
