@@ -90,6 +90,7 @@ nav:
   - How to:
       - how-to/index.md
       - how-to/published-model.md
+      - how-to/export.md
       - how-to/own-images.md
       - how-to/fine-tune.md
       - how-to/debug.md
