@@ -2,7 +2,7 @@
 
 Nothing here computes. `files/` reads Caffe's files as messages, and `compile/` turns messages into
 a plan, with one function from `layers/` for each type of layer. `runner` gives a plan its memory,
-and `net`, `blob`, `solver` and `io` are pycaffe's interface.
+and the other modules are pycaffe's interface.
 """
 
 from minicaffe import proto
@@ -11,12 +11,15 @@ from minicaffe._support.moved import keep_old_paths as _keep_old_paths
 from minicaffe.caffe import io
 
 with _built_ins():  # This must be the first import that reaches the layers, which it registers.
-    from minicaffe.caffe import layers  # noqa: F401
+    from minicaffe.caffe import layers
 
+from minicaffe.caffe import draw
 from minicaffe.caffe.blob import Blob
+from minicaffe.caffe.classifier import Classifier
 from minicaffe.caffe.compile.layer import LAYERS, Layer, LayerError, layer_type
 from minicaffe.caffe.mode import set_device, set_mode_cpu, set_mode_gpu, set_random_seed
 from minicaffe.caffe.net import Net
+from minicaffe.caffe.net_spec import NetSpec, params, to_proto
 from minicaffe.caffe.solver import (
     AdaDeltaSolver,
     AdaGradSolver,
@@ -54,12 +57,26 @@ __all__ = [
     "layer_type_list",
     "Layer",
     "LayerError",
+    "Classifier",
+    "NetSpec",
+    "layers",
+    "params",
+    "to_proto",
+    "draw",
 ]
+_ABSENT = """Detector NCCL Timer has_nccl init_log log set_multiprocess set_solver_count
+    set_solver_rank solver_count solver_rank coord_map"""
 
 
 def layer_type_list() -> list[str]:
     """Return the name of every type of layer in the registry."""
     return LAYERS.Keys()
+
+
+def __getattr__(name: str) -> object:
+    if name in _ABSENT.split():
+        raise AttributeError(f"caffe.{name} is a part of pycaffe that minicaffe does not have.")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 _keep_old_paths(__name__)

@@ -16,6 +16,7 @@ from minicaffe.caffe.compile.translate import translate
 from minicaffe.caffe.files.prototxt import read_net
 from minicaffe.caffe.files.upgrade import upgrade_net
 from minicaffe.caffe.layers.inputs import read_from_arrays
+from minicaffe.caffe.layers.python import as_in_pycaffe
 from minicaffe.caffe.mode import current_device
 from minicaffe.caffe.runner import Runner
 from minicaffe.errors import NetError, prefixed, quote, suggest
@@ -78,13 +79,14 @@ class Net:
             replace(layer, blobs=[self.runner.blobs[p.blob] for p in layer.parameters])
             for layer in plan.layers
         ]
-        self.layer_dict = {layer.name: layer for layer in self.layers}
         self.top_names = {layer.name: list(layer.proto.top or layer.tops) for layer in self.layers}
         self.bottom_names = {layer.name: list(layer.proto.bottom) for layer in self.layers}
         self.blobs = {name: self.runner.blobs[name] for name in plan.blobs}
         self.blob_loss_weights = {name: plan.loss_weights.get(name, 0.0) for name in self.blobs}
         self.params = {layer.name: layer.blobs for layer in self.layers if layer.blobs}
         self._layer_names = [layer.name for layer in self.layers]
+        self.layers = list(map(as_in_pycaffe, self.layers))
+        self.layer_dict = dict(zip(self._layer_names, self.layers, strict=True))
         if weights is not None:
             self.copy_from(weights)
 

@@ -11,11 +11,13 @@ from minicaffe.caffe.compile.backward import differentiate
 from minicaffe.caffe.compile.in_place import work_in_place
 from minicaffe.caffe.compile.sketch import sketches
 from minicaffe.caffe.compile.translate import choose_layers
+from minicaffe.caffe.draw import as_operators
 from minicaffe.caffe.files.prototxt import read_net
 from minicaffe.cli import options
 from minicaffe.cli.summaries import read_caffe2_net
-from minicaffe.errors import NetError, quote
+from minicaffe.errors import NetError, quote, warn
 from minicaffe.gradient import backward_pass
+from minicaffe.op import make_op
 from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef
 
 __all__: list[str] = []
@@ -54,13 +56,18 @@ def caffe_graph(args: argparse.Namespace) -> NetDef:
     net = read_net(args.file)
     state = (options.phase_to_look_at(net, args.phase), args.level, args.stage)
     if not (args.operators or args.backward):
-        layers = choose_layers(net, *state)
-        nodes = [
-            OperatorDef(type=x.type, name=x.name, input=x.bottom, output=x.top) for x in layers
-        ]
-        return NetDef(name=net.name, op=nodes)
+        return NetDef(name=net.name, op=as_operators(choose_layers(net, *state)))
 
-    plan = sketches(net, *state)[0].plan
+    sketch = sketches(net, *state)[0]
+    plan = sketch.plan
+    if None in sketch.top_shapes:
+        warn('The layers marked "?" are drawn whole, and no backward pass can be drawn.')
+        graph = NetDef(name=net.name)
+        for layer, shapes in zip(plan.layers, sketch.top_shapes, strict=True):
+            unknown = make_op(f"{layer.type} ?", layer.bottoms, layer.tops)
+            unknown.name = layer.name
+            graph.op.extend([unknown] if shapes is None else layer.operators)
+        return graph
     if not args.backward:
         return plan.forward_net()
     if not plan.loss_weights:  # Without a loss, there would be few gradients to draw.

@@ -1,13 +1,16 @@
 """Flags and output that several commands share."""
 
 import argparse
+import importlib
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from rich.cells import cell_len
 
 from minicaffe.caffe import mode
-from minicaffe.errors import printable, quote
+from minicaffe.errors import prefixed, printable, quote
 from minicaffe.proto import caffe_pb2
 from minicaffe.typemeta import Array
 
@@ -33,6 +36,16 @@ def comma_separated(text: str) -> list[str]:
     return [item for item in text.split(",") if item]
 
 
+def imported(name: str) -> object:
+    """Import a Python file, or a module by its dotted name, for argparse."""
+    is_file = name.endswith(".py")
+    sys.path.insert(0, str(Path(name).parent.resolve() if is_file else Path.cwd()))
+    try:
+        return importlib.import_module(Path(name).stem if is_file else name)
+    except Exception as error:
+        raise argparse.ArgumentTypeError(prefixed(error, f"{quote(name)}: ")) from error
+
+
 def add_gpu(parser: argparse.ArgumentParser) -> None:
     """Add --gpu."""
     parser.add_argument("--gpu", type=gpu_number, metavar="N", help="run on this GPU")
@@ -42,6 +55,13 @@ def add_state(parser: argparse.ArgumentParser, phase_help: str = "") -> None:
     """Add the flags that choose among a file's layers; --phase too, if it has a help text."""
     if phase_help:
         parser.add_argument("--phase", type=str.upper, choices=["TRAIN", "TEST"], help=phase_help)
+    parser.add_argument(
+        "--layers",
+        type=imported,
+        action="append",
+        metavar="FILE.py",
+        help="run this file or module, which defines your own layers; may be given several times",
+    )
     parser.add_argument("--level", type=int, default=0, metavar="N", help="the net's level")
     parser.add_argument(
         "--stage", type=comma_separated, default=[], metavar="A,B", help="the net's stages"

@@ -1,14 +1,17 @@
-"""What Caffe's BNLL, Threshold and ArgMax layers need beyond the elementary operators."""
+"""What Caffe's BNLL, Threshold, ArgMax and Python layers need beyond the elementary operators."""
 
 from collections.abc import Sequence
+from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from minicaffe.errors import OperatorError
-from minicaffe.gradient import stops_gradient
-from minicaffe.op import Arguments, PortableOperator, operator
+from minicaffe.gradient import ForwardOp, gradient_of, stops_gradient
+from minicaffe.op import Arguments, Port, PortableOperator, TensorInfo, make_op, operator
 from minicaffe.operators.elementwise import TABLE, Row, define
 from minicaffe.operators.shapes import Infos, axis_of
+from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.schema import Arg
 from minicaffe.typemeta import Array
 
@@ -20,7 +23,8 @@ for _row in [
     ),
     Row(
         "Threshold", "Y = 1 where X > threshold, and 0 elsewhere.", np.greater, "x > threshold",
-        "ThresholdGradient Y dY", lambda y, _: 0, "0", {"threshold": Arg(0.0, "Where Y steps up.")},
+        "ThresholdGradient Y dY", lambda y, _: 0 * y, "0",
+        {"threshold": Arg(0.0, "Where Y steps up.")},
     ),
 ]:  # fmt: skip
     TABLE.append(_row)
@@ -62,3 +66,53 @@ class Largest(OnHost):
 
 
 stops_gradient("Largest")
+
+
+# As with the Python operator, a net holds only a token. This has the object that it stands for.
+PYTHON_LAYERS: WeakValueDictionary[str, Any] = WeakValueDictionary()
+BLOBS = [Port("blob", optional=True, repeated=True)]
+ARGS = {
+    "token": Arg(str, "Stands for the layer's object, which must be in this process."),
+    "propagate_down": Arg(list[int], "For each input, whether its gradient is wanted."),
+}
+
+
+def layer_of(args: Arguments) -> Any:
+    if (layer := PYTHON_LAYERS.get(args.get_str("token"))) is None:
+        raise OperatorError("Its layer is not in this process. Build the net with caffe.Net.")
+    return layer
+
+
+@operator(
+    "PythonLayer",
+    inputs=BLOBS,
+    outputs=BLOBS,
+    args=ARGS,
+    shape=lambda args, inputs: list(map(TensorInfo, layer_of(args).reshape(inputs))),
+)
+class PythonLayer(OnHost):
+    """Call `reshape` and `forward` of a Caffe Python layer, on its bottoms and parameters."""
+
+    def _reshape_if_needed(self) -> None:
+        """The layer is asked for its shapes in each run, when it can see its bottoms' values."""
+
+    def compute(self, *inputs: Array) -> Sequence[Array]:
+        tops, parameters = layer_of(self.args).forward(inputs)
+        for index, values in enumerate(parameters, len(inputs) - len(parameters)):
+            self.context.Copy(values.size, values, self.input(index))  # `forward` may change them
+        return list(tops)
+
+
+@gradient_of("PythonLayer")
+def python_layer_gradient(op: ForwardOp) -> list[OperatorDef]:
+    """PythonLayerGradient(the outputs' gradients) -> the inputs' gradients."""
+    gradients = map(op.output_grad, range(op.num_outputs))
+    return [make_op("PythonLayerGradient", gradients, map(op.input_grad, range(op.num_inputs)))]
+
+
+@operator("PythonLayerGradient", inputs=BLOBS, outputs=BLOBS, args=ARGS)
+class PythonLayerGradient(OnHost):
+    """Call `backward` of a Caffe Python layer, which still has the values of its last run."""
+
+    def compute(self, *inputs: Array) -> Sequence[Array]:
+        return list(layer_of(self.args).backward(inputs, self.args.get_ints("propagate_down")))

@@ -169,7 +169,7 @@ def test_a_scale_in_the_old_place_is_ignored_as_in_caffe_but_not_silently():
         (RAW.replace("backend: LMDB", ""), "LEVELDB.*write backend: LMDB.*minicaffe convert"),
         (LMDB % ("level", 1), "is a LevelDB"),
         ('type: "WindowData"', "WindowData.*ImageData"),
-        ('type: "Python" python_param { module: "antigravity" }', "never imports.*layer_type"),
+        ('type: "Python" python_param { module: "antigravity" }', "never imports.*--layers"),
         (LMDB % ("absent", 1), "absent.*No such file.*working folder"),
         (LMDB % ("images", 1), "no data.mdb"),
         (LMDB % ("raw_lmdb/data.mdb", 1), "folder that holds data.mdb"),

@@ -161,6 +161,9 @@ def _can_write_directly(operators: list[OperatorDef], gradient: str, diff: str) 
 
 def _skip_unwanted(op: OperatorDef, unwanted: set[str]) -> OperatorDef:
     """Tell a convolution on the data not to compute the data's gradient, which is costly."""
+    if "propagate_down" in SCHEMAS.Get(op.type).args:  # A Python layer is told about each input.
+        op = renamed(op, {})
+        op.arg.append(make_argument("propagate_down", [name not in unwanted for name in op.input]))
     if "no_gradient_to_input" in SCHEMAS.Get(op.type).args and op.input[0] in unwanted:
         op = renamed(op, {})
         op.arg.append(make_argument("no_gradient_to_input", True))

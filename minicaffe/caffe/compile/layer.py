@@ -8,6 +8,8 @@ backward half, because every operator has a gradient already.
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 from minicaffe._support.arguments import make_op
 from minicaffe._support.definitions import LAYER_DEFINITIONS
@@ -16,7 +18,8 @@ from minicaffe._support.names import UniqueNames
 from minicaffe._support.stored import decode_blob
 from minicaffe.caffe.blob import Blob, Shape
 from minicaffe.caffe.compile.fillers import fill
-from minicaffe.errors import MinicaffeError, NetError, prefixed, printable, quote
+from minicaffe.caffe.compile.settings import block_name, read_block
+from minicaffe.errors import MinicaffeError, NetError, prefixed, printable, quote, suggest
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.proto.caffe_pb2 import TRAIN, FillerParameter, LayerParameter, ParamSpec
 from minicaffe.registry import Registry
@@ -60,12 +63,13 @@ class Parameter:
 class Scope:
     """What the layers of one net have in common while it is being translated."""
 
-    names: UniqueNames
+    names: UniqueNames = field(default_factory=lambda: UniqueNames(()))
     # The shape to assume for an example that cannot be read. If None, absent data is an error.
     guess: Shape | None = None
     absent_data: dict["Layer", str] = field(default_factory=dict)  # why each could not be read
     tensors: dict[str, TensorInfo] = field(default_factory=dict)
     shared: dict[str, Parameter] = field(default_factory=dict)  # by their names in the file
+    read_blocks: set[str] = field(default_factory=set)  # by the layer that is being translated
 
 
 @dataclass(eq=False)
@@ -74,12 +78,16 @@ class Layer:
 
     `bottoms` and `tops` name the engine's blobs. A top never has a bottom's name, even where the
     file works in place, so a layer function need not think about overwriting.
+
+    This is also the base class of pycaffe's Python layers. A subclass has the methods
+    `setup(bottom, top)`, `reshape(bottom, top)`, `forward(bottom, top)` and
+    `backward(top, propagate_down, bottom)`, and is given `param_str`, `phase` and `blobs`.
     """
 
     proto: LayerParameter
-    bottoms: list[str]
-    tops: list[str]
-    scope: Scope = field(repr=False)
+    bottoms: list[str] = field(default_factory=list)
+    tops: list[str] = field(default_factory=list)
+    scope: Scope = field(default_factory=Scope, repr=False)
     parameters: list[Parameter] = field(default_factory=list)
     parameter_shapes: list[Shape] = field(default_factory=list)
     init_operators: list[OperatorDef] = field(default_factory=list)
@@ -90,31 +98,45 @@ class Layer:
     repeatable: bool = True
     # The parameters' memory, once the layer is part of a `Net`.
     blobs: list[Blob] = field(default_factory=list)
+    _python: Any = field(default=None, repr=False)  # what runs a Python layer's object
 
-    @property
+    # These are cached, because a plain property could not be assigned to by a Python layer.
+    @cached_property
     def name(self) -> str:
         """The layer's name in the file."""
         return self.proto.name
 
-    @property
+    @cached_property
     def type(self) -> str:
         """The layer's type, such as "Convolution"."""
         return self.proto.type
 
-    @property
+    @cached_property
     def training(self) -> bool:
         """Whether the layer's own phase, or else its net's, is TRAIN."""
         return self.proto.phase == TRAIN
 
-    @property
+    @cached_property
     def bottom_shapes(self) -> list[Shape]:
         """The shape of each bottom, at the input size that the file gives."""
         return [self.shape(blob) for blob in self.bottoms]
 
-    @property
+    @cached_property
     def top_shapes(self) -> list[Shape]:
         """The shape of each top, at the input size that the file gives."""
         return [self.shape(blob) for blob in self.tops]
+
+    def settings(self, block: str, /, **fields: object) -> Any:
+        """Read a block of the layer's own settings, such as `upsample_param`, as a message.
+
+        Each field is given by its default, or by its type alone. A dict describes a nested block,
+        a tuple of words an enum whose default is the first, and a list of one description a
+        repeated field. A field in the file that is not described is an error.
+        """
+        texts = [text for text in self.proto.own_blocks if block_name(text) == block]
+        texts += [f"{block} {{ {v} }}" for f, v in self.proto.ListFields() if f.name == block]
+        self.scope.read_blocks.update(texts)
+        return read_block("\n".join(texts), block, fields)
 
     def shape(self, blob: str) -> Shape:
         """Return a blob's shape. Use it to size parameters, and not in an operator's arguments."""
@@ -241,6 +263,20 @@ class LayerType:
 
 
 LAYERS: Registry[LayerType] = Registry("layer type")
+# The layers of stock Caffe that minicaffe does not have.
+ABSENT = (
+    *("BatchReindex", "Clip", "Filter", "HDF5Output", "Im2col", "InfogainLoss", "LSTM"),
+    *("LSTMUnit", "MultinomialLogisticLoss", "Parameter", "RNN", "SPP", "Swish"),
+)
+
+
+def no_such_layer(name: str) -> str:
+    """Say why a type is not in the registry, and what to do about it."""
+    if name in ABSENT:
+        problem = f"{name} is a layer of stock Caffe that minicaffe does not have."
+    else:
+        problem = f"minicaffe has no layer of this type.{suggest(name, LAYERS)}"
+    return f"{problem} A type can be added with @caffe.layer_type."
 
 
 def layer_type(

@@ -2,13 +2,15 @@
 
 The engine knows no unknown size. So the net is translated several times, with a different guess
 at the data each time. A size on which all the guesses that fit agree does not depend on the data.
+A layer of an unknown type, and all that follows from it, is kept in the plan without operators.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from minicaffe._support.definitions import LAYER_DEFINITIONS
 from minicaffe.caffe.blob import Shape
-from minicaffe.caffe.compile.layer import LayerError
+from minicaffe.caffe.compile.layer import LAYERS, Layer, LayerError, LayerType, no_such_layer
 from minicaffe.caffe.compile.plan import Plan
 from minicaffe.caffe.compile.translate import Translator, choose_layers
 from minicaffe.proto.caffe_pb2 import LayerParameter, NetParameter, Phase
@@ -29,7 +31,8 @@ class Sketch:
     """A net's plan under one guess."""
 
     plan: Plan
-    top_shapes: list[list[Shape]]  # each layer's, before a loss decided the shape of its target
+    # Each layer's, before a loss decided the shape of its target. None if they cannot be known.
+    top_shapes: list[list[Shape] | None]
     absent_data: list[tuple[str, str]]  # each layer whose data could not be read, and why
 
 
@@ -59,11 +62,36 @@ def sketches(
     return fitting
 
 
-def _add_layers(translator: Translator, chosen: Sequence[LayerParameter]) -> list[list[Shape]]:
+def why_unknown(layer_type: str) -> str:
+    """Say why a type of layer cannot be looked into, or return "" if it can."""
+    if layer_type == "Python" and LAYER_DEFINITIONS.is_built_in(LAYERS, layer_type):
+        return "Only its code could tell, and looking at a net runs no Python layer."
+    if layer_type == "WindowData":
+        return "minicaffe does not have this layer of stock Caffe."
+    return "" if layer_type in LAYERS else no_such_layer(layer_type)
+
+
+def _pass_over(layer: Layer) -> None:
+    """Stand in for a layer's function. The layer is wired up, but does nothing."""
+    del layer.proto.param[:], layer.proto.blobs[:], layer.proto.own_blocks[:]
+    for top in layer.tops:
+        layer.declare(top, ())
+
+
+def _add_layers(
+    translator: Translator, chosen: Sequence[LayerParameter]
+) -> list[list[Shape] | None]:
     """Translate each layer, and return the shapes of its tops."""
     guessed: list[str] = []  # the blobs whose shapes may depend on the guess, in order
-    top_shapes = []
+    unknown: set[str] = set()  # the blobs whose shapes depend on an unknown layer
+    top_shapes: list[list[Shape] | None] = []
     for proto in chosen:
+        if why_unknown(proto.type) or unknown.intersection(proto.bottom):
+            is_loss = len(proto.loss_weight) > len(proto.top)  # so it gets an automatic top
+            translator.add(proto, LayerType(_pass_over, (0, None), (0, None), is_loss, False))
+            unknown.update(proto.top)
+            top_shapes.append(None)
+            continue
         bottoms = [name for name in guessed if name in proto.bottom]
         if bottoms and len(set(proto.bottom)) > 1:
             _fit_target(translator, proto, bottoms)

@@ -11,8 +11,18 @@ from collections.abc import Iterable, Sequence
 from minicaffe._support.names import UniqueNames
 from minicaffe.caffe.blob import Shape
 from minicaffe.caffe.compile.in_place import work_in_place
-from minicaffe.caffe.compile.layer import LAYERS, Count, Layer, LayerError, Scope, layer_error
+from minicaffe.caffe.compile.layer import (
+    LAYERS,
+    Count,
+    Layer,
+    LayerError,
+    LayerType,
+    Scope,
+    layer_error,
+    no_such_layer,
+)
 from minicaffe.caffe.compile.plan import Plan
+from minicaffe.caffe.compile.settings import block_name
 from minicaffe.errors import MinicaffeError, quote, suggest
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, LayerParameter, NetParameter, NetStateRule, Phase
 
@@ -88,19 +98,17 @@ class Translator:
         for_training = self.phase == TRAIN or net.force_backward
         return work_in_place(plan, for_training or not all(one.repeatable for one in layers))
 
-    def add(self, proto: LayerParameter) -> Layer:
-        """Translate the next layer."""
+    def add(self, proto: LayerParameter, kind: LayerType | None = None) -> Layer:
+        """Translate the next layer: as its type says, unless another `kind` is given."""
         try:
-            self.layers.append(self._translate(proto))
+            if kind is None and proto.type not in LAYERS:
+                raise LayerError(no_such_layer(proto.type))
+            self.layers.append(self._translate(proto, kind or LAYERS.Get(proto.type)))
         except MinicaffeError as error:
             raise layer_error(proto, error) from error
         return self.layers[-1]
 
-    def _translate(self, original: LayerParameter) -> Layer:
-        if original.type not in LAYERS:
-            advice = suggest(original.type, LAYERS) or " One can be added with @caffe.layer_type."
-            raise LayerError(f"minicaffe has no layer of this type.{advice}")
-        kind = LAYERS.Get(original.type)
+    def _translate(self, original: LayerParameter, kind: LayerType) -> Layer:
         proto = LayerParameter(phase=self.phase)
         proto.MergeFrom(original)
         _check_count("bottom", kind.bottoms, len(proto.bottom))
@@ -116,7 +124,13 @@ class Translator:
             self._read.add(tops[0])  # Caffe does not count it among the outputs.
         self._read.update(bottoms)
         layer = Layer(proto, bottoms, tops, self.scope)
+        self.scope.read_blocks.clear()
         kind.function(layer)
+        for name in [block_name(b) for b in proto.own_blocks if b not in self.scope.read_blocks]:
+            raise LayerError(
+                f"Its {name} is not one of caffe.proto's, or has a field that is not, and its "
+                f'layer function does not read it with layer.settings("{name}", ...).'
+            )
         _check_lists(layer)
         weighted = zip(tops, proto.loss_weight, strict=False)
         self._loss_weights.update({top: weight for top, weight in weighted if weight != 0})

@@ -1,35 +1,25 @@
 """Reading nets and solvers from text. protobuf does the parsing; this explains what went wrong."""
 
 import re
+from collections.abc import Iterator
 
 from google.protobuf import text_format
 from google.protobuf.message import Message
 
+from minicaffe._support.definitions import LAYER_DEFINITIONS
 from minicaffe._support.files import FilePath
 from minicaffe._support.kinds import Kind, expect, prefixed_with_path, read_text
+from minicaffe.caffe.compile.layer import ABSENT, LAYERS
 from minicaffe.caffe.files.upgrade import upgrade_net, upgrade_solver
 from minicaffe.errors import FileError, printable, quote, suggest
 from minicaffe.proto import caffe_pb2
-from minicaffe.proto.caffe_pb2 import NetParameter, SolverParameter
+from minicaffe.proto.caffe_pb2 import LayerParameter, NetParameter, SolverParameter
 
 __all__: list[str] = []
 
-# Adding a layer to Caffe meant editing caffe.proto, so many papers came with a Caffe of their own.
-FORK_FIELDS = {
-    "SSD": [
-        "annotated_data_param",
-        "detection_evaluate_param",
-        "detection_output_param",
-        "multibox_loss_param",
-        "norm_param",
-        "permute_param",
-        "prior_box_param",
-        "resize_param",
-    ],
-    "Fast R-CNN": ["roi_pooling_param", "smooth_l1_loss_param"],
-    "SegNet": ["upsample_param"],
-    "DeepLab": ["interp_param"],
-}
+# A comment, a string, a word, or any other character.
+TOKEN = re.compile(r"""#.*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\w+|\S""")
+EVERY_LAYERS_FIELDS = ("param", "blobs", "include", "exclude")
 
 
 def read_net(path: FilePath) -> NetParameter:
@@ -55,8 +45,9 @@ def read_solver(path: FilePath) -> SolverParameter:
 
 def parse(path: FilePath, message: Message) -> None:
     """Fill a message from a file in protobuf's text format."""
+    text, is_caffes = read_text(path), isinstance(message, NetParameter | SolverParameter)
     try:
-        text_format.Parse(read_text(path), message)
+        text_format.Parse(set_aside(text) if is_caffes else text, message)
     except text_format.ParseError as error:
         place = f", line {error.GetLine()}, column {error.GetColumn()}" if error.GetLine() else ""
         raise FileError(f"{quote(path)}{place}: {reworded(error)}") from error
@@ -67,6 +58,53 @@ def parse(path: FilePath, message: Message) -> None:
     if not message.IsInitialized():
         missing = message.FindInitializationErrors()[0]  # type: ignore[attr-defined]
         raise FileError(f"{quote(path)} lacks the required field {missing}.")
+
+
+def set_aside(text: str) -> str:
+    """Quote each block that caffe.proto cannot hold, unless its layer is a built-in or stock one.
+
+    The block becomes a string in the layer's `own_blocks`. Every line keeps its number.
+    """
+    pieces, done = [], 0
+    for layer_type, start, stop in blocks_of_layers(text):
+        is_ours = LAYER_DEFINITIONS.is_built_in(LAYERS, layer_type)
+        is_stock = is_ours or (layer_type in ABSENT and layer_type not in LAYERS)
+        if layer_type and not is_stock and not fits_the_schema(block := text[start:stop]):
+            quoted = text_format.MessageToString(LayerParameter(own_blocks=[block])).strip()
+            pieces += [text[done:start], quoted, "\n" * block.count("\n")]
+            done = stop
+    return "".join(pieces) + text[done:]
+
+
+def blocks_of_layers(text: str) -> Iterator[tuple[str, int, int]]:
+    """Yield the start and the end of each block that is directly inside a layer, after its type."""
+    opened: list[tuple[str, int]] = []  # the name and the start of each block that we are in
+    spans: list[tuple[int, int]] = []
+    word, layer_type = ("", 0), ""
+    for match in TOKEN.finditer(text):
+        token = match[0]
+        if token in ("{", "<"):
+            opened.append(word)
+        elif token in ("}", ">") and opened:
+            name, start = opened.pop()
+            if name == "layer":
+                yield from ((layer_type, *span) for span in spans)
+                layer_type, spans = "", []
+            elif opened and opened[-1][0] == "layer" and name not in EVERY_LAYERS_FIELDS:
+                spans.append((start, match.end()))
+            word = (name, start)  # A list of blocks has its name only once.
+        elif token[0] in "\"'" and word[0] == "type" and opened and opened[-1][0] == "layer":
+            layer_type = token[1:-1]
+        elif token.isidentifier():
+            word = (token, match.start())
+
+
+def fits_the_schema(block: str) -> bool:
+    """Say whether a block is one of caffe.proto's, with nothing added or missing."""
+    try:
+        return text_format.Parse(block, LayerParameter()).IsInitialized()
+    except text_format.ParseError:
+        return False
 
 
 def reworded(error: text_format.ParseError) -> str:
@@ -82,11 +120,6 @@ def reworded(error: text_format.ParseError) -> str:
 
 def advice(owner: str, field: str) -> str:
     """Say where an unknown field may have come from."""
-    if field == "ceil_mode":
-        return " It is a fork's: write round_mode: CEIL for true, or round_mode: FLOOR for false."
-    for fork, fields in FORK_FIELDS.items():
-        if field in fields:
-            return f" It belongs to the {fork} fork of Caffe, whose layers minicaffe does not have."
     if field in ("layer", "layers"):
         return ' Is a "}" missing before this line?'
     schema = caffe_pb2.DESCRIPTOR.message_types_by_name.get(owner)

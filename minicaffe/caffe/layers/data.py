@@ -88,15 +88,6 @@ def window_data(layer: Layer) -> None:
     )
 
 
-@layer_type("Python", bottoms=(0, None), tops=(0, None))
-def python(layer: Layer) -> None:
-    """Refused: a model file must not be able to run code."""
-    raise LayerError(
-        "minicaffe never imports code that a file names. To supply data, use an Input or "
-        "MemoryData layer. To compute, register a type from your own program with caffe.layer_type."
-    )
-
-
 def example_shape(layer: Layer, read_shape: Callable[[], Shape], known: Shape = ()) -> Shape:
     """Read the shape of an example, or take the scope's guess if the data is absent.
 
