@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from minicaffe import net_drawer
-from minicaffe._support.files import atomic_write
+from minicaffe._support.files import atomic_write, check_output
 from minicaffe._support.kinds import Kind, expect, prefixed_with_path
 from minicaffe.caffe.compile.backward import differentiate
 from minicaffe.caffe.compile.in_place import work_in_place
@@ -14,7 +14,7 @@ from minicaffe.caffe.compile.translate import choose_layers
 from minicaffe.caffe.draw import as_operators
 from minicaffe.caffe.files.prototxt import read_net
 from minicaffe.cli import options
-from minicaffe.cli.summaries import read_caffe2_net
+from minicaffe.cli.summaries import read_caffe2_net, warn_of_ignored
 from minicaffe.errors import NetError, quote, warn
 from minicaffe.gradient import backward_pass
 from minicaffe.op import make_op
@@ -41,6 +41,7 @@ def run(args: argparse.Namespace) -> None:
     file_format = Path(args.output).suffix.lower().removeprefix(".")
     if file_format not in ("dot", "svg", "png"):
         args.wrong_call(f"the output {quote(args.output)} must end in .dot, .svg or .png")
+    check_output(args.output, [args.file])
     kind = expect(args.file, Kind.NET, Kind.TEXT, Kind.CAFFE2_TEXT, Kind.CAFFE2_BINARY)
     with prefixed_with_path(args.file, "", NetError):
         net = caffe_graph(args) if kind in (Kind.NET, Kind.TEXT) else caffe2_graph(args)
@@ -79,6 +80,7 @@ def caffe_graph(args: argparse.Namespace) -> NetDef:
 
 def caffe2_graph(args: argparse.Namespace) -> NetDef:
     """Return a Caffe2 net. If it needs a backward pass, that starts from its last output."""
+    warn_of_ignored(args, "phase", "level", "stage")
     net = read_caffe2_net(args.file)
     outputs = [name for op in net.op for name in op.output]
     if not (args.backward and outputs) or any(op.is_gradient_op for op in net.op):

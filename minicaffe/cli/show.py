@@ -42,6 +42,7 @@ def run(args: argparse.Namespace) -> None:
     if kind in (Kind.NET, Kind.TEXT):
         show_net(args)
     elif kind in SUMMARIES:
+        summaries.warn_of_ignored(args, "operators", "phase", "level", "stage")
         SUMMARIES[kind](args.file)
     else:
         raise wrong_kind(args.file, kind, "a file of Caffe's or Caffe2's")

@@ -1,5 +1,6 @@
 """What `show` prints for each kind of file that is not a Caffe net."""
 
+import argparse
 import math
 from collections import Counter
 from collections.abc import Iterable
@@ -16,12 +17,18 @@ from minicaffe._support.stored import read_mean
 from minicaffe.caffe.files import prototxt, weights
 from minicaffe.cli.options import print_table
 from minicaffe.db import read_records
-from minicaffe.errors import FileError, quote
+from minicaffe.errors import FileError, quote, warn
 from minicaffe.op import describe
 from minicaffe.proto.caffe2_pb2 import NetDef
 from minicaffe.proto.caffe_pb2 import NetParameter
 
 __all__: list[str] = []
+
+
+def warn_of_ignored(args: argparse.Namespace, *flags: str) -> None:
+    """Warn of each flag that was given although only a Caffe net has a use for it."""
+    for flag in filter(vars(args).get, flags):
+        warn(f"--{flag} is ignored, because {quote(args.file)} is not a Caffe net.")
 
 
 def written(shape: Iterable[int]) -> str:

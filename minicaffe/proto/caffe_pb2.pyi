@@ -207,13 +207,15 @@ class NetParameter(_message.Message):
     LAYER_FIELD_NUMBER: _builtins.int
     LAYERS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """A title for the net."""
     force_backward: _builtins.bool
     """Compute the gradient of every blob, also where no parameter needs it."""
     debug_info: _builtins.bool
+    """Ignored."""
     @_builtins.property
     def input(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The old way to declare inputs, with one shape or four `input_dim`s each. On load they become
-        an Input layer.
+        """The old way to declare inputs, each with one `input_shape` or four `input_dim`. On load they
+        become an Input layer.
         """
 
     @_builtins.property
@@ -221,7 +223,9 @@ class NetParameter(_message.Message):
     @_builtins.property
     def input_dim(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property
-    def state(self) -> Global___NetState: ...
+    def state(self) -> Global___NetState:
+        """A level and stages that the net has unless it is told otherwise."""
+
     @_builtins.property
     def layer(self) -> _containers.RepeatedCompositeFieldContainer[Global___LayerParameter]:
         """Layers run in this order."""
@@ -261,9 +265,13 @@ class NetState(_message.Message):
     LEVEL_FIELD_NUMBER: _builtins.int
     STAGE_FIELD_NUMBER: _builtins.int
     phase: Global___Phase.ValueType
+    """TRAIN or TEST."""
     level: _builtins.int
+    """A number that a rule's `min_level` and `max_level` are compared with."""
     @_builtins.property
-    def stage(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def stage(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Words that a rule's `stage` and `not_stage` look for."""
+
     def __init__(
         self,
         *,
@@ -291,8 +299,9 @@ class NetStateRule(_message.Message):
     STAGE_FIELD_NUMBER: _builtins.int
     NOT_STAGE_FIELD_NUMBER: _builtins.int
     phase: Global___Phase.ValueType
+    """The net must be in this phase."""
     min_level: _builtins.int
-    """Both bounds are inclusive."""
+    """The net's level must be from `min_level` to `max_level`, both included."""
     max_level: _builtins.int
     @_builtins.property
     def stage(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -345,7 +354,9 @@ class ParamSpec(_message.Message):
     share_mode: Global___ParamSpec.DimCheckMode.ValueType
     """STRICT sharing needs equal shapes; PERMISSIVE needs only equal sizes."""
     lr_mult: _builtins.float
-    """These multiply the solver's rate and weight decay. A rate of 0 freezes the parameter."""
+    """This multiplies the solver's rate, and `decay_mult` its weight decay. A rate of 0 freezes the
+    parameter.
+    """
     decay_mult: _builtins.float
     def __init__(
         self,
@@ -397,10 +408,12 @@ class FillerParameter(_message.Message):
     value: _builtins.float
     """For constant."""
     min: _builtins.float
-    """For uniform."""
+    """For uniform: values lie between `min` and `max`."""
     max: _builtins.float
     mean: _builtins.float
-    """For gaussian. A `sparse` of n keeps each value with probability n / shape[0]; -1 keeps all."""
+    """For gaussian, with the standard deviation `std`. A `sparse` of n keeps each value with
+    probability n / shape[0]; -1 keeps all.
+    """
     std: _builtins.float
     sparse: _builtins.int
     variance_norm: Global___FillerParameter.VarianceNorm.ValueType
@@ -499,7 +512,9 @@ class LayerParameter(_message.Message):
     name: _builtins.str
     """Weights in a .caffemodel find their layer by this name alone."""
     type: _builtins.str
+    """What the layer computes, such as "Convolution"."""
     phase: Global___Phase.ValueType
+    """Makes the layer behave as in this phase, whichever phase its net is in."""
     @_builtins.property
     def bottom(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Inputs and outputs, by name. A top named like its bottom overwrites it."""
@@ -511,7 +526,9 @@ class LayerParameter(_message.Message):
         """One for each top: how much of its sum goes into the loss."""
 
     @_builtins.property
-    def param(self) -> _containers.RepeatedCompositeFieldContainer[Global___ParamSpec]: ...
+    def param(self) -> _containers.RepeatedCompositeFieldContainer[Global___ParamSpec]:
+        """One for each of the layer's parameters, in order: how it is trained and shared."""
+
     @_builtins.property
     def blobs(self) -> _containers.RepeatedCompositeFieldContainer[Global___BlobProto]:
         """The learned values. Present in a .caffemodel only."""
@@ -825,14 +842,18 @@ class SolverParameter(_message.Message):
     """
     train_net: _builtins.str
     test_interval: _builtins.int
+    """How many steps pass between tests. 0 means that there are none."""
     test_compute_loss: _builtins.bool
+    """Ignored: a test reports each output of its net, losses included."""
     test_initialization: _builtins.bool
+    """Whether to test before the first step too."""
     base_lr: _builtins.float
     """The learning rate before `lr_policy` changes it."""
     display: _builtins.int
     """Report the loss every so many steps, averaged over the last `average_loss` of them."""
     average_loss: _builtins.int
     max_iter: _builtins.int
+    """The step at which training ends."""
     iter_size: _builtins.int
     """Add up the gradients of this many batches before each update."""
     lr_policy: _builtins.str
@@ -843,18 +864,28 @@ class SolverParameter(_message.Message):
     gamma: _builtins.float
     power: _builtins.float
     momentum: _builtins.float
+    """The share of the last update that is kept in the next. Adam and AdaDelta use it as a decay
+    rate.
+    """
     weight_decay: _builtins.float
+    """How strongly each parameter is pulled towards 0."""
     regularization_type: _builtins.str
+    """"L2" pulls in proportion to the parameter, and "L1" by its sign alone."""
     stepsize: _builtins.int
+    """For the step policy, the steps between drops. For sigmoid, the step of the half-way point."""
     clip_gradients: _builtins.float
     """If not negative, shrink the gradients whenever their joint L2 norm is larger than this."""
     snapshot: _builtins.int
     """Save every so many steps, to files whose names start with `snapshot_prefix`."""
     snapshot_prefix: _builtins.str
     snapshot_diff: _builtins.bool
+    """Whether a snapshot holds the parameters' gradients too."""
     snapshot_format: Global___SolverParameter.SnapshotFormat.ValueType
+    """The format of the weights and the state that are saved."""
     solver_mode: Global___SolverParameter.SolverMode.ValueType
+    """Where to train. With GPU and no GPU to be found, the CPU is used, with a warning."""
     device_id: _builtins.int
+    """The number of the GPU."""
     random_seed: _builtins.int
     """Negative means a different run every time."""
     type: _builtins.str
@@ -864,29 +895,45 @@ class SolverParameter(_message.Message):
     momentum2: _builtins.float
     """Adam's second decay rate; its first is `momentum`."""
     rms_decay: _builtins.float
+    """The share of its mean of squared gradients that RMSProp keeps at each step."""
     debug_info: _builtins.bool
+    """Ignored."""
     snapshot_after_train: _builtins.bool
+    """Whether to save when training ends."""
     solver_type: Global___SolverParameter.SolverType.ValueType
     """The old spelling of `type`."""
     layer_wise_reduce: _builtins.bool
+    """Ignored: it is for training on several GPUs."""
     @_builtins.property
     def net_param(self) -> Global___NetParameter: ...
     @_builtins.property
-    def test_net(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
-    @_builtins.property
-    def train_net_param(self) -> Global___NetParameter: ...
-    @_builtins.property
-    def test_net_param(self) -> _containers.RepeatedCompositeFieldContainer[Global___NetParameter]: ...
-    @_builtins.property
-    def train_state(self) -> Global___NetState: ...
-    @_builtins.property
-    def test_state(self) -> _containers.RepeatedCompositeFieldContainer[Global___NetState]: ...
-    @_builtins.property
-    def test_iter(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """How many batches each test net is scored on, and how many steps pass between tests."""
+    def test_net(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Files of nets to test with."""
 
     @_builtins.property
-    def stepvalue(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    def train_net_param(self) -> Global___NetParameter:
+        """The net to train, written here and not in a file."""
+
+    @_builtins.property
+    def test_net_param(self) -> _containers.RepeatedCompositeFieldContainer[Global___NetParameter]:
+        """Nets to test with, written here and not in files."""
+
+    @_builtins.property
+    def train_state(self) -> Global___NetState:
+        """The level and stages of the net to train."""
+
+    @_builtins.property
+    def test_state(self) -> _containers.RepeatedCompositeFieldContainer[Global___NetState]:
+        """The level and stages of each test net."""
+
+    @_builtins.property
+    def test_iter(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """How many batches each test net is scored on."""
+
+    @_builtins.property
+    def stepvalue(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """For the multistep policy, each step at which the rate drops."""
+
     @_builtins.property
     def weights(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Weight files to start from."""
@@ -997,14 +1044,15 @@ class TransformationParameter(_message.Message):
     FORCE_COLOR_FIELD_NUMBER: _builtins.int
     FORCE_GRAY_FIELD_NUMBER: _builtins.int
     scale: _builtins.float
+    """What each value is multiplied by, after the mean is subtracted."""
     mirror: _builtins.bool
     """Flip half of the images, at random, left to right."""
     crop_size: _builtins.int
     """Cut out a square: anywhere when training, in the middle when testing."""
     mean_file: _builtins.str
-    """Subtract a whole image, or one value for each channel; not both."""
+    """Subtract the image in this file, or else one `mean_value` for each channel or for all."""
     force_color: _builtins.bool
-    """Decode an encoded image to three channels, or to one."""
+    """Decode an encoded image to three channels, or with `force_gray` to one."""
     force_gray: _builtins.bool
     @_builtins.property
     def mean_value(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
@@ -1057,17 +1105,24 @@ class DataParameter(_message.Message):
     FORCE_ENCODED_COLOR_FIELD_NUMBER: _builtins.int
     PREFETCH_FIELD_NUMBER: _builtins.int
     source: _builtins.str
+    """The database's folder."""
     batch_size: _builtins.int
+    """How many examples each forward pass gives."""
     rand_skip: _builtins.int
+    """Ignored, as in Caffe."""
     backend: Global___DataParameter.DB.ValueType
-    """minicaffe reads LMDB, so a file must say so: the default is the other one."""
+    """LEVELDB, the default, is refused: write `backend: LMDB`."""
     scale: _builtins.float
-    """These four moved to TransformationParameter. Only in a V1 layer do they still count."""
+    """`scale`, `mean_file`, `crop_size` and `mirror` count here only in a V1 layer. Write them in
+    `transform_param`.
+    """
     mean_file: _builtins.str
     crop_size: _builtins.int
     mirror: _builtins.bool
     force_encoded_color: _builtins.bool
+    """Ignored: write `force_color` in `transform_param`."""
     prefetch: _builtins.int
+    """Ignored: a batch is read when it is needed."""
     def __init__(
         self,
         *,
@@ -1109,19 +1164,27 @@ class ImageDataParameter(_message.Message):
     MIRROR_FIELD_NUMBER: _builtins.int
     ROOT_FOLDER_FIELD_NUMBER: _builtins.int
     source: _builtins.str
+    """The text file that lists the images."""
     batch_size: _builtins.int
+    """How many examples each forward pass gives."""
     rand_skip: _builtins.int
+    """Start after a random number of images, fewer than this."""
     shuffle: _builtins.bool
+    """Whether each pass through the list is in a new random order."""
     new_height: _builtins.int
-    """Resize every image to this; 0 leaves it as it is."""
+    """Resize every image to `new_height` by `new_width`. Give both or neither."""
     new_width: _builtins.int
     is_color: _builtins.bool
+    """Whether images are read with three channels or with one."""
     scale: _builtins.float
-    """These four moved to TransformationParameter. Only in a V1 layer do they still count."""
+    """`scale`, `mean_file`, `crop_size` and `mirror` count here only in a V1 layer. Write them in
+    `transform_param`.
+    """
     mean_file: _builtins.str
     crop_size: _builtins.int
     mirror: _builtins.bool
     root_folder: _builtins.str
+    """Text that is put in front of each path. End it with a slash."""
     def __init__(
         self,
         *,
@@ -1156,8 +1219,11 @@ class HDF5DataParameter(_message.Message):
     BATCH_SIZE_FIELD_NUMBER: _builtins.int
     SHUFFLE_FIELD_NUMBER: _builtins.int
     source: _builtins.str
+    """The text file that lists the HDF5 files."""
     batch_size: _builtins.int
+    """How many examples each forward pass gives."""
     shuffle: _builtins.bool
+    """Whether the files, and the rows within each, come in a random order."""
     def __init__(
         self,
         *,
@@ -1181,7 +1247,9 @@ class InputParameter(_message.Message):
 
     SHAPE_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def shape(self) -> _containers.RepeatedCompositeFieldContainer[Global___BlobShape]: ...
+    def shape(self) -> _containers.RepeatedCompositeFieldContainer[Global___BlobShape]:
+        """One shape for each top, or one for all."""
+
     def __init__(
         self,
         *,
@@ -1206,7 +1274,9 @@ class MemoryDataParameter(_message.Message):
     HEIGHT_FIELD_NUMBER: _builtins.int
     WIDTH_FIELD_NUMBER: _builtins.int
     batch_size: _builtins.int
+    """How many examples each forward pass gives."""
     channels: _builtins.int
+    """The shape of one example: `channels`, `height` and `width`."""
     height: _builtins.int
     width: _builtins.int
     def __init__(
@@ -1238,11 +1308,17 @@ class DummyDataParameter(_message.Message):
     HEIGHT_FIELD_NUMBER: _builtins.int
     WIDTH_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def data_filler(self) -> _containers.RepeatedCompositeFieldContainer[Global___FillerParameter]: ...
+    def data_filler(self) -> _containers.RepeatedCompositeFieldContainer[Global___FillerParameter]:
+        """One filler for each top, or one for all. With none, the tops are 0."""
+
     @_builtins.property
-    def shape(self) -> _containers.RepeatedCompositeFieldContainer[Global___BlobShape]: ...
+    def shape(self) -> _containers.RepeatedCompositeFieldContainer[Global___BlobShape]:
+        """One shape for each top, or one for all."""
+
     @_builtins.property
-    def num(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    def num(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The old way to give `shape`: `num`, `channels`, `height` and `width`."""
+
     @_builtins.property
     def channels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property
@@ -1310,8 +1386,13 @@ class ConvolutionParameter(_message.Message):
     AXIS_FIELD_NUMBER: _builtins.int
     FORCE_ND_IM2COL_FIELD_NUMBER: _builtins.int
     num_output: _builtins.int
+    """The number of channels in the top."""
     bias_term: _builtins.bool
+    """Whether a learned bias is added."""
     pad_h: _builtins.int
+    """Another way to give height and width: `pad_h`, `pad_w`, `kernel_h`, `kernel_w`, `stride_h` and
+    `stride_w`.
+    """
     pad_w: _builtins.int
     kernel_h: _builtins.int
     kernel_w: _builtins.int
@@ -1320,21 +1401,33 @@ class ConvolutionParameter(_message.Message):
     group: _builtins.int
     """Split the channels into this many groups, each with filters of its own."""
     engine: Global___ConvolutionParameter.Engine.ValueType
-    """Chooses between Caffe's kernels and cuDNN's. No `engine` changes a result."""
+    """Ignored: it chooses between Caffe's own kernels and cuDNN's."""
     axis: _builtins.int
+    """The axis of the channels. Any other than 1 is refused."""
     force_nd_im2col: _builtins.bool
+    """Ignored: it does not change the result."""
     @_builtins.property
     def pad(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Give each of these once for both axes, or twice for height and width."""
+        """The zeros added on each side. Give this and the next three once for both axes, or twice for
+        height and width. A third axis is refused.
+        """
 
     @_builtins.property
-    def kernel_size(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    def kernel_size(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The size of the window."""
+
     @_builtins.property
-    def stride(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    def stride(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """How far the window moves at a time; 1 unless given."""
+
     @_builtins.property
-    def dilation(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    def dilation(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """How far apart the window's cells are; 1 unless given."""
+
     @_builtins.property
-    def weight_filler(self) -> Global___FillerParameter: ...
+    def weight_filler(self) -> Global___FillerParameter:
+        """How the weights get their first values; `bias_filler` says it for the bias."""
+
     @_builtins.property
     def bias_filler(self) -> Global___FillerParameter: ...
     def __init__(
@@ -1380,12 +1473,17 @@ class InnerProductParameter(_message.Message):
     AXIS_FIELD_NUMBER: _builtins.int
     TRANSPOSE_FIELD_NUMBER: _builtins.int
     num_output: _builtins.int
+    """The number of outputs for each row."""
     bias_term: _builtins.bool
+    """Whether a learned bias is added."""
     axis: _builtins.int
+    """The first of the axes that make up one row."""
     transpose: _builtins.bool
     """Store W as (inputs, outputs), not (outputs, inputs)."""
     @_builtins.property
-    def weight_filler(self) -> Global___FillerParameter: ...
+    def weight_filler(self) -> Global___FillerParameter:
+        """How the weights get their first values; `bias_filler` says it for the bias."""
+
     @_builtins.property
     def bias_filler(self) -> Global___FillerParameter: ...
     def __init__(
@@ -1420,7 +1518,9 @@ class BatchNormParameter(_message.Message):
     use_global_stats: _builtins.bool
     """Use the stored statistics, not the batch's. Unset, that happens in the TEST phase."""
     moving_average_fraction: _builtins.float
+    """The share of the stored statistics that is kept at each training step."""
     eps: _builtins.float
+    """Added to the variance, to keep from dividing by zero."""
     def __init__(
         self,
         *,
@@ -1448,12 +1548,19 @@ class ScaleParameter(_message.Message):
     BIAS_TERM_FIELD_NUMBER: _builtins.int
     BIAS_FILLER_FIELD_NUMBER: _builtins.int
     axis: _builtins.int
+    """The axis of the first bottom at which the factor's shape starts."""
     num_axes: _builtins.int
+    """How many axes a learned factor has; -1 means all from `axis` on."""
     bias_term: _builtins.bool
+    """Whether a learned bias is added."""
     @_builtins.property
-    def filler(self) -> Global___FillerParameter: ...
+    def filler(self) -> Global___FillerParameter:
+        """How a learned factor gets its first values. Without one, they are 1."""
+
     @_builtins.property
-    def bias_filler(self) -> Global___FillerParameter: ...
+    def bias_filler(self) -> Global___FillerParameter:
+        """How the bias gets its first values."""
+
     def __init__(
         self,
         *,
@@ -1481,9 +1588,13 @@ class BiasParameter(_message.Message):
     NUM_AXES_FIELD_NUMBER: _builtins.int
     FILLER_FIELD_NUMBER: _builtins.int
     axis: _builtins.int
+    """The axis of the first bottom at which the bias's shape starts."""
     num_axes: _builtins.int
+    """How many axes a learned bias has; -1 means all from `axis` on."""
     @_builtins.property
-    def filler(self) -> Global___FillerParameter: ...
+    def filler(self) -> Global___FillerParameter:
+        """How a learned bias gets its first values."""
+
     def __init__(
         self,
         *,
@@ -1508,8 +1619,11 @@ class PReLUParameter(_message.Message):
     FILLER_FIELD_NUMBER: _builtins.int
     CHANNEL_SHARED_FIELD_NUMBER: _builtins.int
     channel_shared: _builtins.bool
+    """Whether all the channels have one slope."""
     @_builtins.property
-    def filler(self) -> Global___FillerParameter: ...
+    def filler(self) -> Global___FillerParameter:
+        """How the slopes get their first values. Without one, they are 0.25."""
+
     def __init__(
         self,
         *,
@@ -1591,17 +1705,23 @@ class PoolingParameter(_message.Message):
     ROUND_MODE_FIELD_NUMBER: _builtins.int
     CEIL_MODE_FIELD_NUMBER: _builtins.int
     pool: Global___PoolingParameter.PoolMethod.ValueType
+    """Take each window's largest value, or its mean. STOCHASTIC is refused."""
     pad: _builtins.int
+    """The padding on each side: for both axes, or as `pad_h` and `pad_w`."""
     pad_h: _builtins.int
     pad_w: _builtins.int
     kernel_size: _builtins.int
+    """The size of the window: for both axes, or as `kernel_h` and `kernel_w`."""
     kernel_h: _builtins.int
     kernel_w: _builtins.int
     stride: _builtins.int
+    """How far the window moves at a time: for both axes, or as `stride_h` and `stride_w`."""
     stride_h: _builtins.int
     stride_w: _builtins.int
     engine: Global___PoolingParameter.Engine.ValueType
+    """Ignored: it chooses between Caffe's own kernels and cuDNN's."""
     global_pooling: _builtins.bool
+    """Whether the window is the whole image."""
     round_mode: Global___PoolingParameter.RoundMode.ValueType
     """Unlike a convolution's, the output size is rounded up unless this says otherwise."""
     ceil_mode: _builtins.bool
@@ -1675,12 +1795,16 @@ class LRNParameter(_message.Message):
     K_FIELD_NUMBER: _builtins.int
     ENGINE_FIELD_NUMBER: _builtins.int
     local_size: _builtins.int
+    """The width of the neighbourhood, which must be odd."""
     alpha: _builtins.float
+    """The result is x (k + `alpha` * mean of the neighbours' squares)^-`beta`."""
     beta: _builtins.float
     norm_region: Global___LRNParameter.NormRegion.ValueType
+    """Whether the neighbours are in nearby channels, or in a square around the position."""
     k: _builtins.float
-    """Within a channel, Caffe uses 1 whatever this says."""
+    """The constant in that sum. Within a channel, Caffe uses 1 whatever this says."""
     engine: Global___LRNParameter.Engine.ValueType
+    """Ignored: it chooses between Caffe's own kernels and cuDNN's."""
     def __init__(
         self,
         *,
@@ -1707,6 +1831,7 @@ class DropoutParameter(_message.Message):
 
     DROPOUT_RATIO_FIELD_NUMBER: _builtins.int
     dropout_ratio: _builtins.float
+    """The share of the values that become 0 in training: at least 0, and below 1."""
     def __init__(
         self,
         *,
@@ -1744,7 +1869,9 @@ class ReLUParameter(_message.Message):
     NEGATIVE_SLOPE_FIELD_NUMBER: _builtins.int
     ENGINE_FIELD_NUMBER: _builtins.int
     negative_slope: _builtins.float
+    """What a value below 0 is multiplied by."""
     engine: Global___ReLUParameter.Engine.ValueType
+    """Ignored: it chooses between Caffe's own kernels and cuDNN's."""
     def __init__(
         self,
         *,
@@ -1782,6 +1909,7 @@ class SigmoidParameter(_message.Message):
 
     ENGINE_FIELD_NUMBER: _builtins.int
     engine: Global___SigmoidParameter.Engine.ValueType
+    """Ignored: it chooses between Caffe's own kernels and cuDNN's."""
     def __init__(
         self,
         *,
@@ -1818,6 +1946,7 @@ class TanHParameter(_message.Message):
 
     ENGINE_FIELD_NUMBER: _builtins.int
     engine: Global___TanHParameter.Engine.ValueType
+    """Ignored: it chooses between Caffe's own kernels and cuDNN's."""
     def __init__(
         self,
         *,
@@ -1841,6 +1970,7 @@ class PowerParameter(_message.Message):
     SCALE_FIELD_NUMBER: _builtins.int
     SHIFT_FIELD_NUMBER: _builtins.int
     power: _builtins.float
+    """The result is (`shift` + `scale` * x)^`power`."""
     scale: _builtins.float
     shift: _builtins.float
     def __init__(
@@ -1882,7 +2012,9 @@ class SoftmaxParameter(_message.Message):
     ENGINE_FIELD_NUMBER: _builtins.int
     AXIS_FIELD_NUMBER: _builtins.int
     engine: Global___SoftmaxParameter.Engine.ValueType
+    """Ignored: it chooses between Caffe's own kernels and cuDNN's."""
     axis: _builtins.int
+    """The axis of the classes."""
     def __init__(
         self,
         *,
@@ -1922,7 +2054,9 @@ class EltwiseParameter(_message.Message):
     COEFF_FIELD_NUMBER: _builtins.int
     STABLE_PROD_GRAD_FIELD_NUMBER: _builtins.int
     operation: Global___EltwiseParameter.EltwiseOp.ValueType
+    """Take the product, the sum or the largest."""
     stable_prod_grad: _builtins.bool
+    """Ignored: the gradient of a product is always computed without dividing."""
     @_builtins.property
     def coeff(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """For SUM: a weight for each bottom."""
@@ -1951,6 +2085,7 @@ class ConcatParameter(_message.Message):
     AXIS_FIELD_NUMBER: _builtins.int
     CONCAT_DIM_FIELD_NUMBER: _builtins.int
     axis: _builtins.int
+    """The axis that grows. `concat_dim` is its old name."""
     concat_dim: _builtins.int
     def __init__(
         self,
@@ -1978,9 +2113,13 @@ class SliceParameter(_message.Message):
     SLICE_POINT_FIELD_NUMBER: _builtins.int
     SLICE_DIM_FIELD_NUMBER: _builtins.int
     axis: _builtins.int
+    """The axis to cut along."""
     slice_dim: _builtins.int
+    """The old name of `axis`."""
     @_builtins.property
-    def slice_point(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    def slice_point(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Where each top after the first starts. With none, the parts are equal."""
+
     def __init__(
         self,
         *,
@@ -2005,8 +2144,11 @@ class CropParameter(_message.Message):
     AXIS_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
     axis: _builtins.int
+    """The first axis to crop."""
     @_builtins.property
-    def offset(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    def offset(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Where the part that is kept starts: one for each cropped axis, or one for all."""
+
     def __init__(
         self,
         *,
@@ -2030,6 +2172,7 @@ class FlattenParameter(_message.Message):
     AXIS_FIELD_NUMBER: _builtins.int
     END_AXIS_FIELD_NUMBER: _builtins.int
     axis: _builtins.int
+    """The axes from `axis` to `end_axis`, both included, become one."""
     end_axis: _builtins.int
     def __init__(
         self,
@@ -2055,9 +2198,12 @@ class ReshapeParameter(_message.Message):
     AXIS_FIELD_NUMBER: _builtins.int
     NUM_AXES_FIELD_NUMBER: _builtins.int
     axis: _builtins.int
+    """Only `num_axes` axes, from `axis` on, are replaced. -1 means all the rest."""
     num_axes: _builtins.int
     @_builtins.property
-    def shape(self) -> Global___BlobShape: ...
+    def shape(self) -> Global___BlobShape:
+        """The new sizes. 0 keeps the bottom's size, and one -1 stands for whatever is left."""
+
     def __init__(
         self,
         *,
@@ -2103,6 +2249,7 @@ class LossParameter(_message.Message):
     NORMALIZATION_FIELD_NUMBER: _builtins.int
     NORMALIZE_FIELD_NUMBER: _builtins.int
     ignore_label: _builtins.int
+    """A label that adds nothing to the loss."""
     normalization: Global___LossParameter.NormalizationMode.ValueType
     """Divide by the count of all labels (FULL), of those not ignored (VALID), by the batch size, or
     not at all.
@@ -2133,7 +2280,9 @@ class ContrastiveLossParameter(_message.Message):
     MARGIN_FIELD_NUMBER: _builtins.int
     LEGACY_VERSION_FIELD_NUMBER: _builtins.int
     margin: _builtins.float
+    """How far apart an unlike pair must be to cost nothing."""
     legacy_version: _builtins.bool
+    """An unlike pair at the distance d costs margin - d^2, and not (margin - d)^2."""
     def __init__(
         self,
         *,
@@ -2158,8 +2307,11 @@ class AccuracyParameter(_message.Message):
     AXIS_FIELD_NUMBER: _builtins.int
     IGNORE_LABEL_FIELD_NUMBER: _builtins.int
     top_k: _builtins.int
+    """An answer is right if the label is among this many highest scores."""
     axis: _builtins.int
+    """The axis of the classes."""
     ignore_label: _builtins.int
+    """A label that is not counted."""
     def __init__(
         self,
         *,
@@ -2177,9 +2329,7 @@ Global___AccuracyParameter: _TypeAlias = AccuracyParameter  # noqa: Y015
 
 @_typing.final
 class ArgMaxParameter(_message.Message):
-    """Layers that minicaffe does not run. They are here so that a file that has one still parses, and
-    the error can name the layer.
-    """
+    """Further layers that minicaffe runs."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -2187,8 +2337,11 @@ class ArgMaxParameter(_message.Message):
     TOP_K_FIELD_NUMBER: _builtins.int
     AXIS_FIELD_NUMBER: _builtins.int
     out_max_val: _builtins.bool
+    """Give the values too. With an `axis`, give them in place of their places."""
     top_k: _builtins.int
+    """How many of the largest values to find."""
     axis: _builtins.int
+    """The axis to search along. Without one, each example is searched whole."""
     def __init__(
         self,
         *,
@@ -2205,33 +2358,12 @@ class ArgMaxParameter(_message.Message):
 Global___ArgMaxParameter: _TypeAlias = ArgMaxParameter  # noqa: Y015
 
 @_typing.final
-class ClipParameter(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    MIN_FIELD_NUMBER: _builtins.int
-    MAX_FIELD_NUMBER: _builtins.int
-    min: _builtins.float
-    max: _builtins.float
-    def __init__(
-        self,
-        *,
-        min: _builtins.float | None = ...,
-        max: _builtins.float | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["max", b"max", "min", b"min"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["max", b"max", "min", b"min"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___ClipParameter: _TypeAlias = ClipParameter  # noqa: Y015
-
-@_typing.final
 class ELUParameter(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     ALPHA_FIELD_NUMBER: _builtins.int
     alpha: _builtins.float
+    """Below 0, the result is alpha (exp(x) - 1)."""
     def __init__(
         self,
         *,
@@ -2255,10 +2387,15 @@ class EmbedParameter(_message.Message):
     WEIGHT_FILLER_FIELD_NUMBER: _builtins.int
     BIAS_FILLER_FIELD_NUMBER: _builtins.int
     num_output: _builtins.int
+    """The length of each row of the table."""
     input_dim: _builtins.int
+    """The number of rows. The bottom holds whole numbers from 0 to one less than this."""
     bias_term: _builtins.bool
+    """Whether a learned bias is added."""
     @_builtins.property
-    def weight_filler(self) -> Global___FillerParameter: ...
+    def weight_filler(self) -> Global___FillerParameter:
+        """How the weights get their first values; `bias_filler` says it for the bias."""
+
     @_builtins.property
     def bias_filler(self) -> Global___FillerParameter: ...
     def __init__(
@@ -2286,6 +2423,7 @@ class ExpParameter(_message.Message):
     SCALE_FIELD_NUMBER: _builtins.int
     SHIFT_FIELD_NUMBER: _builtins.int
     base: _builtins.float
+    """The result is `base`^(`shift` + `scale` * x). A base of -1 means e."""
     scale: _builtins.float
     shift: _builtins.float
     def __init__(
@@ -2302,25 +2440,6 @@ class ExpParameter(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ExpParameter: _TypeAlias = ExpParameter  # noqa: Y015
-
-@_typing.final
-class HDF5OutputParameter(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    FILE_NAME_FIELD_NUMBER: _builtins.int
-    file_name: _builtins.str
-    def __init__(
-        self,
-        *,
-        file_name: _builtins.str | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["file_name", b"file_name"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["file_name", b"file_name"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___HDF5OutputParameter: _TypeAlias = HDF5OutputParameter  # noqa: Y015
 
 @_typing.final
 class HingeLossParameter(_message.Message):
@@ -2341,6 +2460,7 @@ class HingeLossParameter(_message.Message):
 
     NORM_FIELD_NUMBER: _builtins.int
     norm: Global___HingeLossParameter.Norm.ValueType
+    """Add up the amounts by which scores miss their margin (L1), or their squares (L2)."""
     def __init__(
         self,
         *,
@@ -2355,28 +2475,6 @@ class HingeLossParameter(_message.Message):
 Global___HingeLossParameter: _TypeAlias = HingeLossParameter  # noqa: Y015
 
 @_typing.final
-class InfogainLossParameter(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    SOURCE_FIELD_NUMBER: _builtins.int
-    AXIS_FIELD_NUMBER: _builtins.int
-    source: _builtins.str
-    axis: _builtins.int
-    def __init__(
-        self,
-        *,
-        source: _builtins.str | None = ...,
-        axis: _builtins.int | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "source", b"source"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "source", b"source"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___InfogainLossParameter: _TypeAlias = InfogainLossParameter  # noqa: Y015
-
-@_typing.final
 class LogParameter(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -2384,6 +2482,7 @@ class LogParameter(_message.Message):
     SCALE_FIELD_NUMBER: _builtins.int
     SHIFT_FIELD_NUMBER: _builtins.int
     base: _builtins.float
+    """The result is the logarithm of `shift` + `scale` * x to this base, where -1 means e."""
     scale: _builtins.float
     shift: _builtins.float
     def __init__(
@@ -2409,8 +2508,11 @@ class MVNParameter(_message.Message):
     ACROSS_CHANNELS_FIELD_NUMBER: _builtins.int
     EPS_FIELD_NUMBER: _builtins.int
     normalize_variance: _builtins.bool
+    """Whether to divide by the standard deviation, after subtracting the mean."""
     across_channels: _builtins.bool
+    """Whether all the channels of an image are normalised together."""
     eps: _builtins.float
+    """Added to the standard deviation, to keep from dividing by zero."""
     def __init__(
         self,
         *,
@@ -2425,6 +2527,194 @@ class MVNParameter(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___MVNParameter: _TypeAlias = MVNParameter  # noqa: Y015
+
+@_typing.final
+class PythonParameter(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODULE_FIELD_NUMBER: _builtins.int
+    LAYER_FIELD_NUMBER: _builtins.int
+    PARAM_STR_FIELD_NUMBER: _builtins.int
+    SHARE_IN_PARALLEL_FIELD_NUMBER: _builtins.int
+    module: _builtins.str
+    """The module that holds the class. The program, or `--layers`, must have imported it."""
+    layer: _builtins.str
+    """The name of the class, which is a subclass of `caffe.Layer`."""
+    param_str: _builtins.str
+    """Any text. The object finds it in `self.param_str`."""
+    share_in_parallel: _builtins.bool
+    """Ignored: it is for training on several GPUs."""
+    def __init__(
+        self,
+        *,
+        module: _builtins.str | None = ...,
+        layer: _builtins.str | None = ...,
+        param_str: _builtins.str | None = ...,
+        share_in_parallel: _builtins.bool | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["layer", b"layer", "module", b"module", "param_str", b"param_str", "share_in_parallel", b"share_in_parallel"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["layer", b"layer", "module", b"module", "param_str", b"param_str", "share_in_parallel", b"share_in_parallel"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PythonParameter: _TypeAlias = PythonParameter  # noqa: Y015
+
+@_typing.final
+class ReductionParameter(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    class _ReductionOp:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _ReductionOpEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[ReductionParameter._ReductionOp.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        SUM: ReductionParameter._ReductionOp.ValueType  # 1
+        ASUM: ReductionParameter._ReductionOp.ValueType  # 2
+        SUMSQ: ReductionParameter._ReductionOp.ValueType  # 3
+        MEAN: ReductionParameter._ReductionOp.ValueType  # 4
+
+    class ReductionOp(_ReductionOp, metaclass=_ReductionOpEnumTypeWrapper): ...
+    SUM: ReductionParameter.ReductionOp.ValueType  # 1
+    ASUM: ReductionParameter.ReductionOp.ValueType  # 2
+    SUMSQ: ReductionParameter.ReductionOp.ValueType  # 3
+    MEAN: ReductionParameter.ReductionOp.ValueType  # 4
+
+    OPERATION_FIELD_NUMBER: _builtins.int
+    AXIS_FIELD_NUMBER: _builtins.int
+    COEFF_FIELD_NUMBER: _builtins.int
+    operation: Global___ReductionParameter.ReductionOp.ValueType
+    """The sum, the sum of absolute values, the sum of squares, or the mean."""
+    axis: _builtins.int
+    """The first axis that is reduced. With 0, the top is one number."""
+    coeff: _builtins.float
+    """What the result is multiplied by."""
+    def __init__(
+        self,
+        *,
+        operation: Global___ReductionParameter.ReductionOp.ValueType | None = ...,
+        axis: _builtins.int | None = ...,
+        coeff: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "coeff", b"coeff", "operation", b"operation"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "coeff", b"coeff", "operation", b"operation"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReductionParameter: _TypeAlias = ReductionParameter  # noqa: Y015
+
+@_typing.final
+class ThresholdParameter(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    THRESHOLD_FIELD_NUMBER: _builtins.int
+    threshold: _builtins.float
+    """A value above this becomes 1, and any other becomes 0."""
+    def __init__(
+        self,
+        *,
+        threshold: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["threshold", b"threshold"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["threshold", b"threshold"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ThresholdParameter: _TypeAlias = ThresholdParameter  # noqa: Y015
+
+@_typing.final
+class TileParameter(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AXIS_FIELD_NUMBER: _builtins.int
+    TILES_FIELD_NUMBER: _builtins.int
+    axis: _builtins.int
+    """The axis that grows."""
+    tiles: _builtins.int
+    """The number of copies, at least 1."""
+    def __init__(
+        self,
+        *,
+        axis: _builtins.int | None = ...,
+        tiles: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "tiles", b"tiles"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "tiles", b"tiles"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TileParameter: _TypeAlias = TileParameter  # noqa: Y015
+
+@_typing.final
+class ClipParameter(_message.Message):
+    """Layers that minicaffe does not run. They are here so that a file that has one still parses, and
+    the error can name the layer.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MIN_FIELD_NUMBER: _builtins.int
+    MAX_FIELD_NUMBER: _builtins.int
+    min: _builtins.float
+    max: _builtins.float
+    def __init__(
+        self,
+        *,
+        min: _builtins.float | None = ...,
+        max: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["max", b"max", "min", b"min"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["max", b"max", "min", b"min"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ClipParameter: _TypeAlias = ClipParameter  # noqa: Y015
+
+@_typing.final
+class HDF5OutputParameter(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILE_NAME_FIELD_NUMBER: _builtins.int
+    file_name: _builtins.str
+    def __init__(
+        self,
+        *,
+        file_name: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["file_name", b"file_name"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file_name", b"file_name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HDF5OutputParameter: _TypeAlias = HDF5OutputParameter  # noqa: Y015
+
+@_typing.final
+class InfogainLossParameter(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    AXIS_FIELD_NUMBER: _builtins.int
+    source: _builtins.str
+    axis: _builtins.int
+    def __init__(
+        self,
+        *,
+        source: _builtins.str | None = ...,
+        axis: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "source", b"source"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___InfogainLossParameter: _TypeAlias = InfogainLossParameter  # noqa: Y015
 
 @_typing.final
 class ParameterParameter(_message.Message):
@@ -2445,34 +2735,6 @@ class ParameterParameter(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ParameterParameter: _TypeAlias = ParameterParameter  # noqa: Y015
-
-@_typing.final
-class PythonParameter(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    MODULE_FIELD_NUMBER: _builtins.int
-    LAYER_FIELD_NUMBER: _builtins.int
-    PARAM_STR_FIELD_NUMBER: _builtins.int
-    SHARE_IN_PARALLEL_FIELD_NUMBER: _builtins.int
-    module: _builtins.str
-    layer: _builtins.str
-    param_str: _builtins.str
-    share_in_parallel: _builtins.bool
-    def __init__(
-        self,
-        *,
-        module: _builtins.str | None = ...,
-        layer: _builtins.str | None = ...,
-        param_str: _builtins.str | None = ...,
-        share_in_parallel: _builtins.bool | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["layer", b"layer", "module", b"module", "param_str", b"param_str", "share_in_parallel", b"share_in_parallel"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["layer", b"layer", "module", b"module", "param_str", b"param_str", "share_in_parallel", b"share_in_parallel"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___PythonParameter: _TypeAlias = PythonParameter  # noqa: Y015
 
 @_typing.final
 class RecurrentParameter(_message.Message):
@@ -2506,48 +2768,6 @@ class RecurrentParameter(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RecurrentParameter: _TypeAlias = RecurrentParameter  # noqa: Y015
-
-@_typing.final
-class ReductionParameter(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    class _ReductionOp:
-        ValueType = _typing.NewType("ValueType", _builtins.int)
-        V: _TypeAlias = ValueType  # noqa: Y015
-
-    class _ReductionOpEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[ReductionParameter._ReductionOp.ValueType], _builtins.type):
-        DESCRIPTOR: _descriptor.EnumDescriptor
-        SUM: ReductionParameter._ReductionOp.ValueType  # 1
-        ASUM: ReductionParameter._ReductionOp.ValueType  # 2
-        SUMSQ: ReductionParameter._ReductionOp.ValueType  # 3
-        MEAN: ReductionParameter._ReductionOp.ValueType  # 4
-
-    class ReductionOp(_ReductionOp, metaclass=_ReductionOpEnumTypeWrapper): ...
-    SUM: ReductionParameter.ReductionOp.ValueType  # 1
-    ASUM: ReductionParameter.ReductionOp.ValueType  # 2
-    SUMSQ: ReductionParameter.ReductionOp.ValueType  # 3
-    MEAN: ReductionParameter.ReductionOp.ValueType  # 4
-
-    OPERATION_FIELD_NUMBER: _builtins.int
-    AXIS_FIELD_NUMBER: _builtins.int
-    COEFF_FIELD_NUMBER: _builtins.int
-    operation: Global___ReductionParameter.ReductionOp.ValueType
-    axis: _builtins.int
-    coeff: _builtins.float
-    def __init__(
-        self,
-        *,
-        operation: Global___ReductionParameter.ReductionOp.ValueType | None = ...,
-        axis: _builtins.int | None = ...,
-        coeff: _builtins.float | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "coeff", b"coeff", "operation", b"operation"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "coeff", b"coeff", "operation", b"operation"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___ReductionParameter: _TypeAlias = ReductionParameter  # noqa: Y015
 
 @_typing.final
 class SPPParameter(_message.Message):
@@ -2622,47 +2842,6 @@ class SwishParameter(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SwishParameter: _TypeAlias = SwishParameter  # noqa: Y015
-
-@_typing.final
-class ThresholdParameter(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    THRESHOLD_FIELD_NUMBER: _builtins.int
-    threshold: _builtins.float
-    def __init__(
-        self,
-        *,
-        threshold: _builtins.float | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["threshold", b"threshold"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["threshold", b"threshold"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___ThresholdParameter: _TypeAlias = ThresholdParameter  # noqa: Y015
-
-@_typing.final
-class TileParameter(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    AXIS_FIELD_NUMBER: _builtins.int
-    TILES_FIELD_NUMBER: _builtins.int
-    axis: _builtins.int
-    tiles: _builtins.int
-    def __init__(
-        self,
-        *,
-        axis: _builtins.int | None = ...,
-        tiles: _builtins.int | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "tiles", b"tiles"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["axis", b"axis", "tiles", b"tiles"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___TileParameter: _TypeAlias = TileParameter  # noqa: Y015
 
 @_typing.final
 class WindowDataParameter(_message.Message):

@@ -13,7 +13,7 @@ from minicaffe.cli import main
 from minicaffe.errors import MinicaffeError
 from minicaffe.proto import wire
 from minicaffe.proto.caffe_pb2 import FillerParameter
-from spec_tests.caffe.nets import dense, make_net
+from spec_tests.caffe.nets import RECORDED, dense, make_net
 from spec_tests.recorded.caffe_cases import inputs, layer
 
 FIELDS = {
@@ -145,6 +145,7 @@ def test_a_forks_weights_load_whatever_numbers_its_settings_have(tmp_path):
 
 
 @pytest.mark.spec("CAFFE-10")
+@pytest.mark.filterwarnings("default")
 def test_show_and_draw_go_past_an_unknown_layer(tmp_path, capsys):
     path, picture = str(tmp_path / "net.prototxt"), tmp_path / "net.dot"
     (tmp_path / "net.prototxt").write_text(
@@ -162,3 +163,36 @@ def test_show_and_draw_go_past_an_unknown_layer(tmp_path, capsys):
         assert main(["draw", path, str(picture), *flags]) == 0
         text = picture.read_text(encoding="utf-8")
         assert "Upsample" in text and ("Upsample ?" in text and "FC" in text) == marked
+
+
+@pytest.mark.spec("CAFFE-10", "FILE-2")
+@pytest.mark.parametrize(
+    ("text", "blamed"),
+    [
+        (layer("ReLU", "missing", "y"), False),
+        (layer("Pooling", "x", "y", "pooling_param { kernel_size: 2 pad: 2 }"), False),
+        (layer("Reshape", "x", "y", "reshape_param { shape { dim: 11 } }"), True),
+    ],
+)
+def test_show_blames_its_guess_at_the_data_only_for_a_shape(text, blamed, tmp_path, capsys):
+    source = 'data_param { source: "absent" backend: LMDB batch_size: 2 }'
+    (tmp_path / "net.prototxt").write_text(layer("Data", "", "x", source) + text)
+    assert main(["show", str(tmp_path / "net.prototxt")]) == 1
+    assert ("was a guess" in capsys.readouterr().err) == blamed
+
+
+@pytest.mark.spec("CLI-1")
+@pytest.mark.filterwarnings("default")
+def test_a_flag_for_caffe_nets_is_not_ignored_in_silence(tmp_path, capsys):
+    path = str(RECORDED.parent / "caffe2" / "predict_net.pb")
+    for words in (["show", path], ["draw", path, str(tmp_path / "net.dot")]):
+        assert main([*words, "--stage", "deploy"]) == 0
+        assert "--stage is ignored" in capsys.readouterr().err
+
+
+@pytest.mark.spec("FILE-4")
+def test_draw_does_not_overwrite_the_net(tmp_path):
+    path, text = tmp_path / "net.dot", inputs(x=[1])
+    path.write_text(text)
+    assert main(["draw", str(path), str(path)]) == 1
+    assert path.read_text() == text

@@ -272,7 +272,7 @@ def filler(settings):
         (("Pooling", "x", "y", "pooling_param { global_pooling: true stride: 2 }"), "global"),
         (("LRN", "x", "y", "lrn_param { local_size: 4 }"), "odd"),
         (("BatchNorm", "x", "y", "param { lr_mult: 1 }"), "lr_mult"),
-        (("Dropout", "x", "y", "dropout_param { dropout_ratio: 1 }"), "ratio"),
+        (("Dropout", "x", "y", "phase: TRAIN dropout_param { dropout_ratio: 1 }"), "ratio"),
         (("Scale", "x", "y", "scale_param { num_axes: 4 }"), "num_axes"),
         (("Scale", "x v", "y", ""), "shape"),
         (("Eltwise", "x v", "y", ""), "shape"),
@@ -298,3 +298,33 @@ def test_a_bad_layer_is_refused_by_name_before_anything_is_allocated(description
         assert tracemalloc.get_traced_memory()[1] < 5_000_000
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.spec("CAFFE-6")
+def test_dropout_ignores_its_ratio_in_testing():
+    assert run("Dropout", "dropout_param { dropout_ratio: 1 }", [2, 3]).tolist() == [2, 3]
+
+
+@pytest.mark.spec("CAFFE-6", "FILE-2")
+@pytest.mark.parametrize("wrong", [-1, 3])
+@pytest.mark.parametrize(
+    "text",
+    [
+        layer("HingeLoss", "x label", "y"),
+        layer("Embed", "label", "y", "embed_param { input_dim: 3 num_output: 2 }"),
+    ],
+    ids=["HingeLoss", "Embed"],
+)
+def test_a_label_or_an_index_out_of_range_is_an_error(text, wrong):
+    with pytest.raises(MinicaffeError, match=f"holds {wrong}, not from 0 to 2"):
+        make_net(inputs(x=[1, 3], label=[1]) + text).forward(x=[1, 2, 3], label=[wrong])
+
+
+@pytest.mark.spec("CAFFE-2", "FILE-2")
+def test_a_net_that_needs_a_stage_says_so():
+    source = layer("Input", "", "x", 'include { stage: "deploy" }', "in")
+    advice = '"in" was left out by its rule include { stage: "deploy" }.*--stage'
+    with pytest.raises(MinicaffeError, match=advice):
+        make_net(source + layer("ReLU", "x", "y"))
+    with pytest.warns(UserWarning, match=advice):
+        make_net(source)

@@ -72,7 +72,7 @@ def test_an_absent_target_may_have_any_shape(run, folder, bottoms):
 def test_a_mistake_is_reported_also_without_the_data(run, edit):
     shutil.rmtree("raw_lmdb")
     edit("small.prototxt", "kernel_size: 3", "kernel_size: 3 stride: 0")
-    assert re.search('(?s)"conv".*stride.*a guess', run("show small.prototxt", status=1).err)
+    assert re.search('(?s)"conv".*stride', run("show small.prototxt", status=1).err)
 
 
 def test_groups_deconvolution_and_sharing_are_counted_and_nothing_is_allocated(run, folder):

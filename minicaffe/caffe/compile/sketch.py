@@ -5,6 +5,7 @@ at the data each time. A size on which all the guesses that fit agree does not d
 A layer of an unknown type, and all that follows from it, is kept in the plan without operators.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -42,23 +43,26 @@ def sketches(
     """Return one sketch if the data is all there, and else one for each guess that fits."""
     chosen = choose_layers(net, phase, level, stages)
     fitting: list[Sketch] = []
-    failures: list[str] = []
+    failures: dict[int, list[str]] = {}  # by the number of layers that were translated
     for guess in GUESSES:
-        translator = Translator(chosen, phase, guess)
+        translator = Translator(chosen, phase, guess, net.layer)
         absent = translator.scope.absent_data
         try:
             top_shapes = _add_layers(translator, chosen)
         except LayerError as error:
             if not absent:
                 raise
-            failures.append(f"{error}\nThe data's size was a guess. {next(iter(absent.values()))}")
+            failures.setdefault(len(translator.layers), []).append(str(error))
             continue
         reasons = [(layer.name, reason) for layer, reason in absent.items()]
         fitting.append(Sketch(translator.plan(net), top_shapes, reasons))
         if not absent:
             break
     if not fitting:
-        raise LayerError(failures[0])
+        problem, *others = dict.fromkeys(failures[max(failures)])
+        if others or re.search(r"\(\d+,", problem):  # It changes with the guess, or holds a shape.
+            problem += f"\nThe data's size was a guess. {next(iter(absent.values()))}"
+        raise LayerError(problem)
     return fitting
 
 
@@ -68,7 +72,8 @@ def why_unknown(layer_type: str) -> str:
         return "Only its code could tell, and looking at a net runs no Python layer."
     if layer_type == "WindowData":
         return "minicaffe does not have this layer of stock Caffe."
-    return "" if layer_type in LAYERS else no_such_layer(layer_type)
+    # A type such as "Relu" is a mistake and not a fork's, so the translation may refuse it.
+    return "" if layer_type.lower() in map(str.lower, LAYERS) else no_such_layer(layer_type)
 
 
 def _pass_over(layer: Layer) -> None:

@@ -23,7 +23,7 @@ from minicaffe.caffe.compile.layer import (
 )
 from minicaffe.caffe.compile.plan import Plan
 from minicaffe.caffe.compile.settings import block_name
-from minicaffe.errors import MinicaffeError, quote, suggest
+from minicaffe.errors import MinicaffeError, printable, quote, suggest, warn
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, LayerParameter, NetParameter, NetStateRule, Phase
 
 __all__: list[str] = []
@@ -36,7 +36,7 @@ def translate(
 ) -> Plan:
     """Compile the layers of an upgraded net that belong to a phase, a level and some stages."""
     chosen = choose_layers(net, phase, level, stages)
-    translator = Translator(chosen, phase)
+    translator = Translator(chosen, phase, whole_net=net.layer)
     for proto in chosen:
         translator.add(proto)
     return translator.plan(net)
@@ -71,8 +71,15 @@ class Translator:
     """The state of one translation, which is thrown away once the plan is made."""
 
     def __init__(
-        self, chosen: Sequence[LayerParameter], phase: Phase.ValueType, guess: Shape | None = None
+        self,
+        chosen: Sequence[LayerParameter],
+        phase: Phase.ValueType,
+        guess: Shape | None = None,
+        whole_net: Sequence[LayerParameter] = (),
     ) -> None:
+        self._whole_net, self._chosen = whole_net, chosen
+        if whole_net and not chosen:
+            warn(f"The net has no layers in this state.{_left_out(whole_net[0])}")
         self._writes_left = Counter(top for proto in chosen for top in proto.top)
         self.phase, self.scope = phase, Scope(UniqueNames(self._writes_left), guess)
         self.layers: list[Layer] = []
@@ -138,7 +145,8 @@ class Translator:
 
     def _bottom(self, name: str) -> str:
         if name not in self.latest:
-            nearest = suggest(name, self.latest)
+            makers = [x for x in self._whole_net if name in x.top and x not in self._chosen]
+            nearest = _left_out(makers[0]) if makers else suggest(name, self.latest)
             raise LayerError(f"No layer before it has the top {quote(name)}.{nearest}")
         return self.latest[name]
 
@@ -156,6 +164,16 @@ class Translator:
         is_last = self._writes_left[name] == 0
         self.latest[name] = name if is_last else self.scope.names.new(f"{name}_old")
         return self.latest[name]
+
+
+def _left_out(proto: LayerParameter) -> str:
+    """Say which rule kept a layer out of the net, and how to choose another state."""
+    rule = " ".join(str((proto.include or proto.exclude)[0]).split())
+    return (
+        f" Layer {quote(proto.name)} was left out by its rule "
+        f"{'include' if proto.include else 'exclude'} {{ {printable(rule)} }}. Choose with "
+        "--phase, --level and --stage, or with caffe.Net's phase, level and stages."
+    )
 
 
 def _check_count(side: str, allowed: Count, count: int) -> None:

@@ -120,6 +120,8 @@ def reworded(error: text_format.ParseError) -> str:
 
 def advice(owner: str, field: str) -> str:
     """Say where an unknown field may have come from."""
+    if field.isdecimal():
+        return " The setting before the comma takes one number: one GPU, or a decimal point."
     if field in ("layer", "layers"):
         return ' Is a "}" missing before this line?'
     schema = caffe_pb2.DESCRIPTOR.message_types_by_name.get(owner)

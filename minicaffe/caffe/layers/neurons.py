@@ -112,7 +112,7 @@ def softmax(layer: Layer) -> None:
 @layer_type("Dropout")
 def dropout(layer: Layer) -> None:
     """In training, drop values at random and scale up the rest. In testing, do nothing."""
-    ratio = layer.proto.dropout_param.dropout_ratio
+    ratio = layer.proto.dropout_param.dropout_ratio if layer.training else 0.0
     if not 0 <= ratio < 1:
         raise LayerError(f"Its dropout_ratio must be at least 0 and below 1, not {ratio:g}.")
     mask = [layer.temporary("mask")] if layer.training else []
