@@ -97,6 +97,19 @@ def test_a_layer_needs_no_top_and_goes_when_its_net_does(module):
 
 
 @pytest.mark.spec("CAFFE-9")
+def test_a_top_may_be_a_scalar(module):
+    class Phase(module.Halve):
+        def reshape(self, bottom, top):
+            top[0].reshape()
+
+        def forward(self, bottom, top):
+            top[0].data[()] = self.phase + 5
+
+    module.Phase = Phase
+    assert make_net(python("Phase", "")).forward()["y"].tolist() == 6
+
+
+@pytest.mark.spec("CAFFE-9")
 def test_the_running_script_may_hold_the_class(monkeypatch, module):
     script = types.SimpleNamespace(__file__="folder/my_training.py", Halve=module.Halve)
     monkeypatch.setitem(sys.modules, "__main__", script)

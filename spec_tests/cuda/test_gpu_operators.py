@@ -70,7 +70,7 @@ for shape in (IMAGES, NO_IMAGES):
         case("BatchNorm", [real(*shape), *sums], outputs, is_test=is_test, momentum=0.8)
 
 for shape in ((3, 5, 21), (0, 5, 21)):
-    for kind in ("Exp", "Abs", "Negative", "Elu", "Gelu", "FlattenToVec"):
+    for kind in ("Exp", "Abs", "Negative", "Elu", "Gelu", "Softplus", "Threshold", "FlattenToVec"):
         case(kind, [real(*shape)])
     case("Log", [positive(*shape)])
     case("Sqrt", [positive(*shape)], "a")

@@ -12,6 +12,7 @@ from spec_tests.shared.cases import IMAGES, Case, deconv, family, labels, loss, 
 CAFFE = {"convention": "caffe"}
 # These have several outputs, are random, or belong to a device or to one of Caffe's layers.
 TESTED_ELSEWHERE = {"Python", "Dropout", "CopyCPUToGPU", "CopyGPUToCPU", "ContrastiveLoss"}
+TESTED_ELSEWHERE.add("PythonLayer")
 
 
 def matmul(trans_a, trans_b):
@@ -35,6 +36,13 @@ def conv_same(x, w):
 
 
 OURS = [
+    *family(
+        pytest.mark.spec("CAFFE-6"),
+        {
+            "default": Case("Softplus", [(3, 5)], lambda x: np.log(1 + np.exp(x))),
+            "half": Case("Threshold", [(3, 5)], lambda x: 1.0 * (x > 0.5), threshold=0.5),
+        },
+    ),
     *family(
         pytest.mark.spec("NUM-3"),
         {

@@ -1,6 +1,6 @@
 """Record what real Caffe makes of the programs in `pycaffe_cases.py`.
 
-caffe-python spec_tests/recorded/record_pycaffe.py
+caffe-python spec_tests/recorded/record_pycaffe.py [FOLDER]
 """
 
 import json
@@ -25,7 +25,8 @@ class Count(int):
 
 caffe.classifier.len = lambda value: Count(len(value))
 sys.modules[cases.MODULE] = cases.python_layers(caffe)
-out = Path(__file__).parent / "caffe_nets"
+out = (Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent) / "caffe_nets"
+out.mkdir(parents=True, exist_ok=True)
 with tempfile.TemporaryDirectory() as folder:
     save_answers(out / "pycaffe.npz", cases.run_all(caffe, Path(folder)))
 (out / "net_specs.json").write_text(json.dumps(list(map(str, cases.specs(caffe))), indent=0) + "\n")
