@@ -1,17 +1,24 @@
 """Layers. Each function adds a layer's operator to a model's net, and its parameters to the rest.
 
 Keywords that a function does not name, such as `stride` and `pad`, become the operator's arguments.
+One that a call leaves out is taken from the model's `arg_scope`, if it is there.
 A parameter is named after the layer's output: "conv1_w" and "conv1_b" for "conv1".
 """
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
 import numpy as np
 
+from minicaffe._support import typed
+from minicaffe._support.caffe2_names import module_getattr
 from minicaffe._support.names import BlobName, text
 from minicaffe.core import BlobReference, ScopedBlobReference
-from minicaffe.errors import NetError, quote
+from minicaffe.errors import NetError, quote, warn
 from minicaffe.model_helper import Initializer, ModelHelper
 from minicaffe.schema import SCHEMAS
 
@@ -34,6 +41,10 @@ __all__ = [
     "iter",
     "db_input",
 ]
+if not TYPE_CHECKING:  # a type checker would take it to mean that every name exists
+    __getattr__ = module_getattr(__name__, __all__)
+
+_Helper = TypeVar("_Helper", bound=Callable[..., object])
 
 
 def _constant(value: float) -> Initializer:
@@ -48,11 +59,28 @@ def _add(
     model: ModelHelper, op_type: str, inputs: Any, outputs: Any, **arguments: Any
 ) -> BlobReference:
     """Add an operator with those of the model's defaults that it takes. Return its first output."""
-    known = [*SCHEMAS.Get(op_type).args, "order", "device_option"]
+    about = SCHEMAS.Get(op_type).about
+    # The call's own `strides` must not be overruled by the model's `stride`.
+    rivals = {rival for name in arguments.keys() & about.keys() for rival in about[name].unless}
+    known = {*about, "order", "device_option", "engine"} - rivals
     defaults = {name: value for name, value in model.arg_scope.items() if name in known}
     result = getattr(model.net, op_type)(inputs, outputs, **{**defaults, **arguments})
     first: BlobReference = result[0] if isinstance(result, tuple) else result
     return first
+
+
+def _scoped(helper: _Helper) -> _Helper:
+    """Let the model's `arg_scope` supply the helper's own parameters, such as `weight_init`."""
+    names = [name for name in inspect.signature(helper).parameters if name != "arguments"]
+
+    @functools.wraps(helper)
+    def call(model: ModelHelper, *args: Any, **arguments: Any) -> object:
+        scoped = {
+            key: value for key, value in model.arg_scope.items() if key in names[len(args) + 1 :]
+        }
+        return helper(model, *args, **(scoped | arguments))
+
+    return cast(_Helper, call)
 
 
 def _hidden(blob_out: BlobName, suffix: str) -> BlobName:
@@ -61,6 +89,7 @@ def _hidden(blob_out: BlobName, suffix: str) -> BlobName:
     return BlobReference(name) if isinstance(blob_out, BlobReference) else name
 
 
+@_scoped
 def fc(
     model: ModelHelper,
     blob_in: BlobName,
@@ -69,15 +98,16 @@ def fc(
     dim_out: int,
     weight_init: Initializer | None = None,
     bias_init: Initializer | None = None,
-    **arguments: Any,
+    **arguments: Unpack[typed.FC],
 ) -> BlobReference:
-    """A fully connected layer from `dim_in` values to `dim_out`."""
+    """`FC`, a fully connected layer, from `dim_in` values to `dim_out`. It also takes `axis`."""
     out = ScopedBlobReference(blob_out)
     w = model.create_param(out + "_w", [dim_out, dim_in], weight_init or _XAVIER)
     b = model.create_param(out + "_b", [dim_out], bias_init or _ZEROS, "bias")
     return _add(model, "FC", [blob_in, w, b], out, **arguments)
 
 
+@_scoped
 def conv(
     model: ModelHelper,
     blob_in: BlobName,
@@ -89,9 +119,12 @@ def conv(
     bias_init: Initializer | None = None,
     group: int = 1,
     no_bias: bool = False,
-    **arguments: Any,
+    **arguments: Unpack[typed.Conv],
 ) -> BlobReference:
-    """A convolution from `dim_in` channels to `dim_out`. `kernel` is a size, or (height, width)."""
+    """`Conv`, from `dim_in` channels to `dim_out`. `kernel` is a size, or (height, width).
+
+    It also takes `stride` (1), `pad` (0) and `dilation` (1), or `strides`, `pads` and `dilations`.
+    """
     out = ScopedBlobReference(blob_out)
     if group < 1 or dim_in % group:
         raise NetError(f"In {quote(out)}, group={group} does not divide dim_in={dim_in}.")
@@ -100,10 +133,13 @@ def conv(
     inputs = [blob_in, model.create_param(out + "_w", shape, weight_init or _XAVIER)]
     if not no_bias:
         inputs.append(model.create_param(out + "_b", [dim_out], bias_init or _ZEROS, "bias"))
-    arguments["kernels" if isinstance(kernel, Sequence) else "kernel"] = kernel
-    return _add(model, "Conv", inputs, out, group=None if group == 1 else group, **arguments)
+    size = {"kernels" if isinstance(kernel, Sequence) else "kernel": kernel}
+    return _add(
+        model, "Conv", inputs, out, group=None if group == 1 else group, **{**arguments, **size}
+    )
 
 
+@_scoped
 def conv_transpose(
     model: ModelHelper,
     blob_in: BlobName,
@@ -113,66 +149,75 @@ def conv_transpose(
     kernel: int,
     weight_init: Initializer | None = None,
     bias_init: Initializer | None = None,
-    **arguments: Any,
+    **arguments: Unpack[typed.ConvTranspose],
 ) -> BlobReference:
-    """A transposed convolution, which with a stride enlarges its images."""
+    """`ConvTranspose`, which a `stride` makes enlarge images. Also: `pad`, `adj`, `no_bias`."""
     out = ScopedBlobReference(blob_out)
     w = model.create_param(out + "_w", [dim_in, dim_out, kernel, kernel], weight_init or _XAVIER)
-    b = model.create_param(out + "_b", [dim_out], bias_init or _ZEROS, "bias")
-    return _add(model, "ConvTranspose", [blob_in, w, b], out, kernel=kernel, **arguments)
+    inputs = [blob_in, w]
+    if not {**model.arg_scope, **arguments}.get("no_bias"):
+        inputs.append(model.create_param(out + "_b", [dim_out], bias_init or _ZEROS, "bias"))
+    return _add(model, "ConvTranspose", inputs, out, kernel=kernel, **arguments)
 
 
 def max_pool(
-    model: ModelHelper, blob_in: BlobName, blob_out: BlobName, **arguments: Any
+    model: ModelHelper, blob_in: BlobName, blob_out: BlobName, **arguments: Unpack[typed.MaxPool]
 ) -> BlobReference:
-    """The largest value in each window: give `kernel` and `stride`."""
+    """`MaxPool`: give `kernel`, `stride` (1) and `pad` (0), or `global_pooling=True`."""
     return _add(model, "MaxPool", blob_in, blob_out, **arguments)
 
 
 def average_pool(
-    model: ModelHelper, blob_in: BlobName, blob_out: BlobName, **arguments: Any
+    model: ModelHelper,
+    blob_in: BlobName,
+    blob_out: BlobName,
+    **arguments: Unpack[typed.AveragePool],
 ) -> BlobReference:
-    """The mean of each window: give `kernel` and `stride`, or `global_pooling=True`."""
+    """`AveragePool`: give `kernel`, `stride` (1) and `pad` (0), or `global_pooling=True`."""
     return _add(model, "AveragePool", blob_in, blob_out, **arguments)
 
 
 def relu(
-    model: ModelHelper, blob_in: BlobName, blob_out: BlobName, **arguments: Any
+    model: ModelHelper, blob_in: BlobName, blob_out: BlobName, **arguments: Unpack[typed.Relu]
 ) -> BlobReference:
-    """max(x, 0)."""
+    """`Relu`: max(x, 0)."""
     return _add(model, "Relu", blob_in, blob_out, **arguments)
 
 
 def tanh(
-    model: ModelHelper, blob_in: BlobName, blob_out: BlobName, **arguments: Any
+    model: ModelHelper, blob_in: BlobName, blob_out: BlobName, **arguments: Unpack[typed.Tanh]
 ) -> BlobReference:
-    """tanh(x)."""
+    """`Tanh`, which squeezes each value to between -1 and 1."""
     return _add(model, "Tanh", blob_in, blob_out, **arguments)
 
 
 def softmax(
-    model: ModelHelper, blob_in: BlobName, blob_out: BlobName | None = None, **arguments: Any
+    model: ModelHelper,
+    blob_in: BlobName,
+    blob_out: BlobName | None = None,
+    **arguments: Unpack[typed.Softmax],
 ) -> BlobReference:
-    """Scores to probabilities."""
+    """`Softmax`: scores to probabilities, over the axes from `axis` (1) on."""
     return _add(model, "Softmax", blob_in, blob_out, **arguments)
 
 
 def dropout(
-    model: ModelHelper, blob_in: BlobName, blob_out: BlobName, **arguments: Any
+    model: ModelHelper, blob_in: BlobName, blob_out: BlobName, **arguments: Unpack[typed.Dropout]
 ) -> BlobReference:
-    """Dropout. `is_test` must be given; `ratio` is 0.5 unless it is."""
+    """`Dropout`. `is_test` must be given; `ratio` is 0.5 unless it is."""
     if "is_test" not in {**model.arg_scope, **arguments}:
         raise NetError(f"The dropout {quote(blob_out)} needs is_test=False or is_test=True.")
     return _add(model, "Dropout", blob_in, [blob_out, _hidden(blob_out, "_mask")], **arguments)
 
 
 def lrn(
-    model: ModelHelper, blob_in: BlobName, blob_out: BlobName, **arguments: Any
+    model: ModelHelper, blob_in: BlobName, blob_out: BlobName, **arguments: Unpack[typed.LRN]
 ) -> BlobReference:
-    """Local response normalisation: give `size`, `alpha` and `beta`."""
+    """`LRN`, local response normalisation: give `size`, `alpha`, `beta`, and perhaps `bias`."""
     return _add(model, "LRN", blob_in, [blob_out, _hidden(blob_out, "_scale")], **arguments)
 
 
+@_scoped
 def spatial_bn(
     model: ModelHelper,
     blob_in: BlobName,
@@ -181,11 +226,19 @@ def spatial_bn(
     init_scale: float = 1.0,
     init_bias: float = 0.0,
     is_test: bool | None = None,
-    **arguments: Any,
+    **arguments: Unpack[typed.SpatialBN],
 ) -> BlobReference:
-    """Batch normalisation of `dim_in` channels. `is_test` defaults to the model's, or to False."""
+    """`SpatialBN`, batch normalisation, of `dim_in` channels. Also: `epsilon`, `momentum`.
+
+    A test model needs `is_test=True`, here or in its `arg_scope`. Without it, the layer trains.
+    """
     if is_test is None:
         is_test = model.arg_scope.get("is_test", False)
+        if not model.init_params and "is_test" not in model.arg_scope:
+            warn(
+                f"{quote(blob_out)} has no is_test, so it trains and overwrites its statistics, in "
+                "a model with init_params=False. Give is_test=True to test, or else is_test=False."
+            )
     out, shape = ScopedBlobReference(blob_out), [dim_in]
     scale = model.create_param(out + "_s", shape, _constant(init_scale))
     bias = model.create_param(out + "_b", shape, _constant(init_bias), "bias")
@@ -196,6 +249,7 @@ def spatial_bn(
     return _add(model, "SpatialBN", inputs, outputs, is_test=is_test, **arguments)
 
 
+@_scoped
 def layer_norm(
     model: ModelHelper,
     blob_in: BlobName,
@@ -217,24 +271,33 @@ def layer_norm(
 
 
 def concat(
-    model: ModelHelper, blobs_in: Iterable[BlobName], blob_out: BlobName, **arguments: Any
+    model: ModelHelper,
+    blobs_in: Iterable[BlobName],
+    blob_out: BlobName,
+    **arguments: Unpack[typed.Concat],
 ) -> BlobReference:
-    """Join blobs along their channels, or along `axis`."""
+    """`Concat`: join blobs along their channels, or along `axis`."""
     outputs = [blob_out, _hidden(blob_out, "_concat_dims")]
     return _add(model, "Concat", blobs_in, outputs, **arguments)
 
 
 def sum(
-    model: ModelHelper, blob_in: Iterable[BlobName], blob_out: BlobName, **arguments: Any
+    model: ModelHelper,
+    blob_in: Iterable[BlobName],
+    blob_out: BlobName,
+    **arguments: Unpack[typed.Sum],
 ) -> BlobReference:
-    """Add blobs of one shape."""
+    """`Sum`: add blobs of one shape."""
     return _add(model, "Sum", blob_in, blob_out, **arguments)
 
 
 def accuracy(
-    model: ModelHelper, blob_in: Iterable[BlobName], blob_out: BlobName, **arguments: Any
+    model: ModelHelper,
+    blob_in: Iterable[BlobName],
+    blob_out: BlobName,
+    **arguments: Unpack[typed.Accuracy],
 ) -> BlobReference:
-    """The share of right answers, from [scores, labels]."""
+    """`Accuracy`: the share of right answers, from [scores, labels]. It also takes `top_k`."""
     return _add(model, "Accuracy", blob_in, blob_out, **arguments)
 
 

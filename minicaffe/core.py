@@ -6,15 +6,16 @@ print(net.Proto())
 """
 
 import functools
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from minicaffe import db as C  # the original keeps create_db and Mode under this name
 from minicaffe import net_drawer
 from minicaffe._support.arguments import make_op
-from minicaffe._support.names import BlobName, NetLike, net_definition, text
-from minicaffe.errors import NetError, suggest
+from minicaffe._support.caffe2_names import module_getattr, why_missing
+from minicaffe._support.names import BlobName, NetLike, UniqueNames, net_definition, text
+from minicaffe._support.typed import NetOperators, described
+from minicaffe.errors import NetError, warn
 from minicaffe.gradient import GetGradientForOp, GradientWrapper, backward_pass
 from minicaffe.operators.python import Function, token_for
 from minicaffe.proto import caffe2_pb2
@@ -35,8 +36,11 @@ __all__ = [
     "GetGradientForOp",
     "GradientWrapper",
     "GradientRegistry",
+    "GlobalInit",
     "C",
 ]
+if not TYPE_CHECKING:  # a type checker would take it to mean that every name exists
+    __getattr__ = module_getattr(__name__, __all__)
 
 Names: TypeAlias = BlobName | Iterable[BlobName]
 
@@ -53,12 +57,19 @@ def DeviceOption(
     )
 
 
+def GlobalInit(args: Sequence[str]) -> None:
+    """Caffe2 programs start with this. There is no log, so a log level is met; other flags warn."""
+    for flag in args[1:]:
+        if not flag.startswith(("--caffe2_log_level", "--minloglevel")):
+            warn(f"GlobalInit ignores {flag!r}: minicaffe has none of Caffe2's flags.")
+
+
 def IsOperator(op_type: str) -> bool:
     """Say whether there is an operator of that name."""
     return op_type in SCHEMAS
 
 
-class BlobReference:
+class BlobReference(NetOperators):
     """A blob's name, and the net that it came from. It equals, and hashes as, the name."""
 
     def __init__(self, name: BlobName, net: "Net | None" = None) -> None:
@@ -71,14 +82,13 @@ class BlobReference:
     def __getattr__(self, op_type: str) -> Callable[..., Any]:
         """`x.FC([w, b], "y")` is `net.FC([x, w, b], "y")`."""
         check_is_operator(self, op_type)
-        if self._net is None:
-            raise NetError(f"{self!r} belongs to no net, so there is none to add {op_type} to.")
-        add = getattr(self._net, op_type)
 
-        def add_after_self(inputs: Names = (), *outputs: Any, **arguments: Any) -> Any:
-            return add([self, *references(inputs)], *outputs, **arguments)
+        def add(inputs: Names = (), *outputs: Any, **arguments: Any) -> Any:
+            if self._net is None:
+                raise NetError(f"{self!r} belongs to no net, so there is none to add {op_type} to.")
+            return getattr(self._net, op_type)([self, *references(inputs)], *outputs, **arguments)
 
-        return add_after_self
+        return described(add, op_type)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, str | bytes | BlobReference) and self._name == text(other)
@@ -87,7 +97,9 @@ class BlobReference:
         return hash(self._name)
 
     def __add__(self, suffix: str) -> "BlobReference":
-        return BlobReference(self._name + suffix, self._net)
+        if isinstance(suffix, BlobReference):
+            warn(f"{self!r} + {suffix!r} only joins the names. To add values, use net.Add([a, b]).")
+        return BlobReference(self._name + text(suffix), self._net)
 
     def __radd__(self, prefix: str) -> "BlobReference":
         return BlobReference(prefix + self._name, self._net)
@@ -102,7 +114,7 @@ class BlobReference:
 def ScopedBlobReference(name: BlobName, net: "Net | None" = None) -> BlobReference:
     """Put the current name scope before a string. A reference has its scope already."""
     if isinstance(name, BlobReference):
-        return name
+        return name if net is None else BlobReference(name, net)
     return BlobReference(CurrentNameScope() + text(name), net)
 
 
@@ -116,8 +128,9 @@ def references(names: Names) -> list[BlobReference]:
 def check_is_operator(owner: object, name: str) -> None:
     """Raise the `AttributeError` that a misspelt method or operator deserves."""
     if name not in SCHEMAS:
-        nearest = "" if name.startswith("_") else suggest(name, [*SCHEMAS, *dir(type(owner))])
-        raise AttributeError(f"{type(owner).__name__} has no method or operator {name}.{nearest}")
+        kind = next(cls for cls in type(owner).__mro__ if cls.__module__.startswith("minicaffe."))
+        why = why_missing(name, [*SCHEMAS, *dir(type(owner))], "operators", kind.__name__)
+        raise AttributeError(f"{type(owner).__name__} has no method or operator {name}.{why}")
 
 
 def CreateOperator(
@@ -159,28 +172,24 @@ class GradientRegistry:
         ops, wrappers = GetGradientForOp(op, [text(name or "") for name in g_output])
         return ops, [wrapper.dense or None for wrapper in wrappers]
 
-
-class _UniqueNames:
-    """Hands out "n", then "n_1", "n_2"..., never the same one twice."""
-
-    def __init__(self) -> None:
-        self._used: set[str] = set()
-        self._last: Counter[str] = Counter()
-
-    def new(self, wanted: str) -> str:
-        name = wanted
-        while name in self._used:
-            self._last[wanted] += 1
-            name = f"{wanted}_{self._last[wanted]}"
-        self._used.add(name)
-        return name
+    @staticmethod
+    def GetBackwardPass(
+        operators: Iterable[OperatorDef], ys: "Iterable[BlobName] | Mapping[Any, Any]"
+    ) -> tuple[list[OperatorDef], dict[Any, BlobReference]]:
+        """Return what `Net.AddGradientOperators` would append, and each blob's gradient."""
+        if isinstance(ys, str | bytes | BlobReference):
+            raise TypeError(f"The backward pass takes a list of losses: [{ys!r}].")
+        given = ys if isinstance(ys, Mapping) else dict.fromkeys(ys)
+        losses = {text(y): None if dy is None else text(dy) for y, dy in given.items()}
+        ops, gradients = backward_pass(list(operators), losses)
+        return ops, {BlobReference(x): BlobReference(dx) for x, dx in gradients.items()}
 
 
 # A workspace keeps nets by name, so two nets must never share one.
-_net_names = _UniqueNames()
+_net_names = UniqueNames()
 
 
-class Net:
+class Net(NetOperators):
     """A `NetDef` being written. `net.SomeOp(inputs, outputs, **arguments)` appends an operator.
 
     That returns a `BlobReference` for one output, a tuple for several, and None for none. Leave
@@ -261,11 +270,7 @@ class Net:
         `ys` lists the losses, or maps each to the blob that holds its gradient (None means 1).
         The first `skip` operators are left out.
         """
-        if isinstance(ys, str | bytes | BlobReference):
-            raise TypeError(f"AddGradientOperators takes a list of losses: [{ys!r}].")
-        given = ys if isinstance(ys, Mapping) else dict.fromkeys(ys)
-        losses = {text(y): None if dy is None else text(dy) for y, dy in given.items()}
-        ops, gradients = backward_pass(self._proto.op[skip:], losses)
+        ops, gradients = GradientRegistry.GetBackwardPass(self._proto.op[skip:], ys)
         self._proto.op.extend(ops)
         return {BlobReference(x, self): BlobReference(dx, self) for x, dx in gradients.items()}
 
@@ -282,6 +287,8 @@ class Net:
         `f(inputs, outputs)` reads `inputs[i].data` and calls `outputs[i].feed(array)`. `grad_f` is
         given the inputs, the outputs and the outputs' gradients, and writes the inputs' gradients.
         """
+        if grad_f is None and (grad_output_indices, grad_input_indices) != (None, None):
+            warn("net.Python ignores grad_output_indices and grad_input_indices without a grad_f.")
         return functools.partial(
             self._add,
             "Python",
@@ -294,7 +301,7 @@ class Net:
 
     def __getattr__(self, op_type: str) -> Callable[..., Any]:
         check_is_operator(self, op_type)
-        return functools.partial(self._add, op_type)
+        return described(lambda *args, **kwargs: self._add(op_type, *args, **kwargs), op_type)
 
     def _add(
         self, op_type: str, inputs: Names, outputs: "Names | int | None" = None, **arguments: Any

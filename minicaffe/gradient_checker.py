@@ -46,7 +46,8 @@ def _compare(
     The loss is the sum of the outputs' elements, or half the sum of their squares.
     """
     forward = NetDef(op=net.op, device_option=net.device_option)
-    forward.device_option.random_seed = 0  # so that a Dropout drops the same elements every time
+    # A seed, 0 unless one was given, makes a Dropout drop the same elements every time.
+    forward.device_option.random_seed = net.device_option.random_seed
 
     def run_forward(x: Array) -> Workspace:
         workspace = Workspace()

@@ -53,18 +53,25 @@ class Window:
         return self.pads[axis] + size + self.pads[axis + 2] - self.span(axis)
 
     def taps(
-        self, height: int, width: int, rows: range, columns: range
+        self, height: int, width: int, rows: range, columns: range, idle: bool = True
     ) -> Iterator[tuple[int, int, Slices, Slices]]:
         """Yield (i, j, outputs, pixels) for each cell (i, j) of the kernel, in row order.
 
         As the window slides, one cell of it visits a regular grid of pixels: `pixels` slices that
         grid from an image, and `outputs` slices the window positions that go with it, counted
         from the start of `rows` and `columns`. Visits to the padding are left out of both.
+        Without `idle`, so is a cell that visits nothing else, as most cells of a huge kernel do.
         """
-        down = [self._visits(0, i, height, rows) for i in range(self.kernel[0])]
-        across = [self._visits(1, j, width, columns) for j in range(self.kernel[1])]
-        for i, (output_rows, pixel_rows) in enumerate(down):
-            for j, (output_columns, pixel_columns) in enumerate(across):
+
+        def cells(axis: int, size: int, positions: range) -> list[tuple[int, Slices]]:
+            visits = enumerate(
+                self._visits(axis, n, size, positions) for n in range(self.kernel[axis])
+            )
+            return [(n, pair) for n, pair in visits if idle or pair[0].start < pair[0].stop]
+
+        across = cells(1, width, columns)
+        for i, (output_rows, pixel_rows) in cells(0, height, rows):
+            for j, (output_columns, pixel_columns) in across:
                 yield i, j, (output_rows, output_columns), (pixel_rows, pixel_columns)
 
     def _visits(self, axis: int, cell: int, size: int, positions: range) -> Slices:

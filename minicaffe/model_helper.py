@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from minicaffe import core
 from minicaffe._support.names import BlobName
+from minicaffe._support.typed import Operators
 from minicaffe.core import BlobReference, Net
 from minicaffe.errors import NetError, quote
 from minicaffe.proto import caffe2_pb2
@@ -25,7 +26,7 @@ class ParameterInfo(NamedTuple):
     grad: BlobReference
 
 
-class ModelHelper:
+class ModelHelper(Operators):
     """`param_init_net`, to run once, and `net`, to run on every step.
 
     `model.SomeOp(...)` is `model.net.SomeOp(...)`. With `init_params=False` nothing is added to the
@@ -62,6 +63,9 @@ class ModelHelper:
 
         Asking for a name again shares the parameter. A "computed" one is saved, but not learned.
         """
+        lists = {"weight": self.weights, "bias": self.biases, "computed": self._computed_params}
+        if role not in lists:
+            raise NetError(f'role must be "weight", "bias" or "computed", not {quote(role)}.')
         param = BlobReference(core.ScopedBlobReference(param_name), self.param_init_net)
         if param in self._shapes:
             if self._shapes[param] != list(shape):
@@ -74,7 +78,6 @@ class ModelHelper:
             fill, arguments = initializer
             getattr(self.param_init_net, fill)([], param, shape=shape, **arguments)
         self._shapes[param] = list(shape)
-        lists = {"weight": self.weights, "bias": self.biases, "computed": self._computed_params}
         lists[role].append(param)
         if role != "computed":
             self.params.append(param)
@@ -146,3 +149,7 @@ class ModelHelper:
         core.check_is_operator(self, op_type)
         add: Callable[..., Any] = getattr(self.net, op_type)
         return add
+
+    def _repr_svg_(self) -> str | None:
+        """Let a notebook show the model as the graph of its `net`."""
+        return self.net._repr_svg_()

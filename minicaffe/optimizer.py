@@ -6,20 +6,26 @@ operator's schedule: `policy="step", stepsize=1000, gamma=0.5`, say. With `max_g
 the rate is scaled down on any step where the norm of all the gradients together is larger.
 """
 
+from __future__ import annotations
+
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from minicaffe import core
+from minicaffe._support import typed
+from minicaffe._support.caffe2_names import module_getattr
 from minicaffe.core import BlobReference
-from minicaffe.errors import NetError, quote
+from minicaffe.errors import NetError, quote, warn
 from minicaffe.model_helper import ModelHelper
 from minicaffe.proto import caffe2_pb2
 from minicaffe.scope import CurrentDeviceScope
 
 __all__ = ["build_sgd", "build_adagrad", "build_adam", "add_weight_decay", "Optimizer"]
+if not TYPE_CHECKING:  # a type checker would take it to mean that every name exists
+    __getattr__ = module_getattr(__name__, __all__)
 
 _ITERATION = BlobReference("optimizer_iteration")
 _numbers: dict[str, Iterator[int]] = defaultdict(itertools.count)
@@ -86,9 +92,9 @@ class Optimizer:
             with core.DeviceScope(scopes[param]) if param in scopes else nullcontext():
                 yield BlobReference(param), gradient
 
-    def _rate(self, base_rate: float, schedule: dict[str, Any]) -> BlobReference:
+    def _rate(self, base_rate: float, keywords: Mapping[str, Any]) -> BlobReference:
         """Add the step counter and the learning rate, if they are not there. Return the rate."""
-        model, rate = self._model, BlobReference(self._rate_name)
+        model, rate, schedule = self._model, BlobReference(self._rate_name), dict(keywords)
         for name in _UNSUPPORTED:
             if schedule.pop(name, None):
                 raise NetError(f"The optimizer option {name} is not supported.")
@@ -130,9 +136,11 @@ def build_sgd(
     nesterov: bool = True,
     *,
     max_gradient_norm: float | None = None,
-    **schedule: Any,
+    **schedule: Unpack[typed.LearningRate],
 ) -> Optimizer:
     """Stochastic gradient descent. With `momentum`, it is Nesterov's unless `nesterov=False`."""
+    if momentum < 0:
+        warn(f"build_sgd ignores momentum={momentum}, since it is negative.")
     optimizer = Optimizer(model, "Sgd", max_gradient_norm)
     for param, gradient in optimizer._each_parameter():
         if momentum > 0:
@@ -154,7 +162,7 @@ def build_adagrad(
     weight_decay: float = 0.0,
     *,
     max_gradient_norm: float | None = None,
-    **schedule: Any,
+    **schedule: Unpack[typed.LearningRate],
 ) -> Optimizer:
     """Adagrad: an element that has had large gradients takes small steps."""
     optimizer = Optimizer(model, "Adagrad", max_gradient_norm)
@@ -176,7 +184,7 @@ def build_adam(
     epsilon: float = 1e-8,
     *,
     max_gradient_norm: float | None = None,
-    **schedule: Any,
+    **schedule: Unpack[typed.LearningRate],
 ) -> Optimizer:
     """Adam: momentum, and a step size for each element, both from moving averages."""
     optimizer = Optimizer(model, "Adam", max_gradient_norm)
@@ -191,6 +199,8 @@ def build_adam(
 def add_weight_decay(model: ModelHelper, weight_decay: float) -> None:
     """Add weight_decay·w to the gradient of each weight, but no bias. Call it before `build_`."""
     optimizer = Optimizer(model, "WeightDecay")
+    if model.params and not model.weights:
+        warn("add_weight_decay does nothing: model.weights is empty. Append your weights to it.")
     for param, gradient in optimizer._each_parameter():
         if param in model.weights:
             _decay(optimizer, param, gradient, weight_decay)

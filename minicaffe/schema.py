@@ -7,15 +7,16 @@ An operator's body therefore checks almost nothing, and every device shares the 
 """
 
 import math
-import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 
+from minicaffe import errors
 from minicaffe._support.arguments import Arguments
-from minicaffe.errors import MinicaffeWarning, OperatorError, quote, suggest
+from minicaffe._support.caffe2_names import why_missing
+from minicaffe.errors import OperatorError, RegistryError, quote, suggest
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.registry import Registry
 from minicaffe.tensor import checked_dims
@@ -35,7 +36,7 @@ _ALLOWED_TYPES: dict[Kind, tuple[TypeMeta, ...]] = {
 }
 
 # The original's helpers attach these to many operators. None of them changes a result.
-_HINTS = {
+HINTS = {
     *("run_once", "order", "use_cudnn", "cudnn_exhaustive_search", "exhaustive_search"),
     *("ws_nbytes_limit", "shared_buffer", "deterministic", "cudnn_state", "enable_tensor_core"),
     *("float16_compute", "convolution_transform_strategy", "algo"),
@@ -74,7 +75,8 @@ class Port:
 class Arg:
     """One argument: its default (or its type, if it has none), its meaning, and what is allowed.
 
-    The limits hold for a number, or for each number of a list.
+    The limits hold for a number, or for each number of a list. `unless` names arguments that take
+    this one's place if they are set.
     """
 
     default: object
@@ -82,21 +84,29 @@ class Arg:
     choices: tuple[int | str, ...] = ()
     least: float | None = None
     below: float | None = None
+    unless: Sequence[str] = ()
 
     def allowed(self) -> str:
         """Say which values are allowed, or return "" if all are."""
-        limits = {"at least": self.least, "below": self.below}
-        ranges = " and ".join(f"{word} {n:g}" for word, n in limits.items() if n is not None)
-        return ranges or " or ".join(map(_show, self.choices))
+        limits = {"{:g} or more": self.least, "below {:g}": self.below}
+        ranges = " and ".join(words.format(n) for words, n in limits.items() if n is not None)
+        return ranges or " or ".join(", ".join(map(_show, self.choices)).rsplit(", ", 1))
 
-    def check(self, args: Arguments, name: str) -> None:
-        """Refuse a value of another type, or one that is not allowed."""
+    def check(self, args: Arguments, name: str) -> str:
+        """Refuse a value of another type, or one that is not allowed. Return a warning, or ""."""
         value = args.get_as(name, self.default if callable(self.default) else type(self.default))
+        for other in filter(args.has, self.unless):
+            is_flag = isinstance(args.defaults.get(other), bool)
+            if not is_flag or args.get(other):
+                instead = 0 if is_flag else args.get(other)  # a 0 beside a flag means "unset"
+                harmless = set(np.ravel(value)) == set(np.ravel(instead))
+                return "" if harmless else f"ignores {name}, since {other} is given."
         for item in np.ravel(value).tolist() if self.allowed() else ():
             too_small = self.least is not None and not item >= self.least
             too_large = self.below is not None and not item < self.below
             if too_small or too_large or item not in (self.choices or [item]):
                 raise OperatorError(f"{name} must be {self.allowed()}, not {_show(item)}.")
+        return ""
 
 
 @dataclass(frozen=True)
@@ -226,21 +236,36 @@ class OpSchema:
 
     def read_arguments(self, definition: OperatorDef, warn: bool) -> Arguments:
         """Check each argument against the schema, and warn of unknown ones if asked to."""
-        defaults = {name: value for name, value in self.args.items() if not callable(value)}
+        declared = {**self.fixed, **self.args}
+        defaults = {name: value for name, value in declared.items() if not callable(value)}
         args = Arguments(definition, defaults)
         for name in (argument.name for argument in definition.arg):
+            problem = ""
             if name in self.fixed:
                 _check_fixed(args, name, self.fixed[name])
             elif name in self.args:
-                self.about[name].check(args, name)
-            elif warn and name not in _HINTS:
+                problem = self.about[name].check(args, name)
+            elif warn and name not in HINTS:
                 nearest = suggest(name, self.args)
-                message = f"{self.name} has no argument {quote(name)}, and ignores it.{nearest}"
-                warnings.warn(message, MinicaffeWarning, stacklevel=2)
+                problem = f"has no argument {quote(name)}, and ignores it.{nearest}"
+            if warn and problem:
+                errors.warn(f"{self.name} {problem}")
         return args
 
 
-SCHEMAS: Registry[OpSchema] = Registry("operator")
+Entry = TypeVar("Entry")
+
+
+class OperatorRegistry(Registry[Entry]):
+    """A registry by operator type, which knows a type that only Caffe2 has from a misspelt one."""
+
+    def Get(self, key: str) -> Entry:
+        if key not in SCHEMAS and (why := why_missing(key, [], "operators")):
+            raise RegistryError(f"There is no {self.kind} {quote(key)}.{why}")
+        return super().Get(key)
+
+
+SCHEMAS: Registry[OpSchema] = OperatorRegistry("operator")
 
 
 def port_at(ports: Sequence[Port], index: int) -> Port:
@@ -265,7 +290,7 @@ def _check_count(side: str, ports: Sequence[Port], count: int) -> None:
 
 def _check_fixed(args: Arguments, name: str, only: int | str | None) -> None:
     value = args.get_str(name) if isinstance(args.get(name), bytes) else args.get(name)
-    if value != only:
+    if any(item != only for item in np.ravel(value).tolist() or [value]):
         instead = "Leave it out." if only is None else f"Only {only!r} is."
         raise OperatorError(f"{name}={value!r:.80} is not supported. {instead}")
 

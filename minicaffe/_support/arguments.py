@@ -63,7 +63,7 @@ class Arguments:
     """
 
     def __init__(self, definition: OperatorDef, defaults: Mapping[str, object]) -> None:
-        self.definition = definition
+        self.definition, self.defaults = definition, defaults
         self._given = {argument.name: argument_value(argument) for argument in definition.arg}
         self._values: dict[str, Any] = {**defaults, **self._given}
 

@@ -9,8 +9,7 @@ from minicaffe.errors import NetError
 from minicaffe.export.graph import Node, exports
 from minicaffe.operators.arithmetic import aligned
 from minicaffe.operators.convolution import conv_geometry
-from minicaffe.operators.crop import window
-from minicaffe.operators.joining import split_sizes
+from minicaffe.operators.joining import crop_window, split_sizes
 from minicaffe.operators.pooling import pool_geometry
 from minicaffe.operators.shapes import follows_caffe
 from minicaffe.operators.windows import ROUND_UP, SAME, read_setting
@@ -205,7 +204,7 @@ def convolution(node: Node) -> Any:
     settings: dict[str, Any] = {"kernel_shape": found.kernel, "strides": found.stride}
     settings.update(dilations=found.dilation, group=node.args.get_int("group"))
     if node.definition.type == "ConvTranspose":
-        settings["output_padding"] = read_setting(node.args, "adj", (0, 0), least=0)
+        settings["output_padding"] = read_setting(node.args, "adj", (0, 0))
     elif min(found.room(axis, node.shapes[0][2 + axis]) for axis in (0, 1)) < 0:
         raise NetError("Its kernel is larger than its padded input, which ONNX does not allow.")
     # With a stride, the pads that keep the size depend on that size.
@@ -306,7 +305,7 @@ def split(node: Node) -> Any:
 @exports("Crop")
 def crop(node: Node) -> Any:
     (x, like), axis, rank = node.inputs, node.axis(), len(node.shapes[0])
-    starts = [cut.start for cut in window(node.args, node.shapes[1])[axis:]]
+    starts = [cut.start for cut in crop_window(node.args, node.shapes[1])[axis:]]
     sizes = node.add("Slice", node.add("Shape", like), [axis], [rank])
     return node.add("Slice", x, starts, node.add("Add", sizes, starts), range(axis, rank))
 

@@ -1,4 +1,4 @@
-"""Activations: the element-wise bends without which a deep net would be one linear map.
+"""Activations: element-wise functions, without which a deep net would be one linear map.
 
 Where it can be, a gradient is written in terms of the output Y and not the input X. The operator
 may then overwrite its input, and the net needs one tensor where it would have needed two.
@@ -9,7 +9,8 @@ import numpy as np
 from minicaffe.errors import OperatorError
 from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.op import Arguments, Operator, make_op, operator, same_as_input
-from minicaffe.operators.shapes import NCHW, Infos, around, axis_of, expect_dims
+from minicaffe.operators.backward import backward_of
+from minicaffe.operators.shapes import NCHW, Infos, around, axis_of
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 
 
@@ -17,6 +18,7 @@ from minicaffe.proto.caffe2_pb2 import OperatorDef
 class Relu(Operator):
     """Y = max(X, 0)."""
 
+    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
     def run(self) -> None:
         np.maximum(self.input(0), 0, out=self.output(0))
 
@@ -47,15 +49,7 @@ class Sigmoid(Operator):
         np.divide(1, 1 + np.exp(-self.input(0)), out=self.output(0))
 
 
-@gradient_of("Sigmoid")
-def sigmoid_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """SigmoidGradient(Y, dY) -> dX."""
-    return [make_op("SigmoidGradient", [op.output(0), op.output_grad(0)], [op.input_grad(0)])]
-
-
-@operator(
-    "SigmoidGradient", inputs=["Y", "dY"], outputs=["dX"], in_place={(1, 0)}, shape=same_as_input
-)
+@backward_of("Sigmoid", "Y dY -> dX", same_as_input, in_place={(1, 0)})
 class SigmoidGradient(Operator):
     """dX = dY·Y·(1 - Y)."""
 
@@ -72,15 +66,7 @@ class Tanh(Operator):
         np.tanh(self.input(0), out=self.output(0))
 
 
-@gradient_of("Tanh")
-def tanh_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """TanhGradient(Y, dY) -> dX."""
-    return [make_op("TanhGradient", [op.output(0), op.output_grad(0)], [op.input_grad(0)])]
-
-
-@operator(
-    "TanhGradient", inputs=["Y", "dY"], outputs=["dX"], in_place={(1, 0)}, shape=same_as_input
-)
+@backward_of("Tanh", "Y dY -> dX", same_as_input, in_place={(1, 0)})
 class TanhGradient(Operator):
     """dX = dY·(1 - Y²)."""
 
@@ -98,12 +84,7 @@ def prelu_shape(args: Arguments, inputs: Infos) -> Infos:
 
 
 @operator(
-    "PRelu",
-    inputs=["X", "slope"],
-    outputs=["Y"],
-    fixed=NCHW,
-    in_place={(0, 0)},
-    shape=prelu_shape,
+    "PRelu", inputs=["X", "slope"], outputs=["Y"], fixed=NCHW, in_place={(0, 0)}, shape=prelu_shape
 )
 class PRelu(Operator):
     """A LeakyRelu whose slope is learned: one for each channel, or one for all."""
@@ -114,26 +95,7 @@ class PRelu(Operator):
         np.add(np.maximum(x, 0), below, out=self.output(0).reshape(x.shape))
 
 
-@gradient_of("PRelu")
-def prelu_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """PReluGradient(Y, dY, X, slope) -> dX, dslope."""
-    inputs = [op.output(0), op.output_grad(0), op.input(0), op.input(1)]
-    return [make_op("PReluGradient", inputs, [op.input_grad(0), op.input_grad(1)])]
-
-
-def prelu_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
-    _, dy, x, slope = inputs
-    expect_dims(dy, prelu_shape(args, [x, slope])[0].dims)
-    return [x, slope]
-
-
-@operator(
-    "PReluGradient",
-    inputs=["Y", "dY", "X", "slope"],
-    outputs=["dX", "dslope"],
-    fixed=NCHW,
-    shape=prelu_gradient_shape,
-)
+@backward_of("PRelu", "Y dY X slope -> dX dslope")
 class PReluGradient(Operator):
     """dX = dY where X > 0, and slope·dY elsewhere; dslope sums dY·X where X < 0."""
 

@@ -1,14 +1,22 @@
-"""Element-wise arithmetic on two tensors, with broadcasting."""
+"""Element-wise arithmetic on two tensors, with broadcasting, and the greatest of several."""
 
 from typing import ClassVar
 
 import numpy as np
 
 from minicaffe.errors import OperatorError
-from minicaffe.gradient import ForwardOp, gradient_of
-from minicaffe.op import Arguments, Operator, Port, TensorInfo, make_op, operator
-from minicaffe.operators.shapes import Dims, Infos, expect_dims
-from minicaffe.proto.caffe2_pb2 import OperatorDef
+from minicaffe.op import (
+    Arguments,
+    Operator,
+    Port,
+    PortableOperator,
+    TensorInfo,
+    operator,
+    same_as_input,
+)
+from minicaffe.operators.backward import backward_of
+from minicaffe.operators.shapes import Dims, Infos, convention, follows_caffe
+from minicaffe.schema import Arg
 from minicaffe.typemeta import Array
 
 
@@ -55,12 +63,6 @@ def broadcast_shape(args: Arguments, inputs: Infos) -> Infos:
     return [a.like(dims)]
 
 
-def broadcast_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
-    dy, a, b, *_ = inputs
-    expect_dims(dy, broadcast_shape(args, [a, b])[0].dims)
-    return [a, b]
-
-
 def sum_to(gradient: Array, dims: Dims) -> Array:
     """Undo broadcasting. An element that was used many times gets the sum of their gradients."""
     padded = (1,) * (gradient.ndim - len(dims)) + dims
@@ -96,40 +98,37 @@ class BinaryGradient(Binary):
         self.output(1).reshape(b.shape)[...] = db
 
 
-ARGS = {"broadcast": False, "axis": -1}
-FIXED = {"axis_str": None}
-OPERANDS = [Port("A", "number"), Port("B", "number")]
+ARGS = {
+    "broadcast": Arg(False, "Whether B is fitted into A, whose shape Y then has."),
+    "axis": Arg(-1, "With `broadcast`, the axis of A at which B's start. -1 lines up their ends."),
+}
 
 
-def _register(name: str, forward: type[Binary], backward: type[BinaryGradient]) -> None:
-    # Div's gradient needs B and Y, so only A may be overwritten.
-    in_place = {(0, 0)} if name == "Div" else {(0, 0), (1, 0)}
-    operator(
-        name,
-        inputs=OPERANDS,
+def binary(cls: type[Binary]) -> type[Binary]:
+    """Register an operator under its class's name. Div's gradient needs B, so B must survive."""
+    return operator(
+        cls.__name__,
+        inputs=[Port("A", "number"), Port("B", "number")],
         outputs=[Port("Y", "number")],
         args=ARGS,
-        fixed=FIXED,
-        in_place=in_place,
+        fixed={"axis_str": None},
+        in_place={(0, 0)} if cls.__name__ == "Div" else {(0, 0), (1, 0)},
         shape=broadcast_shape,
-    )(forward)
-    operator(
-        f"{name}Gradient",
-        inputs=["dY", "A", "B", "Y"] if name == "Div" else ["dY", "A", "B"],
-        outputs=["dA", "dB"],
-        args=ARGS,
-        fixed=FIXED,
-        in_place={(0, 0), (0, 1)},
-        shape=broadcast_gradient_shape,
-    )(backward)
+    )(cls)
 
 
+OVER_DY = {(0, 0), (0, 1)}
+
+
+@binary
 class Add(Binary):
     """Y = A + B, broadcast as in numpy; or, with `broadcast=1`, with B lined up from `axis`."""
 
+    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
     function = np.add
 
 
+@backward_of("Add", "dY A.shape B.shape -> dA dB", in_place=OVER_DY)
 class AddGradient(BinaryGradient):
     """dA = dY and dB = dY, each summed over the axes along which it was broadcast."""
 
@@ -137,12 +136,14 @@ class AddGradient(BinaryGradient):
         return dy, dy
 
 
+@binary
 class Sub(Binary):
     """Y = A - B, broadcast as in Add."""
 
     function = np.subtract
 
 
+@backward_of("Sub", "dY A.shape B.shape -> dA dB", in_place=OVER_DY)
 class SubGradient(BinaryGradient):
     """dA = dY and dB = -dY."""
 
@@ -150,20 +151,15 @@ class SubGradient(BinaryGradient):
         return dy, -dy
 
 
-@gradient_of("Add")
-@gradient_of("Sub")
-def add_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """AddGradient(dY, A, B) -> dA, dB, which needs only the shapes of A and B."""
-    inputs = [op.output_grad(0), op.input_for_shape(0), op.input_for_shape(1)]
-    return [make_op(f"{op.definition.type}Gradient", inputs, [op.input_grad(0), op.input_grad(1)])]
-
-
+@binary
 class Mul(Binary):
     """Y = A·B element by element, broadcast as in Add."""
 
+    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
     function = np.multiply
 
 
+@backward_of("Mul", "dY A B -> dA dB", in_place=OVER_DY)
 class MulGradient(BinaryGradient):
     """dA = dY·B and dB = dY·A."""
 
@@ -171,13 +167,7 @@ class MulGradient(BinaryGradient):
         return dy * b, dy * a
 
 
-@gradient_of("Mul")
-def mul_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """MulGradient(dY, A, B) -> dA, dB."""
-    inputs = [op.output_grad(0), op.input(0), op.input(1)]
-    return [make_op("MulGradient", inputs, [op.input_grad(0), op.input_grad(1)])]
-
-
+@binary
 class Div(Binary):
     """Y = A / B, broadcast as in Add. A quotient of integers is rounded towards 0, as in C."""
 
@@ -191,6 +181,7 @@ class Div(Binary):
             np.floor_divide(a - np.fmod(a, b), b, out=self.output(0))
 
 
+@backward_of("Div", "dY A.shape B Y -> dA dB", in_place=OVER_DY)
 class DivGradient(BinaryGradient):
     """dA = dY / B and dB = -dY·Y / B."""
 
@@ -199,14 +190,34 @@ class DivGradient(BinaryGradient):
         return da, -da * self.input(3)
 
 
-@gradient_of("Div")
-def div_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """DivGradient(dY, A, B, Y) -> dA, dB."""
-    inputs = [op.output_grad(0), op.input_for_shape(0), op.input(1), op.output(0)]
-    return [make_op("DivGradient", inputs, [op.input_grad(0), op.input_grad(1)])]
+@operator(
+    "Max",
+    inputs=[Port("X", repeated=True)],
+    outputs=["Y"],
+    args=convention("only the first winner gets the gradient"),
+    in_place=[(0, 0)],
+    shape=same_as_input,
+)
+class Max(PortableOperator):
+    """Y = the greatest of the inputs, which have one shape. On a tie each gets the gradient."""
+
+    def run(self) -> None:
+        first, *others = self.inputs()
+        y = self.output(0)
+        self.math.copy(y.size, first, y)
+        for x in others:
+            self.math.maximum(y.size, y, x, y)
 
 
-_register("Add", Add, AddGradient)
-_register("Sub", Sub, SubGradient)
-_register("Mul", Mul, MulGradient)
-_register("Div", Div, DivGradient)
+@backward_of("Max", "Y dY X -> dX", same_as_input)
+class MaxGradient(Operator):
+    """dX is dY where X won, and 0 elsewhere."""
+
+    def run(self) -> None:
+        y, dy, *xs = self.inputs()
+        unclaimed = np.ones(y.shape, bool)
+        for x, dx in zip(xs, self.outputs(), strict=True):
+            won = (x == y) & unclaimed
+            np.multiply(dy, won, out=dx)
+            if follows_caffe(self.args):
+                unclaimed &= ~won

@@ -10,8 +10,10 @@ import numpy as np
 from minicaffe.errors import OperatorError
 from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.op import Arguments, Operator, Port, make_op, operator
+from minicaffe.operators.backward import gradient_operator
 from minicaffe.operators.shapes import NCHW, Infos, around, axis_of, expect_dims, expect_size
 from minicaffe.proto.caffe2_pb2 import OperatorDef
+from minicaffe.schema import Arg
 from minicaffe.typemeta import Array
 
 
@@ -37,7 +39,7 @@ def batch_statistics(x: Array) -> tuple[Array, Array, float]:
 
 
 def through_statistics(normalized: Array, gradient: Array) -> Array:
-    """Take out of a gradient what normalising undoes: a shift of the batch, and a stretch."""
+    """Remove the parts of a gradient that shift or stretch the batch: normalising undoes both."""
     rest: Array = gradient - channel_mean(gradient)
     rest -= normalized * channel_mean(gradient * normalized)
     return rest
@@ -62,8 +64,11 @@ def optional(*names: str) -> list[Port]:
     return [Port(name, optional=True) for name in names]
 
 
-SPATIAL_ARGS = {"is_test": bool, "epsilon": 1e-5, "momentum": 0.9}
-SPATIAL_FIXED: dict[str, int | str | None] = {**NCHW, "num_batches": 1}
+ARGS = {
+    "is_test": Arg(bool, "Required: whether to use the stored statistics and leave them alone."),
+    "epsilon": Arg(1e-5, "Added to the variance, so that nothing is divided by 0."),
+}
+MOMENTUM = "The share of the stored statistics that a training step keeps."
 
 
 def spatial_bn_shape(args: Arguments, inputs: Infos) -> Infos:
@@ -77,8 +82,8 @@ def spatial_bn_shape(args: Arguments, inputs: Infos) -> Infos:
     "SpatialBN",
     inputs=["X", "scale", "bias", "mean", "variance"],
     outputs=["Y", *optional("mean", "variance", "saved_mean", "saved_inv_std")],
-    args=SPATIAL_ARGS,
-    fixed=SPATIAL_FIXED,
+    args={**ARGS, "momentum": Arg(0.9, MOMENTUM)},
+    fixed={**NCHW, "num_batches": 1},
     in_place={(0, 0)},
     updates={(3, 1), (4, 2)},
     shape=spatial_bn_shape,
@@ -90,6 +95,7 @@ class SpatialBN(Operator):
     towards them. `is_test` uses the running ones.
     """
 
+    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
     def run(self) -> None:
         x = by_channel(self.input(0))
         scale, bias, mean, variance = map(column, self.inputs()[1:])
@@ -122,13 +128,11 @@ def spatial_bn_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
     return [x, scale, scale]
 
 
-@operator(
-    "SpatialBNGradient",
-    inputs=["X", "scale", "dY", "mean", "inv_std"],
-    outputs=["dX", "dscale", "dbias"],
-    args=SPATIAL_ARGS,
-    fixed=SPATIAL_FIXED,
-    shape=spatial_bn_gradient_shape,
+@gradient_operator(
+    "SpatialBN",
+    ["X", "scale", "dY", "mean", "inv_std"],
+    ["dX", "dscale", "dbias"],
+    spatial_bn_gradient_shape,
 )
 class SpatialBNGradient(Operator):
     """The gradients of SpatialBN. With `is_test`, the last input is the running variance."""
@@ -145,9 +149,6 @@ class SpatialBNGradient(Operator):
         dbias.ravel()[...] = dy.sum(axis=(0, 2))
         passed = dy if is_test else through_statistics(normalized, dy)
         np.multiply(passed, scale * inv_std, out=by_channel(dx))
-
-
-CAFFE_ARGS = {"is_test": bool, "epsilon": 1e-5, "momentum": 0.999}
 
 
 def stored_statistics(mean_sum: Array, variance_sum: Array, count: Array) -> tuple[Array, Array]:
@@ -168,7 +169,7 @@ def batch_norm_shape(args: Arguments, inputs: Infos) -> Infos:
     "BatchNorm",
     inputs=["X", "mean_sum", "variance_sum", "count"],
     outputs=["Y", *optional("mean_sum", "variance_sum", "count", "saved_inv_std")],
-    args=CAFFE_ARGS,
+    args={**ARGS, "momentum": Arg(0.999, MOMENTUM)},
     in_place={(0, 0)},
     updates={(1, 1), (2, 2), (3, 3)},
     shape=batch_norm_shape,
@@ -180,6 +181,7 @@ class BatchNorm(Operator):
     `is_test` divides the first two sums by the third.
     """
 
+    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
     def run(self) -> None:
         x, sums = by_channel(self.input(0)), self.inputs()[1:]
         training = not self.args.get_bool("is_test")
@@ -215,13 +217,12 @@ def batch_norm_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
     return inputs[:1]
 
 
-@operator(
-    "BatchNormGradient",
-    inputs=["dY", "Y or variance_sum", "inv_std or count"],
-    outputs=["dX"],
-    args=CAFFE_ARGS,
+@gradient_operator(
+    "BatchNorm",
+    ["dY", "Y or variance_sum", "inv_std or count"],
+    ["dX"],
+    batch_norm_gradient_shape,
     in_place={(0, 0)},
-    shape=batch_norm_gradient_shape,
 )
 class BatchNormGradient(Operator):
     """The gradient of BatchNorm. Stored statistics are constants, so with them it only scales."""

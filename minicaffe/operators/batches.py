@@ -11,10 +11,9 @@ import numpy as np
 
 from minicaffe.errors import OperatorError, quote
 from minicaffe.op import Port, PortableOperator, operator
+from minicaffe.schema import Arg
 from minicaffe.tensor import checked_dims
 from minicaffe.typemeta import Array
-
-__all__: list[str] = []
 
 Example = Sequence[Any]  # an array or a number for each output; an image comes first
 
@@ -43,27 +42,21 @@ class Reader:
     inputs=[Port("reader", "object")],
     outputs=[Port("batch", repeated=True)],
     args={
-        "batch_size": int,
-        "scale": 1.0,
-        "mean_values": list[float],
-        "crop_size": 0,
-        "random_crop": False,
-        "mirror": False,
+        "batch_size": Arg(int, "Required: how many examples to stack.", least=1),
+        "scale": Arg(1.0, "What the first output is multiplied by, last of all."),
+        "mean_values": Arg(list[float], "What to subtract from each channel of the first output."),
+        "crop_size": Arg(0, "The side of a square to cut from each image, if not 0.", least=0),
+        "random_crop": Arg(False, "Whether that square is anywhere, and not in the middle."),
+        "mirror": Arg(False, "Whether to flip half of the images, chosen at random."),
     },
 )
 class NextBatch(PortableOperator):
-    """Stack a reader's next `batch_size` examples, as float32. The batch is made on the host.
-
-    The first output is (pixel - mean) * `scale`. With `crop_size`, it is a square from the middle
-    of each image, or from anywhere with `random_crop`. With `mirror`, half are flipped at random.
-    """
+    """Stack a reader's next `batch_size` examples, as float32. The batch is made on the host."""
 
     def setup(self) -> None:
         self.batch_size = self.args.get_int("batch_size")
         self.crop_size = self.args.get_int("crop_size")
         self.mirror = self.args.get_bool("mirror")
-        if self.batch_size < 1 or self.crop_size < 0:
-            raise OperatorError("It needs a batch_size of 1 or more, and no negative crop_size.")
 
     def run(self) -> None:
         batches = self.stack(self.input_blobs[0].Get(Reader))

@@ -1,24 +1,20 @@
 """Losses that only Caffe has, and the total that its solvers report."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from minicaffe.errors import OperatorError
-from minicaffe.gradient import ForwardOp, gradient_of
-from minicaffe.op import Arguments, Operator, Port, PortableOperator, TensorInfo, make_op, operator
+from minicaffe.op import Arguments, Operator, Port, PortableOperator, TensorInfo, operator
+from minicaffe.operators.backward import backward_of
 from minicaffe.operators.shapes import Infos, expect_size
-from minicaffe.operators.softmax import NORMALIZATIONS
-from minicaffe.proto.caffe2_pb2 import OperatorDef
+from minicaffe.operators.softmax import IGNORE, NORMALIZATION
+from minicaffe.schema import Arg
 from minicaffe.typemeta import Array
-
-__all__: list[str] = []
-
-CROSS_ENTROPY_ARGUMENTS = {"normalization": "batch_size", "ignore_label": int}
 
 
 def cross_entropy_shape(args: Arguments, inputs: Infos) -> Infos:
     logits, targets, *dloss = inputs
-    if args.get_str("normalization") not in NORMALIZATIONS:
-        raise OperatorError(f"normalization must be one of {', '.join(NORMALIZATIONS)}.")
     if not logits.dims or logits.dims[:1] != targets.dims[:1] or logits.size != targets.size:
         raise OperatorError(f"{logits} and {targets} must be batches of equally many values.")
     for info in dloss:
@@ -40,15 +36,11 @@ def shares(args: Arguments, targets: Array) -> Array:
     "SigmoidCrossEntropy",
     inputs=["X", "targets"],
     outputs=["loss"],
-    args=CROSS_ENTROPY_ARGUMENTS,
+    args={"normalization": replace(NORMALIZATION, default="batch_size"), **IGNORE},
     shape=cross_entropy_shape,
 )
 class SigmoidCrossEntropy(Operator):
-    """loss = -Σ t·log(p) + (1 - t)·log(1 - p), where p = sigmoid(X), over a divisor.
-
-    `normalization` is "batch_size", "valid" (the targets other than `ignore_label`), "full" (all
-    targets) or "none". The targets get no gradient.
-    """
+    """loss = -Σ t·log(p) + (1 - t)·log(1 - p), normalised, with p = sigmoid(X). t is constant."""
 
     def run(self) -> None:
         x = self.input(0)
@@ -58,19 +50,7 @@ class SigmoidCrossEntropy(Operator):
         self.output(0)[...] = np.sum(losses * shares(self.args, targets))
 
 
-@gradient_of("SigmoidCrossEntropy")
-def sigmoid_cross_entropy_gradient(op: ForwardOp) -> list[OperatorDef]:
-    inputs = [op.input(0), op.input(1), op.output_grad(0)]
-    return [make_op("SigmoidCrossEntropyGradient", inputs, [op.input_grad(0)])]
-
-
-@operator(
-    "SigmoidCrossEntropyGradient",
-    inputs=["X", "targets", "dloss"],
-    outputs=["dX"],
-    args=CROSS_ENTROPY_ARGUMENTS,
-    shape=cross_entropy_shape,
-)
+@backward_of("SigmoidCrossEntropy", "X targets dloss -> dX", cross_entropy_shape)
 class SigmoidCrossEntropyGradient(Operator):
     """dX = (sigmoid(X) - targets)·dloss, over the same divisor."""
 
@@ -79,9 +59,6 @@ class SigmoidCrossEntropyGradient(Operator):
         targets = targets.reshape(x.shape)
         errors = 1 / (1 + np.exp(-x)) - targets
         self.output(0)[...] = errors * shares(self.args, targets) * dloss
-
-
-CONTRASTIVE_ARGUMENTS = {"margin": 1.0, "legacy": False, "epsilon": 1e-12}
 
 
 def contrastive_shape(args: Arguments, inputs: Infos) -> Infos:
@@ -103,14 +80,17 @@ def compare_rows(a: Array, b: Array, flags: Array) -> tuple[Array, Array, Array]
     "ContrastiveLoss",
     inputs=["A", "B", "alike"],
     outputs=["loss"],
-    args=CONTRASTIVE_ARGUMENTS,
+    args={
+        "margin": Arg(1.0, "How far apart two rows that are not alike should be."),
+        "legacy": Arg(False, "Whether such a pair costs max(margin - d², 0), as in early Caffe."),
+        "epsilon": Arg(1e-12, "Added to d where the gradient divides by it."),
+    },
     shape=contrastive_shape,
 )
 class ContrastiveLoss(Operator):
     """Half the mean cost of the pairs of rows of A and B, which are a distance d apart.
 
-    A pair that is alike costs d². Any other costs max(margin - d, 0)², or with `legacy`
-    max(margin - d², 0). The gradient divides by d + `epsilon`, so that equal rows give no NaN.
+    A pair that is alike costs d². Any other costs max(margin - d, 0)².
     """
 
     def run(self) -> None:
@@ -123,19 +103,7 @@ class ContrastiveLoss(Operator):
         self.output(0)[...] = np.where(alike, squared, too_close).mean() / 2
 
 
-@gradient_of("ContrastiveLoss")
-def contrastive_loss_gradient(op: ForwardOp) -> list[OperatorDef]:
-    inputs = [op.input(0), op.input(1), op.input(2), op.output_grad(0)]
-    return [make_op("ContrastiveLossGradient", inputs, [op.input_grad(0), op.input_grad(1)])]
-
-
-@operator(
-    "ContrastiveLossGradient",
-    inputs=["A", "B", "alike", "dloss"],
-    outputs=["dA", "dB"],
-    args=CONTRASTIVE_ARGUMENTS,
-    shape=contrastive_shape,
-)
+@backward_of("ContrastiveLoss", "A B alike dloss -> dA dB", contrastive_shape)
 class ContrastiveLossGradient(Operator):
     """Each pair moves along the line between its rows: together if alike, else apart."""
 
@@ -162,7 +130,7 @@ def total_shape(args: Arguments, inputs: Infos) -> Infos:
     "TotalLoss",
     inputs=[Port("loss", optional=True, repeated=True)],
     outputs=["total"],
-    args={"weights": list[float]},
+    args={"weights": Arg(list[float], "Required: one weight for each input.")},
     shape=total_shape,
 )
 class TotalLoss(PortableOperator):

@@ -5,27 +5,25 @@ the device, so a training step on a GPU never has to wait.
 """
 
 from minicaffe.context import Buffer
-from minicaffe.errors import OperatorError
 from minicaffe.op import Arguments, Port, PortableOperator, TensorInfo, operator, same_as_input
 from minicaffe.operators.shapes import Infos
-
-__all__: list[str] = []
+from minicaffe.operators.update import EPSILON, KEEPS, update_shape
+from minicaffe.schema import Arg
 
 
 @operator(
     "WeightDecay",
     inputs=["grad", "param"],
     outputs=["grad"],
-    args={"decay": float, "norm": "L2"},
+    args={
+        "decay": Arg(float, "Required: the weight of the penalty."),
+        "norm": Arg("L2", "Whether squares or absolute values are penalised.", ("L1", "L2")),
+    },
     updates=[(0, 0)],
     shape=same_as_input,
 )
 class WeightDecay(PortableOperator):
     """grad += decay·param, or with `norm="L1"` decay·sign(param): the gradient of a penalty."""
-
-    def setup(self) -> None:
-        if self.args.get_str("norm") not in ("L1", "L2"):
-            raise OperatorError('norm must be "L1" or "L2".')
 
     def run(self) -> None:
         grad, penalty = self.inputs()
@@ -36,8 +34,6 @@ class WeightDecay(PortableOperator):
 
 
 def clip_shape(args: Arguments, inputs: Infos) -> Infos:
-    if not args.get_float("threshold") >= 0:
-        raise OperatorError("threshold cannot be negative.")
     return [TensorInfo((1,), inputs[0].meta)]
 
 
@@ -45,7 +41,7 @@ def clip_shape(args: Arguments, inputs: Infos) -> Infos:
     "ClipFactor",
     inputs=[Port("grad", repeated=True)],
     outputs=["factor"],
-    args={"threshold": float},
+    args={"threshold": Arg(float, "Required: the largest norm that is left as it is.", least=0)},
     shape=clip_shape,
 )
 class ClipFactor(PortableOperator):
@@ -63,13 +59,6 @@ class ClipFactor(PortableOperator):
         math.div(1, factor, norm, factor)
 
 
-def update_shape(args: Arguments, inputs: Infos) -> Infos:
-    *tensors, rate = inputs
-    if rate.size != 1:
-        raise OperatorError(f"The learning rate, {rate}, must be one number.")
-    return same_as_input(args, tensors)
-
-
 class MovingAverageUpdate(PortableOperator):
     """An update that keeps moving averages of squares."""
 
@@ -84,7 +73,7 @@ class MovingAverageUpdate(PortableOperator):
     "RMSPropUpdate",
     inputs=["param", "mean_square", "grad", "lr"],
     outputs=["param", "mean_square"],
-    args={"decay": 0.99, "epsilon": 1e-8},
+    args={"decay": Arg(0.99, KEEPS), "epsilon": Arg(1e-8, EPSILON)},
     updates=[(0, 0), (1, 1)],
     shape=update_shape,
 )
@@ -106,7 +95,7 @@ class RMSPropUpdate(MovingAverageUpdate):
     "AdaDeltaUpdate",
     inputs=["param", "grad_square", "step_square", "grad", "lr"],
     outputs=["param", "grad_square", "step_square"],
-    args={"decay": 0.95, "epsilon": 1e-8},
+    args={"decay": Arg(0.95, KEEPS), "epsilon": Arg(1e-8, EPSILON)},
     updates=[(0, 0), (1, 1), (2, 2)],
     shape=update_shape,
 )

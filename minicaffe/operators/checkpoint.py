@@ -1,18 +1,24 @@
 """Saving and loading blobs. Even a checkpoint is an operator."""
 
 import os
+import re
 
 import numpy as np
 
 from minicaffe._support.serialization import blob_to_records, records_to_values
-from minicaffe.db import check_writable_type, read_records, write_minidb
-from minicaffe.errors import BlobError, FileError, OperatorError, quote, suggest
+from minicaffe.db import DBReader, check_writable_type, read_records, write_minidb
+from minicaffe.errors import BlobError, FileError, OperatorError, quote, suggest, warn
 from minicaffe.gradient import stops_gradient
 from minicaffe.op import Port, PortableOperator, operator
+from minicaffe.schema import Arg
 from minicaffe.tensor import Tensor
 
-ARGS = {"db": str, "db_type": "minidb", "absolute_path": False}
-SAVE_ARGS = {**ARGS, "chunk_size": -1}
+ARGS = {
+    "db": Arg(str, "Required: the file's name."),
+    "db_type": Arg("minidb", 'Its format. "lmdb" can be read, but not written.'),
+    "absolute_path": Arg(False, "Unless set, the name starts from the workspace's root folder."),
+}
+SAVE_ARGS = {**ARGS, "chunk_size": Arg(-1, "Elements to a record. Below 1, it is a million.")}
 RENAMING = dict.fromkeys(["strip_prefix", "add_prefix", "blob_name_overrides", "options", "dbs"])
 BLOBS = Port("blob", "object", repeated=True, optional=True)
 
@@ -33,6 +39,10 @@ class Save(FileOperator):
         self.db = self.args.get_str("db")
 
     def save(self, name: str) -> None:
+        for blob in map(self.store.GetBlob, self.store.Blobs()):
+            source = blob.value._path if isinstance(blob.value, DBReader) else None
+            if source and os.path.realpath(source) == os.path.realpath(self.path(name)):
+                raise FileError(f"{quote(name)} is the data set that {quote(blob.name)} reads.")
         chunk_size = max(self.args.get_int("chunk_size"), 0) or 1_000_000
         blobs = dict.fromkeys(self.input_blobs)
         records = (each for blob in blobs for each in blob_to_records(blob, blob.name, chunk_size))
@@ -46,7 +56,7 @@ class Save(FileOperator):
     "Checkpoint",
     inputs=[Port("iter", "counter"), BLOBS],
     outputs=[],
-    args={**SAVE_ARGS, "every": 1},
+    args={**SAVE_ARGS, "every": Arg(1, "The number of steps from one save to the next.", least=1)},
     fixed=RENAMING,
     touches_files=True,
 )
@@ -55,8 +65,13 @@ class Checkpoint(Save):
 
     def setup(self) -> None:
         super().setup()
-        if self.args.get_int("every") < 1:
-            raise OperatorError(f"every must be 1 or more, not {self.args.get_int('every')}.")
+        if "%" in self.db and not re.fullmatch(
+            r"[^%]*%[-+ 0-9.]*[dius][^%]*", self.db.replace("%%", "")
+        ):
+            raise OperatorError(f"db must have at most one %d, for the step: {quote(self.db)}.")
+        folder = os.path.dirname(self.path(self.db)) or "."
+        if "%" not in folder and not os.path.isdir(folder):
+            warn(f"The first checkpoint will fail, since there is no folder {quote(folder)}.")
 
     def run(self) -> None:
         step = np.asarray(self.input(0)).item()
@@ -70,10 +85,10 @@ class Checkpoint(Save):
     outputs=[BLOBS],
     args={
         **ARGS,
-        "load_all": False,
-        "allow_incomplete": False,
-        "keep_device": False,
-        "source_blob_names": list[str],
+        "load_all": Arg(False, "Whether to load every blob in the file, under its own name."),
+        "allow_incomplete": Arg(False, "Whether an output that the file lacks is passed over."),
+        "keep_device": Arg(False, "Whether a tensor goes to the device that it was saved from."),
+        "source_blob_names": Arg(list[str], "Each output's name in the file.", unless=["load_all"]),
     },
     fixed=RENAMING,
     touches_files=True,
@@ -81,8 +96,7 @@ class Checkpoint(Save):
 class Load(FileOperator):
     """Read the outputs from `db`, or with `load_all` all that it has. A bad file changes no blob.
 
-    A tensor goes where its blob is now, or else to the operator's device; with `keep_device`, to
-    the device that it was saved from.
+    A tensor goes where its blob is now, or else to the operator's device.
     """
 
     def run(self) -> None:

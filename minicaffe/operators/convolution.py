@@ -8,22 +8,36 @@ A transposed convolution uses the same three, with the roles of X and Y exchange
 from collections.abc import Iterator
 
 from minicaffe.context import Buffer
-from minicaffe.errors import OperatorError, quote
+from minicaffe.errors import OperatorError, quote, warn
 from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.im2col import Piece, Window, pieces
 from minicaffe.op import Arguments, Port, PortableOperator, TensorInfo, make_op, operator
-from minicaffe.operators.shapes import NCHW, Infos, around, expect_dims, expect_images, expect_size
-from minicaffe.operators.windows import (
-    WINDOW_ARGS,
-    fit_window,
-    read_setting,
-    read_window,
-    spellings,
+from minicaffe.operators.backward import gradient_operator
+from minicaffe.operators.linear import NO_INPUT_GRADIENT
+from minicaffe.operators.shapes import (
+    NCHW,
+    Infos,
+    around,
+    convention,
+    expect_dims,
+    expect_images,
+    expect_size,
 )
+from minicaffe.operators.windows import SLIDING, fit_window, read_setting, read_window, spellings
 from minicaffe.proto.caffe2_pb2 import OperatorDef
+from minicaffe.schema import Arg
 
-ARGS = {**WINDOW_ARGS, "group": 1, "no_bias": False, "no_gradient_to_input": False}
-TRANSPOSE_ARGS = {**ARGS, **spellings("adj")}
+ARGS = {
+    **spellings("kernel", int, "The window's size. It must be that of W, which is the default."),
+    **spellings("dilation", 1, "The distance from one cell of the kernel to the next."),
+    **SLIDING,
+    **convention("a Conv's kernel may overhang a small image"),
+    "group": Arg(1, "How many separate convolutions share out the channels and filters.", least=1),
+    "no_bias": Arg(False, "Says that there is no b. Leaving b out is enough."),
+    **NO_INPUT_GRADIENT,
+}
+TRANSPOSE_ARGS = {name: arg for name, arg in ARGS.items() if name != "legacy_pad"}
+TRANSPOSE_ARGS |= spellings("adj", 0, "Rows and columns to add at the end of Y.", least=0)
 INPUTS: list[str | Port] = ["X", "W", Port("b", optional=True)]
 GRADIENTS: list[str | Port] = ["dW", Port("db", optional=True), Port("dX", optional=True)]
 
@@ -35,7 +49,7 @@ def conv_geometry(args: Arguments, x: TensorInfo, w: TensorInfo) -> tuple[Window
     window, group = read_window(args, default_kernel=w.dims[2:]), args.get_int("group")
     if window.kernel != w.dims[2:]:
         raise OperatorError(f"The kernel is {window.kernel}, which does not fit {w}.")
-    if group < 1 or w.dims[0] % group:
+    if w.dims[0] % group:
         raise OperatorError(f"group={group} must divide the first axis of {w}.")
     transposed = args.definition.type.startswith("ConvTranspose")
     expected = w.dims[0] if transposed else w.dims[1] * group
@@ -52,9 +66,7 @@ def conv_geometry(args: Arguments, x: TensorInfo, w: TensorInfo) -> tuple[Window
 
 def _transposed_size(args: Arguments, window: Window, x: TensorInfo) -> list[int]:
     """Return the size of the image that a convolution would have reduced to X's."""
-    if args.get_int("legacy_pad"):
-        raise OperatorError("legacy_pad is not supported here: give the pads.")
-    extra = read_setting(args, "adj", (0, 0), least=0)
+    extra = read_setting(args, "adj", (0, 0))
     size = [
         (x.dims[2 + axis] - 1) * window.stride[axis] - window.room(axis, 0) + extra[axis]
         for axis in (0, 1)
@@ -69,6 +81,8 @@ def conv_shape(args: Arguments, inputs: Infos) -> Infos:
     _, y = conv_geometry(args, x, w)
     for b in bias:
         expect_size(b, y.dims[1], ", one for each output channel")
+        if args.get_bool("no_bias"):
+            warn(f"{args.definition.type} adds {b} in spite of no_bias. Leave that input out.")
     return [y]
 
 
@@ -153,6 +167,7 @@ class Convolution(PortableOperator):
 class Conv(Convolution):
     """Slide each filter of W over the images X, and add b. W is (out, in / group, kh, kw)."""
 
+    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
     def run(self) -> None:
         x, w, *bias = self.inputs()
         self.convolve(x, w, self.output(0), *bias)
@@ -161,7 +176,7 @@ class Conv(Convolution):
 @gradient_of("Conv")
 @gradient_of("ConvTranspose")
 def conv_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """ConvGradient(X, W, dY) -> dW, db, dX, less those that there is no call for."""
+    """ConvGradient(X, W, dY) -> dW, db, dX. db needs a bias, and dX may be switched off."""
     outputs = [op.input_grad(index) for index in range(1, op.num_inputs)]
     if not op.args.get_bool("no_gradient_to_input"):
         outputs.append(op.input_grad(0))
@@ -171,17 +186,11 @@ def conv_gradient(op: ForwardOp) -> list[OperatorDef]:
     return [make_op(f"{op.definition.type}Gradient", inputs, outputs, no_bias=marked)]
 
 
-@operator(
-    "ConvGradient",
-    inputs=["X", "W", "dY"],
-    outputs=GRADIENTS,
-    args=ARGS,
-    fixed=NCHW,
-    shape=conv_gradient_shape,
-)
+@gradient_operator("Conv", ["X", "W", "dY"], GRADIENTS, conv_gradient_shape)
 class ConvGradient(Convolution):
     """The gradients of Conv. With `no_bias`, the outputs are dW and dX."""
 
+    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
     def run(self) -> None:
         x, w, dy = self.inputs()
         self.weight_gradient(x, dy, self.output(0))
@@ -190,11 +199,17 @@ class ConvGradient(Convolution):
 
 
 @operator(
-    "ConvTranspose", inputs=INPUTS, outputs=["Y"], args=TRANSPOSE_ARGS, fixed=NCHW, shape=conv_shape
+    "ConvTranspose",
+    inputs=INPUTS,
+    outputs=["Y"],
+    args=TRANSPOSE_ARGS,
+    fixed={**NCHW, "legacy_pad": 0},
+    shape=conv_shape,
 )
 class ConvTranspose(Convolution):
     """Conv in reverse: each pixel of X stamps a filter on Y. W is (in, out / group, kh, kw)."""
 
+    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
     def run(self) -> None:
         (x, w, *bias), y = self.inputs(), self.output(0)
         self.input_gradient(w, x, y)
@@ -202,17 +217,11 @@ class ConvTranspose(Convolution):
             self.math.add_bias(*around(y.shape, 1), bias[0], y)
 
 
-@operator(
-    "ConvTransposeGradient",
-    inputs=["X", "W", "dY"],
-    outputs=GRADIENTS,
-    args=TRANSPOSE_ARGS,
-    fixed=NCHW,
-    shape=conv_gradient_shape,
-)
+@gradient_operator("ConvTranspose", ["X", "W", "dY"], GRADIENTS, conv_gradient_shape)
 class ConvTransposeGradient(Convolution):
     """The gradients of ConvTranspose. dX is an ordinary convolution of dY."""
 
+    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
     def run(self) -> None:
         x, w, dy = self.inputs()
         self.weight_gradient(dy, x, self.output(0))

@@ -5,8 +5,10 @@ import numpy as np
 from minicaffe.errors import OperatorError, quote
 from minicaffe.gradient import ForwardOp, gradient_of, stops_gradient
 from minicaffe.op import Arguments, Operator, Port, PortableOperator, TensorInfo, make_op, operator
+from minicaffe.operators.backward import gradient_operator
 from minicaffe.operators.shapes import Infos, expect_dims
 from minicaffe.proto.caffe2_pb2 import OperatorDef, TensorProto
+from minicaffe.schema import Arg
 from minicaffe.tensor import Tensor
 from minicaffe.typemeta import FLOAT16, FLOAT32, FLOAT64, TypeMeta
 
@@ -88,7 +90,10 @@ def cast_shape(args: Arguments, inputs: Infos) -> Infos:
     return [TensorInfo(inputs[0].dims, cast_type(args))]
 
 
-CAST_ARGS = {"to": object, "from_type": object}
+CAST_ARGS = {
+    "to": Arg(object, "Required: a type of number, as one of `core.DataType` or as its name."),
+    "from_type": Arg(object, "The type that the gradient is cast to. By default, that of X."),
+}
 
 
 @operator("Cast", inputs=[X], outputs=[Y], args=CAST_ARGS, shape=cast_shape)
@@ -117,12 +122,6 @@ def cast_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
     return [x if x.meta in FLOATS else dy]
 
 
-@operator(
-    "CastGradient",
-    inputs=[Port("dY", "tensor"), X],
-    outputs=[Port("dX", "tensor")],
-    args=CAST_ARGS,
-    shape=cast_gradient_shape,
-)
+@gradient_operator("Cast", [Port("dY", "tensor"), X], [Port("dX", "tensor")], cast_gradient_shape)
 class CastGradient(Cast):
     """dX = dY, in the type of X if that is a float."""

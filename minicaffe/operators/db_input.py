@@ -9,6 +9,7 @@ from minicaffe.errors import FileError
 from minicaffe.gradient import stops_gradient
 from minicaffe.op import Port, PortableOperator, operator
 from minicaffe.proto.caffe2_pb2 import TensorProtos
+from minicaffe.schema import Arg
 from minicaffe.typemeta import Array
 
 
@@ -16,7 +17,10 @@ from minicaffe.typemeta import Array
     "CreateDB",
     inputs=[],
     outputs=[Port("reader", "object")],
-    args={"db": str, "db_type": "minidb"},
+    args={
+        "db": Arg(str, "Required: the database's path."),
+        "db_type": Arg("minidb", 'Its format: "minidb" or "lmdb".'),
+    },
     fixed={"num_shards": 1, "shard_id": 0},
     touches_files=True,
 )
@@ -38,13 +42,13 @@ class CreateDB(PortableOperator):
     "TensorProtosDBInput",
     inputs=[Port("reader", "object")],
     outputs=[Port("batch", "tensor", repeated=True)],
-    args={"batch_size": 0},
+    args={"batch_size": Arg(0, "Records to a run. Below 1, one is read and not stacked.")},
     touches_files=True,
 )
 class TensorProtosDBInput(PortableOperator):
     """Read `batch_size` records of `TensorProtos`, and stack the nth tensor of each in output n.
 
-    The reader starts again at the end. With no `batch_size`, one record is read and not stacked.
+    The reader starts again at the end.
     """
 
     def run(self) -> None:

@@ -5,28 +5,29 @@ import numpy as np
 from minicaffe.errors import GradientError, OperatorError
 from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.op import Arguments, Operator, Port, TensorInfo, make_op, operator
+from minicaffe.operators.backward import gradient_operator
 from minicaffe.operators.shapes import Infos, expect_dims
 from minicaffe.proto.caffe2_pb2 import OperatorDef
+from minicaffe.schema import Arg
 from minicaffe.typemeta import BOOL
 
-ARGS = {"ratio": 0.5, "is_test": bool}
+ARGS = {
+    "ratio": Arg(0.5, "The share that is dropped. Only with `is_test` may it be 1.", least=0),
+    "is_test": Arg(bool, "Required: whether to pass X on as it is."),
+}
 MASK = Port("mask", "tensor", optional=True)
 
 
 def dropout_shape(args: Arguments, inputs: Infos) -> Infos:
-    args.get_bool("is_test")  # required, since either default would be wrong half of the time
-    if not 0 <= args.get_float("ratio") < 1:
-        raise OperatorError(f"ratio must be at least 0 and below 1, not {args.get_float('ratio')}.")
+    ratio = args.get_float("ratio")
+    # is_test has no default, since either would be wrong half of the time.
+    if (not args.get_bool("is_test") and ratio == 1) or ratio > 1:
+        raise OperatorError(f"ratio must be below 1, not {ratio}.")
     return [inputs[0], TensorInfo(inputs[0].dims, BOOL)]
 
 
 @operator(
-    "Dropout",
-    inputs=["X"],
-    outputs=["Y", MASK],
-    args=ARGS,
-    in_place={(0, 0)},
-    shape=dropout_shape,
+    "Dropout", inputs=["X"], outputs=["Y", MASK], args=ARGS, in_place={(0, 0)}, shape=dropout_shape
 )
 class Dropout(Operator):
     """Zero each element with probability `ratio`, and scale the rest by 1 / (1 - ratio).
@@ -65,14 +66,7 @@ def dropout_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
     return dropout_shape(args, inputs)
 
 
-@operator(
-    "DropoutGrad",
-    inputs=["dY", MASK],
-    outputs=["dX"],
-    args=ARGS,
-    in_place={(0, 0)},
-    shape=dropout_gradient_shape,
-)
+@gradient_operator("Dropout", ["dY", MASK], ["dX"], dropout_gradient_shape, {(0, 0)}, "Grad")
 class DropoutGrad(Operator):
     """dX = dY, masked and scaled just as X was."""
 

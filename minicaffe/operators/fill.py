@@ -1,29 +1,22 @@
 """Fills: operators that make a tensor from nothing. An init net is a list of them."""
 
 import math
+from abc import abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
 from minicaffe.errors import OperatorError, quote
 from minicaffe.gradient import stops_gradient
-from minicaffe.op import Arguments, Port, PortableOperator, TensorInfo, operator
+from minicaffe.op import Arguments, OperatorClass, Port, PortableOperator, TensorInfo, operator
 from minicaffe.operators.shapes import Infos
-from minicaffe.schema import ShapeFunction
-from minicaffe.typemeta import (
-    BOOL,
-    FLOAT32,
-    FLOAT64,
-    INT16,
-    INT32,
-    INT64,
-    STRING,
-    Array,
-    TypeMeta,
-)
+from minicaffe.schema import Arg, ShapeFunction
+from minicaffe.typemeta import BOOL, FLOAT32, FLOAT64, INT16, INT32, INT64, STRING, Array, TypeMeta
 
-LIKE = [Port("like", "tensor", optional=True)]
-SHAPE = {"shape": list[int], "extra_shape": list[int]}
-FIXED = {"input_as_shape": 0}
+SHAPE = {"shape": Arg(list[int], "The dims of Y. They cannot be given together with an input.")}
+EXTRA = {"extra_shape": Arg(list[int], "More dims, after those of the input, which it needs.")}
+DTYPE = {"dtype": Arg(int, "The type of Y, as one of `core.DataType`.")}
+NORMAL = {"mean": Arg(0.0, "The mean of the draws."), "std": Arg(1.0, "Their deviation.", least=0)}
 
 
 def fill_shape(args: Arguments, inputs: Infos) -> Infos:
@@ -38,6 +31,22 @@ def fill_shape(args: Arguments, inputs: Infos) -> Infos:
     return [TensorInfo(inputs[0].dims + extra, FLOAT64 if inputs[0].meta is FLOAT64 else FLOAT32)]
 
 
+def fill(
+    name: str, shape: ShapeFunction = fill_shape, **args: Arg
+) -> Callable[[OperatorClass], OperatorClass]:
+    """`@operator` for a fill, which may take its dims from an input. No gradient goes back."""
+    stops_gradient(name)
+    return operator(
+        name,
+        inputs=[Port("like", "tensor", optional=True)],
+        outputs=["Y"],
+        args=SHAPE | EXTRA | args,
+        fixed={"input_as_shape": 0},
+        in_place=set() if "values" in args else {(0, 0)},
+        shape=shape,
+    )
+
+
 def constant_shape(args: Arguments, inputs: Infos) -> Infos:
     (info,) = fill_shape(args, inputs)
     if args.has("dtype"):
@@ -46,15 +55,7 @@ def constant_shape(args: Arguments, inputs: Infos) -> Infos:
     return [TensorInfo(info.dims, INT64)] if is_integer else [info]
 
 
-@operator(
-    "ConstantFill",
-    inputs=LIKE,
-    outputs=["Y"],
-    args={**SHAPE, "value": object, "dtype": int},
-    fixed=FIXED,
-    in_place={(0, 0)},
-    shape=constant_shape,
-)
+@fill("ConstantFill", constant_shape, value=Arg(object, "The value of every element."), **DTYPE)
 class ConstantFill(PortableOperator):
     """Every element is `value`, or 0. With no `dtype`, an integer value gives int64."""
 
@@ -78,9 +79,7 @@ def _register_given_fill(name: str, default: TypeMeta, values: object) -> None:
         meta = TypeMeta.FromDataType(args.get_int("dtype")) if args.has("dtype") else default
         return [TensorInfo(info.dims, meta)]
 
-    args = {**SHAPE, "values": values, "dtype": int}
-
-    @operator(name, inputs=LIKE, outputs=["Y"], args=args, fixed=FIXED, shape=given_shape)
+    @fill(name, given_shape, values=Arg(values, "Required: one value for each element."), **DTYPE)
     class GivenTensorFill(PortableOperator):
         """The elements are `values`, in row-major order. Published weights are stored this way."""
 
@@ -88,8 +87,6 @@ def _register_given_fill(name: str, default: TypeMeta, values: object) -> None:
             y = self.output(0)
             given: Array = np.array(self.args.get("values"), y.dtype)
             self.context.Copy(y.size, given, y)
-
-    stops_gradient(name)
 
 
 _register_given_fill("GivenTensorFill", FLOAT32, list[float])
@@ -101,15 +98,7 @@ _register_given_fill("GivenTensorBoolFill", BOOL, list[int])
 _register_given_fill("GivenTensorStringFill", STRING, list[str])
 
 
-@operator(
-    "UniformFill",
-    inputs=LIKE,
-    outputs=["Y"],
-    args={**SHAPE, "min": 0.0, "max": 1.0},
-    fixed=FIXED,
-    in_place={(0, 0)},
-    shape=fill_shape,
-)
+@fill("UniformFill", min=Arg(0.0, "The least value."), max=Arg(1.0, "The greatest: not below min."))
 class UniformFill(PortableOperator):
     """Draws that are spread evenly from `min` to `max`."""
 
@@ -118,15 +107,7 @@ class UniformFill(PortableOperator):
         self.math.rng_uniform(y.size, low, high, y, self.context.rng)
 
 
-@operator(
-    "GaussianFill",
-    inputs=LIKE,
-    outputs=["Y"],
-    args={**SHAPE, "mean": 0.0, "std": 1.0},
-    fixed=FIXED,
-    in_place={(0, 0)},
-    shape=fill_shape,
-)
+@fill("GaussianFill", fill_shape, **NORMAL)
 class GaussianFill(PortableOperator):
     """Normal draws with the given `mean` and `std`."""
 
@@ -145,15 +126,7 @@ def _weights_shape(axes: int) -> ShapeFunction:
     return shape
 
 
-@operator(
-    "XavierFill",
-    inputs=LIKE,
-    outputs=["Y"],
-    args=SHAPE,
-    fixed=FIXED,
-    in_place={(0, 0)},
-    shape=_weights_shape(1),
-)
+@fill("XavierFill", _weights_shape(1))
 class XavierFill(PortableOperator):
     """Uniform within ±√(3 / fan_in), where fan_in = size / shape[0].
 
@@ -166,15 +139,7 @@ class XavierFill(PortableOperator):
         self.math.rng_uniform(y.size, -bound, bound, y, self.context.rng)
 
 
-@operator(
-    "MSRAFill",
-    inputs=LIKE,
-    outputs=["Y"],
-    args=SHAPE,
-    fixed=FIXED,
-    in_place={(0, 0)},
-    shape=_weights_shape(2),
-)
+@fill("MSRAFill", _weights_shape(2))
 class MSRAFill(PortableOperator):
     """Normal with std √(2 / fan_out), where fan_out = size / shape[1].
 
@@ -187,4 +152,45 @@ class MSRAFill(PortableOperator):
         self.math.rng_gaussian(y.size, 0, std, y, self.context.rng)
 
 
-stops_gradient("ConstantFill", "UniformFill", "GaussianFill", "XavierFill", "MSRAFill")
+class HostFill(PortableOperator):
+    """One of Caffe's rarer fills. They run once, so numpy makes the values, on any device."""
+
+    @abstractmethod
+    def values(self, shape: tuple[int, ...]) -> Array:
+        """Return the values."""
+
+    def run(self) -> None:
+        y = self.output(0)
+        self.context.Copy(y.size, np.asarray(self.values(y.shape), y.dtype, order="C"), y)
+
+
+@fill("SparseGaussianFill", fill_shape, density=Arg(1.0, "The share that is not 0."), **NORMAL)
+class SparseGaussianFill(HostFill):
+    """Normal draws, each of which is kept with the probability `density` and is otherwise 0."""
+
+    def values(self, shape: tuple[int, ...]) -> Array:
+        rng, number = self.context.rng, self.args.get_float
+        kept = rng.random(shape, np.float32) < number("density")
+        return (rng.standard_normal(shape, np.float32) * number("std") + number("mean")) * kept
+
+
+@fill("PositiveUnitballFill")
+class PositiveUnitballFill(HostFill):
+    """Positive random numbers that add up to 1 for each index of the first axis."""
+
+    def values(self, shape: tuple[int, ...]) -> Array:
+        draws: Array = 1 - self.context.rng.random(shape, np.float32)
+        draws /= draws.sum(axis=tuple(range(1, len(shape))), keepdims=True)
+        return draws
+
+
+@fill("BilinearFill")
+class BilinearFill(HostFill):
+    """In the last two axes, the kernel with which a ConvTranspose enlarges an image smoothly."""
+
+    def values(self, shape: tuple[int, ...]) -> Array:
+        if len(shape) < 2 or shape[-1] != shape[-2]:
+            raise OperatorError(f"The shape {shape} does not end in a square.")
+        size, zoom = shape[-1], (shape[-1] + 1) // 2
+        tent = 1 - np.abs(np.arange(size) - (size - 1) / 2) / zoom
+        return np.broadcast_to(np.outer(tent, tent), shape)

@@ -3,10 +3,9 @@
 import numpy as np
 
 from minicaffe.errors import OperatorError
-from minicaffe.gradient import ForwardOp, gradient_of
-from minicaffe.op import Arguments, Operator, Port, make_op, operator
+from minicaffe.op import Arguments, Operator, Port, operator
+from minicaffe.operators.backward import backward_of
 from minicaffe.operators.shapes import Infos, as_matrix, axis_of, expect_dims, expect_size
-from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.schema import Arg
 
 ARGS = {
@@ -14,7 +13,6 @@ ARGS = {
     "epsilon": Arg(1e-5, "Added to the variance, so that nothing is divided by 0.", least=0),
     "elementwise_affine": Arg(False, "Must be set exactly when gamma and beta are given."),
 }
-GAMMA = Port("gamma", optional=True)
 
 
 def layer_norm_shape(args: Arguments, inputs: Infos) -> Infos:
@@ -29,7 +27,7 @@ def layer_norm_shape(args: Arguments, inputs: Infos) -> Infos:
 
 @operator(
     "LayerNorm",
-    inputs=["X", GAMMA, Port("beta", optional=True)],
+    inputs=["X", Port("gamma", optional=True), Port("beta", optional=True)],
     outputs=["Y", "mean", "std"],
     args=ARGS,
     shape=layer_norm_shape,
@@ -51,14 +49,6 @@ class LayerNorm(Operator):
             y += learned[1].ravel()
 
 
-@gradient_of("LayerNorm")
-def layer_norm_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """LayerNormGradient(dY, Y, mean, std, X, gamma) -> dX, dgamma, dbeta."""
-    given = range(op.num_inputs)
-    inputs = [op.output_grad(0), *map(op.output, range(3)), *map(op.input, given[:2])]
-    return [make_op("LayerNormGradient", inputs, map(op.input_grad, given))]
-
-
 def layer_norm_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
     dy, _, mean, std, x, *gamma = inputs
     forward = [x, *gamma, *gamma]
@@ -69,13 +59,7 @@ def layer_norm_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
     return forward
 
 
-@operator(
-    "LayerNormGradient",
-    inputs=["dY", "Y", "mean", "std", "X", GAMMA],
-    outputs=["dX", Port("dgamma", optional=True), Port("dbeta", optional=True)],
-    args=ARGS,
-    shape=layer_norm_gradient_shape,
-)
+@backward_of("LayerNorm", "dY Y mean std X gamma -> dX dgamma dbeta", layer_norm_gradient_shape)
 class LayerNormGradient(Operator):
     """dX = (G - mean(G) - N·mean(G·N)) / std, where N is the normalised X and G = dY·gamma."""
 

@@ -1,5 +1,8 @@
 """Matrix products. A fully connected layer is one gemm, and its gradient is two more."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from minicaffe._support import blas
@@ -8,11 +11,17 @@ from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.math_functions import CblasNoTrans, CblasTrans
 from minicaffe.op import Arguments, Operator, Port, PortableOperator, make_op, operator
 from minicaffe.operators.arithmetic import broadcast_dims
+from minicaffe.operators.backward import gradient_operator
 from minicaffe.operators.shapes import Dims, Infos, as_matrix, axis_of, expect_dims, expect_size
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.schema import Arg, TensorInfo
 
-FC_ARGS = {"axis": 1, "axis_w": 1, "no_gradient_to_input": False}
+NO_INPUT_GRADIENT = {"no_gradient_to_input": Arg(False, "Whether to leave dX out, to save time.")}
+FC_ARGS = {
+    "axis": Arg(1, "The axes of X from this one on make one row."),
+    "axis_w": Arg(1, "The axes of W from this one on make one row."),
+    **NO_INPUT_GRADIENT,
+}
 FC_GRADIENTS: list[str | Port] = ["dW", "db", Port("dX", optional=True)]
 
 
@@ -53,6 +62,7 @@ def fc_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
 class FC(PortableOperator):
     """Y = X·Wᵀ + b. The axes of X from `axis` on make one row, and W is (outputs, inputs)."""
 
+    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
     def reshape(self) -> None:
         self.rows, self.row_length = as_matrix(self.input(0).shape, self.args.get_int("axis"))
 
@@ -61,17 +71,6 @@ class FC(PortableOperator):
         y = self.output(0)
         M, N, K = self.rows, b.size, self.row_length  # X is M×K, W is N×K, Y is M×N
         self.math.gemm(CblasNoTrans, CblasTrans, M, N, K, 1, x, w, 0, y)
-        self.math.add_bias(M, N, 1, b, y)
-
-
-@operator("FCTransposed", inputs=["X", "W", "b"], outputs=["Y"], args=FC_ARGS, shape=fc_shape)
-class FCTransposed(FC):
-    """Y = X·W + b: an FC whose W is stored (inputs, outputs)."""
-
-    def run(self) -> None:
-        (x, w, b), y = self.inputs(), self.output(0)
-        M, N, K = self.rows, b.size, self.row_length  # X is M×K, W is K×N, Y is M×N
-        self.math.gemm(CblasNoTrans, CblasNoTrans, M, N, K, 1, x, w, 0, y)
         self.math.add_bias(M, N, 1, b, y)
 
 
@@ -86,16 +85,11 @@ def fc_gradient(op: ForwardOp) -> list[OperatorDef]:
     return [make_op(f"{op.definition.type}Gradient", inputs, outputs)]
 
 
-@operator(
-    "FCGradient",
-    inputs=["X", "W", "dY"],
-    outputs=FC_GRADIENTS,
-    args=FC_ARGS,
-    shape=fc_gradient_shape,
-)
+@gradient_operator("FC", ["X", "W", "dY"], FC_GRADIENTS, fc_gradient_shape)
 class FCGradient(FC):
     """dW = dYᵀ·X; db is the sum of the rows of dY; dX = dY·W."""
 
+    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
     def run(self) -> None:
         x, w, dy = self.inputs()
         dw, db = self.output(0), self.output(1)
@@ -106,24 +100,30 @@ class FCGradient(FC):
             self.math.gemm(CblasNoTrans, CblasNoTrans, M, K, N, 1, dy, w, 0, self.output(2))
 
 
-@operator(
-    "FCTransposedGradient",
-    inputs=["X", "W", "dY"],
-    outputs=FC_GRADIENTS,
-    args=FC_ARGS,
-    shape=fc_gradient_shape,
-)
-class FCTransposedGradient(FC):
+@operator("FCTransposed", inputs=["X", "W", "b"], outputs=["Y"], args=FC_ARGS, shape=fc_shape)
+class FCTransposed(FC):
+    """Y = X·W + b: FC's own code, with a gemm that takes W as (inputs, outputs)."""
+
+    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        gemm = self.math.gemm
+
+        def with_w_transposed(trans_a: bool, trans_b: bool, M: int, N: int, *rest: Any) -> None:
+            K, alpha, a, b, beta, c = rest
+            if trans_a:  # the product is dW, and the transpose of Aᵀ·B is Bᵀ·A
+                gemm(CblasTrans, CblasNoTrans, N, M, K, alpha, b, a, beta, c)
+            else:  # B is W
+                gemm(CblasNoTrans, not trans_b, M, N, K, alpha, a, b, beta, c)
+
+        self.math = replace(self.math, gemm=with_w_transposed)
+
+
+@gradient_operator("FCTransposed", ["X", "W", "dY"], FC_GRADIENTS, fc_gradient_shape)
+class FCTransposedGradient(FCTransposed, FCGradient):
     """dW = Xᵀ·dY; db is the sum of the rows of dY; dX = dY·Wᵀ."""
 
-    def run(self) -> None:
-        x, w, dy = self.inputs()
-        dw, db = self.output(0), self.output(1)
-        M, N, K = self.rows, db.size, self.row_length  # X is M×K, W is K×N, dY is M×N
-        self.math.gemm(CblasTrans, CblasNoTrans, K, N, M, 1, x, dy, 0, dw)
-        self.math.sum_channels(M, N, 1, dy, db)
-        if len(self.output_blobs) > 2:
-            self.math.gemm(CblasNoTrans, CblasTrans, M, K, N, 1, dy, w, 0, self.output(2))
+    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
 
 
 TRANSPOSES = {
@@ -163,18 +163,21 @@ def matmul_shape(args: Arguments, inputs: Infos) -> Infos:
     "MatMul",
     inputs=["A", "B", Port("like", optional=True)],
     outputs=["Y"],
-    args={**TRANSPOSES, "axis_a": 1, "axis_b": 1},
+    args={
+        **TRANSPOSES,
+        "axis_a": Arg(1, "The axes of A from this one on make one row."),
+        "axis_b": Arg(1, "The axes of B from this one on make one row."),
+    },
     shape=matmul_shape,
 )
 class MatMul(PortableOperator):
     """Y = A·B, with either factor transposed. Y takes the shape of a third input, if given."""
 
+    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
     def run(self) -> None:
         a, b = self.input(0), self.input(1)
-        (M, K), (_, N) = (
-            factor_sizes(self.args, a.shape, "a"),
-            factor_sizes(self.args, b.shape, "b"),
-        )
+        M, K = factor_sizes(self.args, a.shape, "a")
+        _, N = factor_sizes(self.args, b.shape, "b")
         trans_a, trans_b = self.args.get_bool("trans_a"), self.args.get_bool("trans_b")
         self.math.gemm(trans_a, trans_b, M, N, K, 1, a, b, 0, self.output(0))
 

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from minicaffe.gradient import ForwardOp, gradient_of
-from minicaffe.op import Arguments, Operator, PortableOperator, make_op, operator, same_as_input
+from minicaffe.op import Arguments, Operator, PortableOperator, operator, same_as_input
+from minicaffe.operators.backward import backward_of
 from minicaffe.operators.shapes import Infos, as_matrix, axis_of, expect_size
 from minicaffe.operators.softmax import LABEL, check_label_range, expect_labels
-from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.typemeta import Array
 
 SMALLEST_PROBABILITY = 1e-20
@@ -37,19 +36,7 @@ class LabelCrossEntropy(Operator):
         self.output(0)[...] = -np.log(probabilities)
 
 
-@gradient_of("LabelCrossEntropy")
-def cross_entropy_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """LabelCrossEntropyGradient(X, label, dY) -> dX."""
-    inputs = [op.input(0), op.input(1), op.output_grad(0)]
-    return [make_op("LabelCrossEntropyGradient", inputs, [op.input_grad(0)])]
-
-
-@operator(
-    "LabelCrossEntropyGradient",
-    inputs=["X", LABEL, "dY"],
-    outputs=["dX"],
-    shape=cross_entropy_shape,
-)
+@backward_of("LabelCrossEntropy", "X label dY -> dX", cross_entropy_shape)
 class LabelCrossEntropyGradient(LabelCrossEntropy):
     """dX = -dY / X at each row's label, and 0 elsewhere."""
 
@@ -81,16 +68,7 @@ class SquaredL2Distance(PortableOperator):
         self.math.scal(y.size, 0.5, y)
 
 
-@gradient_of("SquaredL2Distance")
-def distance_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """SquaredL2DistanceGradient(A, B, dY) -> dA, dB."""
-    inputs = [op.input(0), op.input(1), op.output_grad(0)]
-    return [make_op("SquaredL2DistanceGradient", inputs, [op.input_grad(0), op.input_grad(1)])]
-
-
-@operator(
-    "SquaredL2DistanceGradient", inputs=["A", "B", "dY"], outputs=["dA", "dB"], shape=distance_shape
-)
+@backward_of("SquaredL2Distance", "A B dY -> dA dB", distance_shape)
 class SquaredL2DistanceGradient(PortableOperator):
     """dA[i] = dY[i]·(A[i] - B[i]), and dB = -dA."""
 
@@ -104,7 +82,10 @@ class SquaredL2DistanceGradient(PortableOperator):
 
 
 def mean_shape(args: Arguments, inputs: Infos) -> Infos:
-    return [inputs[0].like(())]
+    x, *dloss = inputs
+    for info in dloss:
+        expect_size(info, 1)
+    return [x] if dloss else [x.like(())]
 
 
 @operator("AveragedLoss", inputs=["X"], outputs=["loss"], shape=mean_shape)
@@ -117,19 +98,7 @@ class AveragedLoss(PortableOperator):
         self.math.scal(1, 1 / max(x.size, 1), loss)
 
 
-@gradient_of("AveragedLoss")
-def mean_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """AveragedLossGradient(X, dloss) -> dX."""
-    inputs = [op.input_for_shape(0), op.output_grad(0)]
-    return [make_op("AveragedLossGradient", inputs, [op.input_grad(0)])]
-
-
-def mean_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
-    expect_size(inputs[1], 1)
-    return inputs[:1]
-
-
-@operator("AveragedLossGradient", inputs=["X", "dloss"], outputs=["dX"], shape=mean_gradient_shape)
+@backward_of("AveragedLoss", "X.shape dloss -> dX", mean_shape)
 class AveragedLossGradient(PortableOperator):
     """Every element of dX is dloss divided by their number."""
 

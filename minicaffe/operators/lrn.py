@@ -3,20 +3,25 @@
 import numpy as np
 
 from minicaffe.errors import OperatorError
-from minicaffe.gradient import ForwardOp, gradient_of
-from minicaffe.op import Arguments, Operator, Port, make_op, operator, same_as_input
+from minicaffe.op import Arguments, Operator, Port, operator, same_as_input
+from minicaffe.operators.backward import backward_of
 from minicaffe.operators.shapes import NCHW, Infos, expect_images
-from minicaffe.proto.caffe2_pb2 import OperatorDef
+from minicaffe.schema import Arg
 from minicaffe.typemeta import Array
 
-ARGS = {"size": int, "alpha": 0.0, "beta": 0.0, "bias": 1.0}
+ARGS = {
+    "size": Arg(int, "Required: how many neighbouring channels count. It must be odd.", least=1),
+    "alpha": Arg(0.0, "The weight of their mean square in the scale."),
+    "beta": Arg(0.0, "The power of the scale by which X is divided."),
+    "bias": Arg(1.0, "The scale where all of them are 0."),
+}
 
 
 def lrn_shape(args: Arguments, inputs: Infos) -> Infos:
     expect_images(inputs[0])
     size = args.get_int("size")
-    if size < 1 or size % 2 == 0:
-        raise OperatorError(f"size must be odd and positive, to have a centre, not {size}.")
+    if size % 2 == 0:
+        raise OperatorError(f"size must be odd, to have a centre, not {size}.")
     return same_as_input(args, inputs)
 
 
@@ -57,16 +62,7 @@ class LRN(Operator):
             self.output(1)[...] = scale
 
 
-@gradient_of("LRN")
-def lrn_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """LRNGradient(X, Y, dY) -> dX."""
-    inputs = [op.input(0), op.output(0), op.output_grad(0)]
-    return [make_op("LRNGradient", inputs, [op.input_grad(0)])]
-
-
-@operator(
-    "LRNGradient", inputs=["X", "Y", "dY"], outputs=["dX"], args=ARGS, fixed=NCHW, shape=lrn_shape
-)
+@backward_of("LRN", "X Y dY -> dX", lrn_shape)
 class LRNGradient(LRN):
     """X reaches the loss through its own Y, and through the scale of each of its neighbours."""
 

@@ -7,8 +7,10 @@ import numpy as np
 from minicaffe.errors import printable
 from minicaffe.gradient import stops_gradient
 from minicaffe.op import Port, PortableOperator, operator
+from minicaffe.schema import Arg
 
 ANYTHING = Port("X", "object")
+TO_FILE = {"to_file": Arg(False, "Whether to add a line to a file in the workspace's root folder.")}
 
 
 class Monitor(PortableOperator):
@@ -31,7 +33,11 @@ class Monitor(PortableOperator):
     "Print",
     inputs=[ANYTHING],
     outputs=[],
-    args={"to_file": False, "limit": 1000, "every_n": 1},
+    args={
+        **TO_FILE,
+        "limit": Arg(1000, "The most elements to show. 0 shows them all."),
+        "every_n": Arg(1, "The number of runs from one report to the next."),
+    },
     touches_files=True,
 )
 class Print(Monitor):
@@ -49,7 +55,7 @@ class Print(Monitor):
     "Summarize",
     inputs=[ANYTHING],
     outputs=[Port("summary", optional=True)],
-    args={"to_file": False},
+    args=TO_FILE,
     touches_files=True,
 )
 class Summarize(Monitor):

@@ -8,17 +8,28 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from minicaffe.errors import OperatorError
-from minicaffe.gradient import ForwardOp, gradient_of
+from minicaffe.errors import OperatorError, warn
 from minicaffe.im2col import Slices, Window
-from minicaffe.op import Arguments, Operator, TensorInfo, make_op, operator
-from minicaffe.operators.shapes import NCHW, Infos, expect_dims, expect_images, follows_caffe
-from minicaffe.operators.windows import WINDOW_ARGS, Pair, fit_window, read_window
-from minicaffe.proto.caffe2_pb2 import OperatorDef
+from minicaffe.op import Arguments, Operator, TensorInfo, operator
+from minicaffe.operators.backward import backward_of
+from minicaffe.operators.shapes import NCHW, Infos, convention, expect_images, follows_caffe
+from minicaffe.operators.windows import SLIDING, Pair, fit_window, read_window, spellings
+from minicaffe.schema import Arg
 from minicaffe.typemeta import Array
 
-ARGS = {**WINDOW_ARGS, "global_pooling": False}
-AVERAGE_ARGS = {**ARGS, "count_include_pad": False}
+ARGS = {
+    **spellings(
+        "kernel",
+        int,
+        "Required: the window's size, which must be above each pad.",
+        unless="global_pooling",
+    ),
+    **SLIDING,
+    **convention("a mean counts the padding, and only the first of tied maxima gets a gradient"),
+    "global_pooling": Arg(False, "Make the whole image one window. It takes no pad or stride."),
+}
+AVERAGE_ARGS = ARGS | {"count_include_pad": Arg(False, "Whether to divide by the whole kernel.")}
+FIXED: dict[str, int | str] = {**NCHW, **dict.fromkeys(spellings("dilation", 1, ""), 1)}
 
 
 def pool_geometry(args: Arguments, x: TensorInfo) -> tuple[Window, Pair]:
@@ -26,8 +37,6 @@ def pool_geometry(args: Arguments, x: TensorInfo) -> tuple[Window, Pair]:
     expect_images(x)
     size = (x.dims[2], x.dims[3])
     window = read_window(args, kernel=size if args.get_bool("global_pooling") else None)
-    if window.dilation != (1, 1):
-        raise OperatorError("Pooling has no dilation.")
     if args.get_bool("global_pooling") and (any(window.pads) or window.stride != (1, 1)):
         raise OperatorError("global_pooling takes no pad and no stride.")
     if any(pad >= window.kernel[side % 2] for side, pad in enumerate(window.pads)):
@@ -39,12 +48,6 @@ def pool_shape(args: Arguments, inputs: Infos) -> Infos:
     x = inputs[0]
     _, size = pool_geometry(args, x)
     return [x.like([*x.dims[:2], *size])]
-
-
-def pool_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
-    for info in inputs[1:]:
-        expect_dims(info, pool_shape(args, inputs)[0].dims)
-    return inputs[:1]
 
 
 def window_areas(args: Arguments, window: Window, size: Pair, output_size: Pair) -> Array:
@@ -78,7 +81,7 @@ class Pooling(Operator):
     def cells(self) -> Iterator[tuple[Slices, Slices]]:
         """For each cell of the kernel, yield the outputs that it feeds and the pixels it reads."""
         rows, columns = range(self.output_size[0]), range(self.output_size[1])
-        for _, _, outputs, pixels in self.window.taps(*self.size, rows, columns):
+        for _, _, outputs, pixels in self.window.taps(*self.size, rows, columns, idle=False):
             yield outputs, pixels
 
 
@@ -87,14 +90,17 @@ class Averaging(Pooling):
 
     def reshape(self) -> None:
         super().reshape()
+        if follows_caffe(self.args) and self.args.get_bool("count_include_pad"):
+            warn('AveragePool ignores count_include_pad, since convention="caffe" is given.')
         areas = window_areas(self.args, self.window, self.size, self.output_size)
         self.areas = areas.astype(self.input(0).dtype)
 
 
-@operator("MaxPool", inputs=["X"], outputs=["Y"], args=ARGS, fixed=NCHW, shape=pool_shape)
+@operator("MaxPool", inputs=["X"], outputs=["Y"], args=ARGS, fixed=FIXED, shape=pool_shape)
 class MaxPool(Pooling):
     """The largest value under each window. Padding is never chosen."""
 
+    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
     def run(self) -> None:
         x, y = self.input(0), self.output(0)
         if self.is_global:
@@ -106,28 +112,14 @@ class MaxPool(Pooling):
             np.maximum(best, x[:, :, *pixels], out=best)
 
 
-@gradient_of("MaxPool")
-@gradient_of("AveragePool")
-def pool_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """MaxPoolGradient(X, Y, dY) -> dX, and likewise for AveragePool."""
-    inputs = [op.input(0), op.output(0), op.output_grad(0)]
-    return [make_op(f"{op.definition.type}Gradient", inputs, [op.input_grad(0)])]
-
-
-@operator(
-    "MaxPoolGradient",
-    inputs=["X", "Y", "dY"],
-    outputs=["dX"],
-    args=ARGS,
-    fixed=NCHW,
-    shape=pool_gradient_shape,
-)
+@backward_of("MaxPool", "X Y dY -> dX")
 class MaxPoolGradient(Pooling):
     """Each window's gradient goes to its maximum.
 
     If several pixels tie, Caffe2 gives it in full to each, and Caffe to the first in row order.
     """
 
+    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
     def run(self) -> None:
         (x, y, dy), dx = self.inputs(), self.output(0)
         first_only = follows_caffe(self.args)
@@ -142,11 +134,12 @@ class MaxPoolGradient(Pooling):
 
 
 @operator(
-    "AveragePool", inputs=["X"], outputs=["Y"], args=AVERAGE_ARGS, fixed=NCHW, shape=pool_shape
+    "AveragePool", inputs=["X"], outputs=["Y"], args=AVERAGE_ARGS, fixed=FIXED, shape=pool_shape
 )
 class AveragePool(Averaging):
     """The mean of each window. Padding is not counted, except under Caffe's convention."""
 
+    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
     def run(self) -> None:
         x, y = self.input(0), self.output(0)
         if self.is_global:
@@ -158,17 +151,11 @@ class AveragePool(Averaging):
         y /= self.areas
 
 
-@operator(
-    "AveragePoolGradient",
-    inputs=["X", "Y", "dY"],
-    outputs=["dX"],
-    args=AVERAGE_ARGS,
-    fixed=NCHW,
-    shape=pool_gradient_shape,
-)
+@backward_of("AveragePool", "X Y dY -> dX")
 class AveragePoolGradient(Averaging):
     """Each window's gradient is shared equally among its pixels."""
 
+    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
     def run(self) -> None:
         share, dx = self.input(2) / self.areas, self.output(0)
         if self.is_global:

@@ -17,6 +17,7 @@ from minicaffe.errors import GradientError, OperatorError
 from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.op import Operator, Port, make_op, operator
 from minicaffe.proto.caffe2_pb2 import OperatorDef
+from minicaffe.schema import Arg
 from minicaffe.typemeta import FLOAT32, Array
 
 Function = Callable[..., object]
@@ -59,11 +60,11 @@ class TensorView:
 
 PORTS = [Port("blob", "tensor", optional=True, repeated=True)]
 ARGS = {
-    "token": str,
-    "grad_token": str,
-    "pass_workspace": False,
-    "grad_output_indices": list[int],
-    "grad_input_indices": list[int],
+    "token": Arg(str, "Required: stands for `f`. `net.Python` makes it."),
+    "grad_token": Arg(str, "Stands for `grad_f`. Without it there is no gradient."),
+    "pass_workspace": Arg(False, "Whether the functions get the workspace as a third argument."),
+    "grad_output_indices": Arg(list[int], "The outputs whose gradients `grad_f` gets, if not all."),
+    "grad_input_indices": Arg(list[int], "The inputs whose gradients it writes, if not all."),
 }
 
 

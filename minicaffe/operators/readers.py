@@ -10,10 +10,12 @@ from minicaffe._support import datasets
 from minicaffe._support.stored import read_mean
 from minicaffe.op import Port, PortableOperator, operator
 from minicaffe.operators.batches import Example, Reader
-
-__all__: list[str] = []
+from minicaffe.schema import Arg
 
 READER = [Port("reader", "object")]
+SOURCE = {"source": Arg(str, "Required: the path of the database, or of the list of files.")}
+IMAGES = {**SOURCE, "mean_file": Arg(str, "A .binaryproto of an image to subtract from each.")}
+SHUFFLE = {"shuffle": Arg(False, "Whether each pass through the data is in a new random order.")}
 
 
 class OpenReader(PortableOperator):
@@ -37,14 +39,11 @@ class OpenReader(PortableOperator):
     "OpenLMDB",
     inputs=[],
     outputs=READER,
-    args={"source": str, "mean_file": str, "color": bool},
+    args={**IMAGES, "color": Arg(bool, "Decode to three channels or one. By default, as stored.")},
     touches_files=True,
 )
 class OpenLMDB(OpenReader):
-    """Make a reader of the images and labels in an LMDB, for NextBatch.
-
-    `color` decodes encoded images to three channels or to one; without it they keep their own.
-    """
+    """Make a reader of the images and labels in an LMDB, for NextBatch."""
 
     def examples(self, source: str) -> Iterator[Example]:
         color = self.args.get_bool("color") if self.args.has("color") else None
@@ -56,21 +55,17 @@ class OpenLMDB(OpenReader):
     inputs=[],
     outputs=READER,
     args={
-        "source": str,
-        "mean_file": str,
-        "root": "",
-        "color": True,
-        "size": list[int],
-        "shuffle": False,
-        "random_skip": 0,
+        **IMAGES,
+        "root": Arg("", "What to put in front of each listed path."),
+        "color": Arg(True, "Whether to decode to three channels, and not one."),
+        "size": Arg(list[int], "A height and a width to resize each image to."),
+        **SHUFFLE,
+        "random_skip": Arg(0, "Start by skipping a random number of images, below this.", least=0),
     },
     touches_files=True,
 )
 class OpenImageList(OpenReader):
-    """Make a reader of the images and labels that a text file lists, for NextBatch.
-
-    Images are resized to `size`, a height and a width. Fewer than `random_skip` are skipped first.
-    """
+    """Make a reader of the images and labels that a text file lists, for NextBatch."""
 
     def examples(self, source: str) -> Iterator[Example]:
         root, color = self.args.get_str("root"), self.args.get_bool("color")
@@ -83,7 +78,7 @@ class OpenImageList(OpenReader):
     "OpenHDF5",
     inputs=[],
     outputs=READER,
-    args={"source": str, "names": list[str], "shuffle": False},
+    args={**SOURCE, "names": Arg(list[str], "Required: the datasets to read."), **SHUFFLE},
     touches_files=True,
 )
 class OpenHDF5(OpenReader):

@@ -5,11 +5,17 @@ import math
 import numpy as np
 
 from minicaffe.errors import OperatorError
-from minicaffe.gradient import ForwardOp, gradient_of, stops_gradient
-from minicaffe.op import Arguments, Operator, Port, TensorInfo, make_op, operator
+from minicaffe.gradient import stops_gradient
+from minicaffe.op import Arguments, Operator, Port, TensorInfo, operator
 from minicaffe.operators.arithmetic import sum_to
-from minicaffe.operators.shapes import Dims, Infos, as_matrix, axis_of, expect_dims
-from minicaffe.proto.caffe2_pb2 import OperatorDef
+from minicaffe.operators.backward import backward_of
+from minicaffe.operators.shapes import (
+    Dims,
+    Infos,
+    as_matrix,
+    axis_of,
+    overruled_by_input,
+)
 from minicaffe.schema import Arg
 from minicaffe.typemeta import INT64
 
@@ -19,7 +25,6 @@ TILE = {
     "tiles": Arg(int, "How many copies there are. An input may give it instead.", least=0),
     "axis": Arg(int, "The axis that grows. An input may give it instead."),
 }
-TILE_INPUTS = [Port(name, "dims", optional=True) for name in TILE]
 
 
 def reduced_axes(args: Arguments, x: TensorInfo) -> set[int]:
@@ -68,12 +73,6 @@ def reduce_shape(args: Arguments, inputs: Infos) -> Infos:
     return [x.like(reduced_dims(x.dims, reduced_axes(args, x), args.get_bool("keepdims")))]
 
 
-def reduce_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
-    dy, x, _ = inputs
-    expect_dims(dy, reduce_shape(args, [x])[0].dims)
-    return [x]
-
-
 @operator(
     "ReduceSum",
     inputs=[Port("X", "number")],
@@ -90,22 +89,10 @@ class ReduceMean(Shrink):
     """The mean of X along `axes`. The mean of nothing is 0."""
 
 
-@gradient_of("ReduceSum")
-@gradient_of("ReduceMean")
-def reduce_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """ReduceSumGradient(dY, X, Y) -> dX."""
-    inputs = [op.output_grad(0), op.input_for_shape(0), op.output(0)]
-    return [make_op(f"{op.definition.type}Gradient", inputs, [op.input_grad(0)])]
-
-
+@backward_of("ReduceSum", "dY X.shape Y -> dX")
+@backward_of("ReduceMean", "dY X.shape Y -> dX")
 class ReduceGradient(Spread):
     """dX is dY, repeated along the reduced axes. For a mean it is divided by their size."""
-
-
-for _name in ("ReduceSumGradient", "ReduceMeanGradient"):
-    operator(
-        _name, inputs=["dY", "X", "Y"], outputs=["dX"], args=REDUCE, shape=reduce_gradient_shape
-    )(ReduceGradient)
 
 
 def tile_shape(args: Arguments, inputs: Infos) -> Infos:
@@ -113,6 +100,7 @@ def tile_shape(args: Arguments, inputs: Infos) -> Infos:
     numbers = [value for info in given for value in info.values or ()]
     if len(numbers) != len(given):
         raise OperatorError("The inputs tiles and axis must each hold one number.")
+    overruled_by_input(args, *list(TILE)[: len(given)])
     tiles, axis = numbers + [args.get_int(name) for name in list(TILE)[len(given) :]]
     dims = list(x.dims)
     if args.definition.type == "Tile":
@@ -126,7 +114,7 @@ def tile_shape(args: Arguments, inputs: Infos) -> Infos:
 
 @operator(
     "Tile",
-    inputs=[Port("X", "tensor"), *TILE_INPUTS],
+    inputs=[Port("X", "tensor"), *(Port(name, "dims", optional=True) for name in TILE)],
     outputs=[Port("Y", "tensor")],
     args=TILE,
     shape=tile_shape,
@@ -135,14 +123,7 @@ class Tile(Spread):
     """`tiles` copies of X, one after another along `axis`."""
 
 
-@gradient_of("Tile")
-def tile_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """TileGradient(dY, tiles, axis) -> dX."""
-    inputs = [op.output_grad(0), *map(op.input, range(1, op.num_inputs))]
-    return [make_op("TileGradient", inputs, [op.input_grad(0)])]
-
-
-@operator("TileGradient", inputs=["dY", *TILE_INPUTS], outputs=["dX"], args=TILE, shape=tile_shape)
+@backward_of("Tile", "dY tiles axis -> dX", tile_shape)
 class TileGradient(Shrink):
     """dX is the sum of the gradients of the copies."""
 

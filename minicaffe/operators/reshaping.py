@@ -10,6 +10,7 @@ from minicaffe.op import Arguments, Operator, Port, TensorInfo, make_op, operato
 from minicaffe.operators.copying import Copy, X, Y
 from minicaffe.operators.shapes import Infos, as_matrix, axis_of, expect_size
 from minicaffe.proto.caffe2_pb2 import OperatorDef
+from minicaffe.schema import Arg
 from minicaffe.typemeta import INT64
 
 
@@ -46,15 +47,16 @@ def reshape_shape(args: Arguments, inputs: Infos) -> Infos:
     "Reshape",
     inputs=[X, Port("shape", "dims", optional=True)],
     outputs=[Y, Port("old_shape", "dims")],
-    args={"shape": list[int], "axis": 0, "num_axes": -1},
+    args={
+        "shape": Arg(list[int], "The new dims, unless the second input gives them."),
+        "axis": Arg(0, "The first axis that they replace."),
+        "num_axes": Arg(-1, "How many axes they replace. -1 means all the rest."),
+    },
     in_place={(0, 0)},
     shape=reshape_shape,
 )
 class Reshape(Copy):
-    """X with the dims `shape`, in which 0 keeps a size and -1 takes what is left.
-
-    With `axis` and `num_axes`, only those axes are replaced.
-    """
+    """X with the dims `shape`, in which 0 keeps a size and -1 takes what is left."""
 
     def run(self) -> None:
         old_shape = self.input(0).shape
@@ -78,7 +80,10 @@ def flatten_shape(args: Arguments, inputs: Infos) -> Infos:
     return [x.like(as_matrix(x.dims, axis))]
 
 
-@operator("Flatten", inputs=[X], outputs=[Y], args={"axis": 1}, shape=flatten_shape)
+FLATTEN_ARGS = {"axis": Arg(1, "The axes from this one on make one row.")}
+
+
+@operator("Flatten", inputs=[X], outputs=[Y], args=FLATTEN_ARGS, shape=flatten_shape)
 class Flatten(Copy):
     """X as a matrix: the axes before `axis` make the rows, and the rest the columns."""
 
@@ -122,7 +127,13 @@ def transpose_shape(args: Arguments, inputs: Infos) -> Infos:
     return [x.like([x.dims[axis] for axis in axes])]
 
 
-@operator("Transpose", inputs=[X], outputs=[Y], args={"axes": list[int]}, shape=transpose_shape)
+@operator(
+    "Transpose",
+    inputs=[X],
+    outputs=[Y],
+    args={"axes": Arg(list[int], "The axis of X that goes in each place. It names each once.")},
+    shape=transpose_shape,
+)
 class Transpose(Operator):
     """X with its axes in the order `axes`, or else reversed."""
 

@@ -3,8 +3,10 @@
 from minicaffe.errors import OperatorError
 from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.op import Arguments, Port, PortableOperator, make_op, operator, same_as_input
+from minicaffe.operators.backward import gradient_operator
 from minicaffe.operators.shapes import Infos, expect_dims, expect_size
 from minicaffe.proto.caffe2_pb2 import OperatorDef
+from minicaffe.schema import Arg
 
 
 @operator(
@@ -34,7 +36,7 @@ def sum_gradient(op: ForwardOp) -> list[OperatorDef]:
     "Scale",
     inputs=["X"],
     outputs=["Y"],
-    args={"scale": 1.0},
+    args={"scale": Arg(1.0, "The factor.")},
     in_place={(0, 0)},
     shape=same_as_input,
 )
@@ -68,15 +70,14 @@ def weighted_sum_shape(args: Arguments, inputs: Infos) -> Infos:
     "WeightedSum",
     inputs=PAIRS,
     outputs=["Y"],
-    args={"grad_on_w": False},
+    args={"grad_on_w": Arg(False, "Whether the weights get gradients too.")},
     in_place={(0, 0)},
     shape=weighted_sum_shape,
 )
 class WeightedSum(PortableOperator):
     """Y = w₀·X₀ + w₁·X₁ + …, from the inputs X₀, w₀, X₁, w₁, …
 
-    Plain gradient descent is WeightedSum(param, 1, gradient, -rate) -> param. The weights are
-    constants to the backward pass, unless `grad_on_w` is set.
+    Plain gradient descent is WeightedSum(param, 1, gradient, -rate) -> param.
     """
 
     def run(self) -> None:
@@ -104,13 +105,12 @@ def weighted_sum_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
     return [*pairs[::2], *pairs[1::2]]
 
 
-@operator(
-    "WeightedSumGradient",
-    inputs=["dY", *PAIRS],
-    outputs=[Port("gradient", repeated=True)],
-    args={"grad_on_w": False},
+@gradient_operator(
+    "WeightedSum",
+    ["dY", *PAIRS],
+    [Port("gradient", repeated=True)],
+    weighted_sum_gradient_shape,
     in_place={(0, 0)},
-    shape=weighted_sum_gradient_shape,
 )
 class WeightedSumGradient(PortableOperator):
     """dXᵢ = wᵢ·dY, and dwᵢ is the dot product of Xᵢ and dY."""
@@ -124,7 +124,11 @@ class WeightedSumGradient(PortableOperator):
             self.math.scale(dy.size, pairs[2 * index + 1], dy, outputs[index])
 
 
-POWER_ARGS = {"power": 1.0, "scale": 1.0, "shift": 0.0}
+POWER_ARGS = {
+    "power": Arg(1.0, "The exponent."),
+    "scale": Arg(1.0, "What X is multiplied by first."),
+    "shift": Arg(0.0, "What is added to that."),
+}
 
 
 @operator(

@@ -9,6 +9,7 @@ from minicaffe.errors import OperatorError, quote, suggest
 from minicaffe.gradient import stops_gradient
 from minicaffe.op import Arguments, Port, PortableOperator, TensorInfo, operator
 from minicaffe.operators.shapes import Infos, expect_size
+from minicaffe.schema import Arg
 
 COUNTER = Port("iter", "counter")
 
@@ -57,7 +58,16 @@ class AtomicIter(Iter):
             super().run()
 
 
-POLICIES = ("fixed", "step", "multistep", "exp", "inv", "poly", "sigmoid")
+POLICY_NEEDS: dict[str, list[str]] = {
+    "fixed": [],
+    "step": ["gamma", "stepsize"],
+    "multistep": ["gamma", "stepvalues"],
+    "exp": ["gamma"],
+    "inv": ["gamma", "power"],
+    "poly": ["max_iter", "power"],
+    "sigmoid": ["gamma", "stepsize"],
+}
+POLICIES = tuple(POLICY_NEEDS)
 
 
 def rate_factor(args: Arguments, step: int) -> float:
@@ -99,13 +109,13 @@ def rate_shape(args: Arguments, inputs: Infos) -> Infos:
     inputs=[COUNTER],
     outputs=["rate"],
     args={
-        "base_lr": float,
-        "policy": str,
-        "gamma": float,
-        "power": float,
-        "stepsize": int,
-        "stepvalues": list[int],
-        "max_iter": int,
+        "base_lr": Arg(float, "Required: the rate that the policy's factor multiplies."),
+        "policy": Arg(str, "Required. It needs the arguments in its formula.", POLICIES),
+        "gamma": Arg(float, "How fast the rate changes."),
+        "power": Arg(float, "The exponent, for inv and poly."),
+        "stepsize": Arg(int, "The steps between drops (at least 1), or the sigmoid's middle."),
+        "stepvalues": Arg(list[int], "The steps at which multistep drops."),
+        "max_iter": Arg(int, "The step at which poly reaches 0. It is at least 1."),
     },
     shape=rate_shape,
 )

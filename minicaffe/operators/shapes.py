@@ -3,23 +3,30 @@
 import math
 from collections.abc import Sequence
 
-from minicaffe.errors import OperatorError, quote
+from minicaffe.errors import OperatorError, warn
 from minicaffe.op import Arguments, TensorInfo
+from minicaffe.schema import Arg
 
 Dims = tuple[int, ...]
 Infos = Sequence[TensorInfo]
 
-# Where Caffe and Caffe2 compute one thing differently, this argument says which to follow.
-CONVENTION = {"convention": "caffe2"}
 NCHW = {"order": "NCHW"}
+
+
+def convention(difference: str) -> dict[str, Arg]:
+    """Declare the argument that asks for Caffe's rules, where they differ from Caffe2's."""
+    return {"convention": Arg("caffe2", f'With "caffe", {difference}.', ("caffe", "caffe2"))}
 
 
 def follows_caffe(args: Arguments) -> bool:
     """Say whether an operator was asked for Caffe's rules rather than Caffe2's."""
-    convention = args.get_str("convention")
-    if convention not in ("caffe", "caffe2"):
-        raise OperatorError(f'convention must be "caffe" or "caffe2", not {quote(convention)}.')
-    return convention == "caffe"
+    return args.get_str("convention") == "caffe"
+
+
+def overruled_by_input(args: Arguments, *names: str) -> None:
+    """Warn of arguments that were given, although an input has taken their place."""
+    for name in filter(args.has, names):
+        warn(f"{args.definition.type} ignores the argument {name}, since an input gives that too.")
 
 
 def axis_of(info: TensorInfo, axis: int, extra: int = 0) -> int:

@@ -6,26 +6,31 @@ of an image a label.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from minicaffe.errors import OperatorError, quote
-from minicaffe.gradient import ForwardOp, gradient_of
-from minicaffe.op import Arguments, Operator, Port, TensorInfo, make_op, operator, same_as_input
+from minicaffe.op import Arguments, Operator, Port, TensorInfo, operator, same_as_input
+from minicaffe.operators.backward import backward_of
 from minicaffe.operators.shapes import (
-    CONVENTION,
     Infos,
     around,
     as_matrix,
     axis_of,
+    convention,
     expect_dims,
     expect_size,
     follows_caffe,
 )
-from minicaffe.proto.caffe2_pb2 import OperatorDef
+from minicaffe.schema import Arg
 from minicaffe.typemeta import Array
 
-ARGS = {"axis": 1, **CONVENTION}
+ARGS = {
+    "axis": Arg(1, "The axes from this one on make up the classes."),
+    **convention("the classes are that axis alone, so that each pixel can have a label"),
+}
+IGNORE = {"ignore_label": Arg(int, "A label whose samples are left out.")}
 LABEL = Port("label", "label")
 # Caffe floors a probability at the smallest float32, so one sample's loss stops here.
 CAFFE_LARGEST_LOSS = float(-np.log(np.finfo(np.float32).tiny))
@@ -47,7 +52,10 @@ def expect_labels(label: TensorInfo, scores: TensorInfo, count: int) -> None:
 
 def check_label_range(name: str, labels: Array, classes: int) -> None:
     """Refuse a label that is no class."""
-    if labels.size and not 0 <= labels.min() <= labels.max() < classes:
+    # For a small batch, argmin and argmax take a third of the time of min and max.
+    if labels.size and (
+        labels.item(labels.argmin()) < 0 or labels.item(labels.argmax()) >= classes
+    ):
         wrong = labels[(labels < 0) | (labels >= classes)][0]
         raise OperatorError(
             f"{quote(name)} holds the label {wrong}, but there are {classes} classes, "
@@ -98,17 +106,12 @@ def softmax_shape(args: Arguments, inputs: Infos) -> Infos:
 class Softmax(Classifier):
     """Y = exp(X) / the sum of exp(X) over the classes: scores become probabilities."""
 
+    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
     def run(self) -> None:
         softmax(self.input(0).reshape(self.layout), self.output(0).reshape(self.layout))
 
 
-@gradient_of("Softmax")
-def softmax_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """SoftmaxGradient(Y, dY) -> dX."""
-    return [make_op("SoftmaxGradient", [op.output(0), op.output_grad(0)], [op.input_grad(0)])]
-
-
-@operator("SoftmaxGradient", inputs=["Y", "dY"], outputs=["dX"], args=ARGS, shape=softmax_shape)
+@backward_of("Softmax", "Y dY -> dX", softmax_shape)
 class SoftmaxGradient(Classifier):
     """dX = Y·(dY - the sum of Y·dY over the classes)."""
 
@@ -119,14 +122,19 @@ class SoftmaxGradient(Classifier):
         dx *= y
 
 
+NORMALIZATION = Arg(
+    "valid",
+    "What the sum is divided by: the weight of the labels that count, the number of labels, the "
+    "number of rows, or nothing.",
+    ("valid", "full", "batch_size", "none"),
+)
 LOSS_ARGS = {
     **ARGS,
-    "scale": 1.0,
-    "ignore_label": int,
-    "normalization": "valid",
-    "average_by_batch_size": False,
+    "scale": Arg(1.0, "What the loss is multiplied by."),
+    **IGNORE,
+    "normalization": replace(NORMALIZATION, unless=["average_by_batch_size"]),
+    "average_by_batch_size": Arg(False, 'Caffe2\'s way to say normalization="batch_size".'),
 }
-NORMALIZATIONS = ("valid", "full", "batch_size", "none")
 
 
 def loss_shape(args: Arguments, inputs: Infos) -> Infos:
@@ -136,8 +144,6 @@ def loss_shape(args: Arguments, inputs: Infos) -> Infos:
     expect_labels(label, x, outer * inner)
     for weight in weights:
         expect_size(weight, outer * inner, ", one for each label")
-    if args.get_str("normalization") not in NORMALIZATIONS:
-        raise OperatorError(f"normalization must be one of {', '.join(NORMALIZATIONS)}.")
     return [x, x.like(())]
 
 
@@ -168,10 +174,7 @@ class Loss(Classifier):
 class SoftmaxWithLoss(Loss):
     """P = softmax(X), and loss = the mean of -log P at each sample's label.
 
-    Doing both in one operator keeps the logarithm finite however wrong the scores are. Samples may
-    be weighted, or left out by `ignore_label`. `normalization` divides the sum by the weight of
-    those that count ("valid"), by the number of labels ("full") or of rows ("batch_size"), or not
-    at all ("none").
+    Doing both in one operator keeps the logarithm finite however wrong the scores are.
     """
 
     def run(self) -> None:
@@ -183,13 +186,6 @@ class SoftmaxWithLoss(Loss):
         self.output(1)[...] = factor * (losses if weights is None else losses * weights).sum()
 
 
-@gradient_of("SoftmaxWithLoss")
-def softmax_with_loss_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """SoftmaxWithLossGradient(X, label, [weight,] P, dloss) -> dX."""
-    inputs = [*map(op.input, range(op.num_inputs)), op.output(0), op.output_grad(1)]
-    return [make_op("SoftmaxWithLossGradient", inputs, [op.input_grad(0)])]
-
-
 def loss_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
     *forward, p, dloss = inputs
     expect_dims(p, loss_shape(args, forward)[0].dims)
@@ -197,14 +193,7 @@ def loss_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
     return inputs[:1]
 
 
-@operator(
-    "SoftmaxWithLossGradient",
-    inputs=["X", LABEL, Port("weight", optional=True), "P", "dloss"],
-    outputs=["dX"],
-    args=LOSS_ARGS,
-    fixed={"label_prob": 0},
-    shape=loss_gradient_shape,
-)
+@backward_of("SoftmaxWithLoss", "X label weight P dloss -> dX", loss_gradient_shape)
 class SoftmaxWithLossGradient(Loss):
     """dX = P with 1 taken off at each label, scaled as the loss was, and by dloss."""
 
@@ -223,8 +212,6 @@ def accuracy_shape(args: Arguments, inputs: Infos) -> Infos:
     softmax_shape(args, [x])
     outer, classes, inner = class_layout(args, x.dims)
     expect_labels(label, x, outer * inner)
-    if args.get_int("top_k") < 1:
-        raise OperatorError(f"top_k must be 1 or more, not {args.get_int('top_k')}.")
     return [x.like(()), x.like([classes])]
 
 
@@ -232,7 +219,7 @@ def accuracy_shape(args: Arguments, inputs: Infos) -> Infos:
     "Accuracy",
     inputs=["X", LABEL],
     outputs=["accuracy", Port("by_class", optional=True)],
-    args={**ARGS, "top_k": 1, "ignore_label": int},
+    args={**ARGS, "top_k": Arg(1, "How many of the best scores count.", least=1), **IGNORE},
     shape=accuracy_shape,
 )
 class Accuracy(Classifier):

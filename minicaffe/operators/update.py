@@ -5,11 +5,13 @@ import math
 import numpy as np
 
 from minicaffe.context import Buffer
-from minicaffe.errors import OperatorError
 from minicaffe.op import Arguments, Port, PortableOperator, operator, same_as_input
 from minicaffe.operators.shapes import Infos, expect_size
+from minicaffe.schema import Arg
 
 RATE = Port("rate", "factor")
+EPSILON = "Added to the divisor, so that nothing is divided by 0."
+KEEPS = "The share of the squares so far that each step keeps."
 
 
 def momentum_shape(args: Arguments, inputs: Infos) -> Infos:
@@ -24,7 +26,10 @@ def momentum_shape(args: Arguments, inputs: Infos) -> Infos:
     "MomentumSGDUpdate",
     inputs=["gradient", "velocity", RATE, "param"],
     outputs=["step", "velocity", "param"],
-    args={"momentum": 0.0, "nesterov": False},
+    args={
+        "momentum": Arg(0.0, "The share of the velocity that each step keeps."),
+        "nesterov": Arg(False, "Whether the step looks ahead."),
+    },
     in_place={(0, 0), (1, 1), (3, 2)},
     shape=momentum_shape,
 )
@@ -35,6 +40,7 @@ class MomentumSGDUpdate(PortableOperator):
     once more.
     """
 
+    # On a GPU a tuned stand-in runs instead, unless `minicaffe.use_fast_paths(False)`.
     def run(self) -> None:
         gradient, old_velocity, rate, old_param = self.inputs()
         step, velocity, param = self.outputs()
@@ -76,19 +82,20 @@ class Adaptive(PortableOperator):
         return squares
 
 
-def adagrad_shape(args: Arguments, inputs: Infos) -> Infos:
-    expect_size(inputs[3], 1, ", as it is the learning rate")
-    return same_as_input(args, inputs[:3])
+def update_shape(args: Arguments, inputs: Infos) -> Infos:
+    *tensors, rate = inputs
+    expect_size(rate, 1, ", as it is the learning rate")
+    return same_as_input(args, tensors)
 
 
 @operator(
     "Adagrad",
     inputs=["param", "squares", "gradient", RATE],
     outputs=["param", "squares"],
-    args={"epsilon": 1e-5, "decay": 1.0},
+    args={"epsilon": Arg(1e-5, EPSILON), "decay": Arg(1.0, KEEPS)},
     fixed={"weight_decay": 0},
     in_place={(0, 0), (1, 1)},
-    shape=adagrad_shape,
+    shape=update_shape,
 )
 class Adagrad(Adaptive):
     """squares = decay·squares + gradient², and param += rate·gradient / (√squares + epsilon)."""
@@ -100,16 +107,19 @@ class Adagrad(Adaptive):
 
 
 def adam_shape(args: Arguments, inputs: Infos) -> Infos:
-    expect_size(inputs[4], 1, ", as it is the learning rate")
     expect_size(inputs[5], 1, ", as it is the counter")
-    return same_as_input(args, inputs[:4])
+    return update_shape(args, inputs[:5])
 
 
 @operator(
     "Adam",
     inputs=["param", "mean", "squares", "gradient", RATE, Port("iter", "counter")],
     outputs=["param", "mean", "squares"],
-    args={"beta1": 0.9, "beta2": 0.999, "epsilon": 1e-5},
+    args={
+        "beta1": Arg(0.9, "The share of `mean` that each step keeps.", least=0, below=1),
+        "beta2": Arg(0.999, KEEPS, least=0, below=1),
+        "epsilon": Arg(1e-5, EPSILON),
+    },
     in_place={(0, 0), (1, 1), (2, 2)},
     shape=adam_shape,
 )
@@ -120,11 +130,6 @@ class Adam(Adaptive):
     beta2 of their old values. They start at 0, and correction = √(1 - beta2^t) / (1 - beta1^t)
     makes up for that, where t = iter + 1.
     """
-
-    def setup(self) -> None:
-        for name in ("beta1", "beta2"):
-            if not 0 <= (beta := self.args.get_float(name)) < 1:
-                raise OperatorError(f"{name} must be at least 0 and below 1, not {beta:g}.")
 
     def run(self) -> None:
         gradient, rate, t = self.input(3), self.input(4), np.asarray(self.input(5)).item() + 1

@@ -5,7 +5,8 @@ from dataclasses import replace
 from minicaffe.errors import OperatorError
 from minicaffe.im2col import Window, ceil_divide
 from minicaffe.op import Arguments
-from minicaffe.operators.shapes import CONVENTION, follows_caffe
+from minicaffe.operators.shapes import Dims, follows_caffe
+from minicaffe.schema import Arg
 
 Pair = tuple[int, int]
 
@@ -13,24 +14,32 @@ Pair = tuple[int, int]
 EXPLICIT, VALID, SAME, ROUND_UP = range(4)
 
 
-def spellings(name: str, sides: str = "hw") -> dict[str, object]:
+def spellings(
+    name: str, default: object, meaning: str, least: int = 1, sides: str = "hw", unless: str = ""
+) -> dict[str, Arg]:
     """Declare a setting's three forms: `stride`, `strides`, and `stride_h` with `stride_w`."""
-    return {name: int, f"{name}s": list[int], **{f"{name}_{side}": int for side in sides}}
+    each = [f"{name}_{side}" for side in sides]
+    one = Arg(default, meaning, least=least, unless=unless.split())
+    listed = Arg(list[int], f"[{', '.join(each)}].", least=least, unless=[*one.unless, name])
+    single = replace(one, meaning=f"`{name}` for one axis or side.")
+    return {name: one, f"{name}s": listed} | dict.fromkeys(
+        each, replace(single, unless=[*listed.unless, f"{name}s"])
+    )
 
 
-WINDOW_ARGS = {
-    **spellings("kernel"),
-    **spellings("stride"),
-    **spellings("dilation"),
-    **spellings("pad", "tlbr"),
-    "legacy_pad": EXPLICIT,
-    **CONVENTION,
+SLIDING = {
+    **spellings("stride", 1, "How far the window moves at each step."),
+    **spellings("pad", 0, "Rows and columns to put around the image.", least=0, sides="tlbr"),
+    "legacy_pad": Arg(
+        EXPLICIT,
+        "0 pads as given. 1 does not pad, and 2 pads so that the output is the input divided by "
+        "the stride; both refuse pads. 3 is like 0, but rounds the output's size up.",
+        (EXPLICIT, VALID, SAME, ROUND_UP),
+    ),
 }
 
 
-def read_setting(
-    args: Arguments, name: str, default: tuple[int, ...], least: int, sides: str = "hw"
-) -> tuple[int, ...]:
+def read_setting(args: Arguments, name: str, default: Dims, sides: str = "hw") -> Dims:
     """Read a setting that has one value for each side, in whichever form it was given."""
     if args.has(name):
         values = (args.get_int(name),) * len(sides)
@@ -44,19 +53,19 @@ def read_setting(
         )
     if len(values) != len(sides):
         raise OperatorError(f"{name}s must have {len(sides)} values: windows are two-dimensional.")
-    if min(values) < least:
-        raise OperatorError(f"{name} must be {least} or more, not {min(values)}.")
+    if name == "kernel" and min(values) < 1:
+        raise OperatorError("It needs a kernel of 1 or more, both down and across.")
     return values
 
 
 def read_window(
-    args: Arguments, default_kernel: tuple[int, ...] = (0, 0), kernel: Pair | None = None
+    args: Arguments, default_kernel: Dims = (0, 0), kernel: Pair | None = None
 ) -> Window:
     """Read the stride, dilation and pads, and the kernel unless the caller has settled it."""
-    kernel_h, kernel_w = kernel or read_setting(args, "kernel", default_kernel, least=1)
-    stride_h, stride_w = read_setting(args, "stride", (1, 1), least=1)
-    dilation_h, dilation_w = read_setting(args, "dilation", (1, 1), least=1)
-    top, left, bottom, right = read_setting(args, "pad", (0, 0, 0, 0), least=0, sides="tlbr")
+    kernel_h, kernel_w = kernel or read_setting(args, "kernel", default_kernel)
+    stride_h, stride_w = read_setting(args, "stride", (1, 1))
+    dilation_h, dilation_w = read_setting(args, "dilation", (1, 1))
+    top, left, bottom, right = read_setting(args, "pad", (0, 0, 0, 0), sides="tlbr")
     pads = (top, left, bottom, right)
     return Window((kernel_h, kernel_w), (stride_h, stride_w), (dilation_h, dilation_w), pads)
 
@@ -64,8 +73,6 @@ def read_window(
 def fit_window(args: Arguments, window: Window, size: Pair, pooling: bool) -> tuple[Window, Pair]:
     """Settle a window's pads on an image of some size, and count the positions that it takes."""
     mode = args.get_int("legacy_pad")
-    if mode not in (EXPLICIT, VALID, SAME, ROUND_UP):
-        raise OperatorError(f"legacy_pad must be from 0 to 3, not {mode}.")
     if mode in (VALID, SAME) and any(window.pads):
         raise OperatorError(f"legacy_pad={mode} chooses the pads itself: do not give any.")
     if mode == SAME:

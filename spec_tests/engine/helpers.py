@@ -1,5 +1,7 @@
 """What the tests of several pages have in common."""
 
+import re
+
 import numpy as np
 
 from minicaffe import core, workspace
@@ -30,3 +32,4 @@ def assert_readable(error):
     """Whatever its wording, a message ends as a sentence does."""
     message = str(error)
     assert message.endswith((".", "?")), message
+    assert not re.search(r"""\bb['"]""", message.replace('"b"', "")), message

@@ -82,7 +82,7 @@ def test_nothing_is_offered_when_nothing_is_near(animals):
 @pytest.mark.usefixtures("own_operators")
 def test_one_class_serves_every_table():
     tables = [SCHEMAS, GRADIENT_MAKERS, OPERATORS["CPU"], OPERATORS["CUDA"]]
-    assert {type(table) for table in tables} == {Registry}
+    assert all(isinstance(table, Registry) for table in tables)
 
 
 @pytest.mark.spec("REG-1", "REG-2")

@@ -234,3 +234,16 @@ def test_a_model_lists_the_parameters_that_an_optimizer_would_move(impl):
     model.AddGradientOperators([loss])
     listed = [(str(info.blob), str(info.grad)) for info in model.GetOptimizationParamInfo()]
     assert sorted(listed) == [("y_b", "y_b_grad"), ("y_w", "y_w_grad")]
+
+
+@pytest.mark.spec("DOC-1")
+def test_global_init_and_a_backward_pass_that_no_net_gets(impl):
+    impl.core.GlobalInit(["caffe2", "--caffe2_log_level=2"])
+    net = impl.core.Net("forward")
+    net.Relu("x", "y")
+    ops, gradients = impl.core.GradientRegistry.GetBackwardPass(net.Proto().op, ["y"])
+    assert [op.type for op in (*net.Proto().op, *ops)] == ["Relu", "ConstantFill", "ReluGradient"]
+    assert {str(x): str(dx) for x, dx in gradients.items()} == {
+        "x": "x_grad",
+        "y": "y_autogen_grad",
+    }

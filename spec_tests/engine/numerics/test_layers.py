@@ -138,6 +138,7 @@ def test_a_transposed_convolution_of_one_pixel(run):
 @pytest.mark.spec("NUM-4", "GRAD-1")
 @pytest.mark.cpu
 @pytest.mark.parametrize("no_bias", [0, 1])
+@pytest.mark.filterwarnings("ignore:.*in spite of no_bias")
 def test_a_convolution_s_inputs_say_whether_it_has_a_bias(rng, no_bias):
     """The argument no_bias is the gradient's. One left on the forward operator is overruled."""
     for name, shape in {"x": (1, 1, 2, 3), "w": (1, 1, 1, 1), "b": (1,)}.items():

@@ -1,15 +1,15 @@
 """The page of operators, from their schemas and from the registries."""
 
-import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import minicaffe.caffe
 import minicaffe.cuda  # noqa: F401 (these two register operators of their own)
 from minicaffe._support.arguments import make_op
+from minicaffe._support.describing import argument_rows, call_line
 from minicaffe.errors import MinicaffeError
 from minicaffe.gradient import GRADIENT_MAKERS, GetGradientForOp, _no_gradient
-from minicaffe.op import OPERATORS, describe
-from minicaffe.schema import SCHEMAS, OpSchema, Port
+from minicaffe.op import FAST_OPERATORS, OPERATORS, describe
+from minicaffe.schema import SCHEMAS, OpSchema
 from sitegen.reference.common import facts, family, source_link, table
 
 INTRODUCTION = """\
@@ -23,25 +23,20 @@ Below, `[X]` may be left out and `X…` may be repeated. An input is float32 or 
 marked with [another kind](api/execution.md#minicaffe.op.Port). *In place* lists the inputs that
 an output may overwrite. *Gradient* shows the operators that it adds to a backward pass when it has
 no optional input or argument. *Only* marks an argument of Caffe2's that may have just that value.
+*Tuned on* names the devices where a faster stand-in runs in place of the linked class, unless
+you call `minicaffe.use_fast_paths(False)`. Every operator also takes `name`, `device_option`,
+`random_seed`, `engine` and `control_input`. An argument that it does not know gets a warning.
 
 """
 
 
-def ports(items: Sequence[Port]) -> str:
-    """Write inputs or outputs as in a signature."""
-
-    def one(port: Port) -> str:
-        text = port.name + "…" * port.repeated + f": {port.kind}" * (port.kind != "float")
-        return f"[{text}]" if port.optional else text
-
-    return ", ".join(map(one, items))
-
-
-def argument(name: str, declared: object) -> str:
-    """Write an argument with its default, or with its type if it has none."""
-    if not callable(declared):
-        return f"`{name}={declared!r}`"
-    return f"`{name}: {declared.__name__ if isinstance(declared, type) else declared}`"
+def arguments(schema: OpSchema) -> str:
+    """Make the table of an operator's arguments."""
+    rows = [
+        [", ".join(f"`{name}`" for name in names), default and f"`{default}`", meaning]
+        for names, default, meaning in argument_rows(schema)
+    ]
+    return table(["Argument", "Default", "Meaning"], rows) if rows else ""
 
 
 def pairs(schema: OpSchema, indices: Collection[tuple[int, int]]) -> str:
@@ -70,8 +65,9 @@ def gradient(schema: OpSchema) -> str:
             ops = GetGradientForOp(make_op(schema.name, inputs, outputs), given).ops
         except (MinicaffeError, IndexError):
             continue
-        steps = ", then ".join(f"`{describe(op)}`" for op in ops) or "passes through as it is"
-        return f"{steps} ({source_link(maker)})"
+        steps = ", then ".join(f"[`{describe(op)}`](#{op.type})" for op in ops)
+        link = "" if "<" in maker.__qualname__ else f" ({source_link(maker)})"
+        return (steps or "passes through as it is") + link
     return f"depends on the arguments ({source_link(maker)})"
 
 
@@ -86,25 +82,36 @@ def section(name: str) -> str:
     devices = {device: known.Get(name) for device, known in OPERATORS.items() if name in known}
     fixed = [f"`{key}={value!r}`" for key, value in schema.fixed.items() if value is not None]
     refused = [f"`{key}`" for key, value in schema.fixed.items() if value is None]
-    signature = f"{name}({ports(schema.inputs)}) -> {ports(schema.outputs) or 'nothing'}"
-    return f"### {name} {{#{name}}}\n\n`{signature}`\n{{ .signature }}\n\n{schema.doc}\n\n" + facts(
-        {
-            "Arguments": ", ".join(itertools.starmap(argument, schema.args.items())),
-            "Only": ", ".join(fixed),
-            "Refused": ", ".join(refused),
-            "In place": pairs(schema, schema.in_place),
-            "Updates": pairs(schema, schema.updates),
-            "Gradient": "" if is_backward(name) else gradient(schema),
-            "Devices": ", ".join(source_link(cls, device) for device, cls in devices.items()),
-        }
+    tuned = {device: fast.Get(name) for device, fast in FAST_OPERATORS.items() if name in fast}
+    heading = (
+        f"### {name} {{#{name}}}\n\n`{call_line(schema)}`\n{{ .signature }}\n\n{schema.doc}\n\n"
     )
+    about = {
+        "Only": ", ".join(fixed),
+        "Refused": ", ".join(refused),
+        "In place": pairs(schema, schema.in_place),
+        "Updates": pairs(schema, schema.updates),
+        "Gradient": gradient(schema),
+        "Devices": ", ".join(source_link(written(cls), device) for device, cls in devices.items()),
+        "Tuned on": ", ".join(tuned),
+    }
+    if not is_backward(name):
+        return heading + arguments(schema) + facts(about)
+    forward = name.partition("Grad")[0]
+    shared = f"those of [{forward}](#{forward})" if schema.args else ""
+    return heading + facts({"Arguments": shared} | about | {"Only": "", "Gradient": ""})
+
+
+def written(cls: type) -> type:
+    """Return a class, or its base if it was made from a row of a table and so has no source."""
+    return cls.__mro__[1] if "row" in vars(cls) else cls
 
 
 def page() -> str:
     """Describe every operator, family by family."""
     families: dict[str, list[str]] = {}
     for name in OPERATORS["CPU"]:
-        cls = OPERATORS["CPU"].Get(name)
+        cls = written(OPERATORS["CPU"].Get(name))
         if cls.__module__.startswith("minicaffe."):
             families.setdefault(family(cls), []).append(name)
     index, sections = [], []

@@ -1,0 +1,35 @@
+"""Record the names that real Caffe2 has, so that minicaffe can say which it leaves out.
+
+caffe2-python -m spec_tests.recorded.record_caffe2_names
+"""
+
+import inspect
+import json
+from pathlib import Path
+
+from caffe2.python import brew, core, model_helper, optimizer, workspace
+
+FILE = Path(__file__).parents[2] / "minicaffe" / "_support" / "caffe2_names.json"
+
+
+def names_in(owner):
+    """Its public names, less those that it only imports from outside Caffe2."""
+    for name, value in vars(owner).items():
+        home = getattr(value, "__module__", None) or "caffe2"
+        if name[0] != "_" and home.startswith("caffe2") and not inspect.ismodule(value):
+            yield name
+
+
+if __name__ == "__main__":
+    names = {
+        "operators": [name for name in core._REGISTERED_OPERATORS if "_ENGINE_" not in name],
+        "brew": [*brew._registry, "Register", "has_helper"],
+        "core": names_in(core),
+        "optimizer": names_in(optimizer),
+        "workspace": names_in(workspace),
+        "Net": names_in(core.Net),
+        "BlobReference": names_in(core.BlobReference),
+        "ModelHelper": names_in(model_helper.ModelHelper),
+    }
+    table = {place: " ".join(sorted(found)) for place, found in names.items()}
+    FILE.write_text(json.dumps(table, indent=1) + "\n", encoding="utf-8")
