@@ -257,3 +257,21 @@ thread.start(), thread.join()
 print(workspace.FetchBlob("x"))
 """
     assert on_the_mock(program) == "[1. 1.]\n"
+
+
+@pytest.mark.needs("nvcc", "pycuda")
+@pytest.mark.spec("GPU-3b", "WS-4")
+def test_a_run_is_one_push_and_a_reset_empties_the_pool():
+    program = """
+net = core.Net("three")
+net.Relu(net.Scale(net.ConstantFill([], "x", shape=[1000]), "y"), "z")
+net.RunAllOnGPU()
+workspace.CreateNet(net)
+workspace.RunNet(net)
+with mock.counting() as counts:
+    workspace.RunNet(net)
+print(counts["pushes"], counts["launches"], mock.total("bytes held") >= 12000)
+workspace.ResetWorkspace()
+print(mock.total("bytes held"))
+"""
+    assert on_the_mock(program) == "1 3 True\n0\n"

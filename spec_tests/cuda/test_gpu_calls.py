@@ -8,7 +8,7 @@ import pytest
 from minicaffe import caffe, core, workspace
 from minicaffe.caffe import mode
 from minicaffe.cuda import Kernel
-from minicaffe.cuda.device import get_device
+from minicaffe.cuda.device import Device, get_device
 from spec_tests.cuda.classic_nets import prototxt, resnet50
 
 pytestmark = [pytest.mark.gpu, pytest.mark.spec("GPU-3b")]
@@ -75,3 +75,64 @@ def test_stored_statistics_take_one_launch_and_a_change_to_them_takes_effect(cal
             np.testing.assert_allclose(on_gpu.blobs[name].data, blob.data, 1e-4, 1e-4, err_msg=name)
     assert calls["normalize_stored"] == prototxt(resnet50).count("BatchNorm")
     assert calls["inverse_deviation"] == calls["col2im"] == 0
+
+
+@pytest.fixture
+def pushes(monkeypatch):
+    """Has an entry for each time that the GPU's context is pushed."""
+    seen, context = [], get_device()._context
+    push = context.push
+    monkeypatch.setattr(context, "push", lambda: (seen.append(1), push()))
+    return seen
+
+
+def caffe_net(tmp_path, *layers):
+    shape = "input_param { shape { dim: 2 dim: 3 } }"
+    layers = [f'type: "Input" top: "data" {shape}', *layers]
+    text = "".join(f'layer {{ name: "{i}" {layer} }}' for i, layer in enumerate(layers))
+    (tmp_path / "net.prototxt").write_text(text)
+    caffe.set_mode_gpu()
+    return caffe.Net(tmp_path / "net.prototxt", caffe.TEST)
+
+
+RELU, IN_PLACE = 'type: "ReLU" bottom: "data" top: "y"', 'type: "ReLU" bottom: "data" top: "data"'
+
+
+def test_a_run_pushes_the_context_once(calls, pushes, tmp_path):
+    net = core.Net("three")
+    net.Relu(net.Scale(net.ConstantFill([], "x", shape=[3]), "y"), "z")
+    net.RunAllOnGPU()
+    workspace.CreateNet(net)
+    runner = caffe_net(tmp_path, RELU, 'type: "TanH" bottom: "y" top: "z"').runner
+    for work in (lambda: workspace.RunNet(net), lambda: runner.forward(runner.everything)):
+        work()
+        pushes.clear()
+        work()
+        assert len(pushes) == 1
+
+
+def test_an_input_is_written_and_read_without_a_download(calls, tmp_path, monkeypatch, rng):
+    net = caffe_net(tmp_path, RELU)
+    for shape in [(2, 3), (2, 3), (1, 3), (4, 3), (0, 3)]:
+        x = rng.standard_normal(shape).astype(np.float32)
+        with monkeypatch.context() as patch:
+            patch.setattr(Device, "wait", lambda device: pytest.fail("It was downloaded."))
+            net.blobs["data"].reshape(*shape)
+            net.blobs["data"].data[...] = x
+        np.testing.assert_array_equal(net.forward()["y"], np.maximum(x, 0))
+        np.testing.assert_array_equal(net.blobs["data"].data, x)
+
+
+def test_a_slice_of_an_input_that_the_caller_keeps_still_reaches_the_gpu(calls, tmp_path):
+    net = caffe_net(tmp_path, RELU)
+    row = net.blobs["data"].data[1]
+    for value in (2, 5):
+        row[...] = value
+        assert net.forward()["y"].tolist() == [[0] * 3, [value] * 3]
+
+
+def test_an_input_that_a_layer_overwrites_shows_what_the_layer_wrote(calls, tmp_path):
+    net = caffe_net(tmp_path, IN_PLACE)
+    net.blobs["data"].data[...] = [-1, 0, 2]
+    net.forward()
+    assert net.blobs["data"].data.tolist() == [[0, 0, 2]] * 2

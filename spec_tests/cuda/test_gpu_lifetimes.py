@@ -8,7 +8,7 @@ import signal
 import numpy as np
 import pytest
 
-from minicaffe import core
+from minicaffe import core, workspace
 from minicaffe.context import create_context
 from minicaffe.cuda import DeviceArray, Kernel, to_device
 from minicaffe.cuda import math_functions as gpu
@@ -88,6 +88,22 @@ def test_an_interrupt_is_not_lost_while_arrays_come_and_go(rng):
         x = to_device([1.0, 2.0])
         gpu.caffe_gpu_scal(2, 3, x)
         assert x.get().tolist() == [3, 6]
+
+    interrupt_often(work, rng)
+
+
+@pytest.mark.posix
+def test_an_interrupted_net_runs_again_while_its_shapes_change(rng):
+    net = core.Net("chain")
+    net.Relu(net.Scale("x", "y", scale=2.0), "z")
+    net.RunAllOnGPU()
+    workspace.CreateNet(net, input_blobs=["x"])
+
+    def work():
+        x = rng.standard_normal(rng.integers(1, 50))
+        workspace.FeedBlob("x", x, CUDA)
+        workspace.RunNet(net)
+        assert (workspace.FetchBlob("z") == np.maximum(2 * x, 0)).all()
 
     interrupt_often(work, rng)
 

@@ -1,6 +1,7 @@
 """Whole nets on the GPU, by each way in, against the same nets on the CPU."""
 
 import contextlib
+import gc
 import re
 import shutil
 
@@ -234,13 +235,20 @@ def test_running_out_of_memory_names_the_blob_and_its_size():
 
 
 @pytest.mark.spec("WS-4")
-def test_resetting_the_workspace_gives_device_memory_back():
-    pool = get_device().pool
-    workspace.FeedBlob("x", np.ones(100_000), CUDA)
-    before = pool.active_bytes
+@pytest.mark.parametrize("architecture", [lenet, resnet50])
+def test_resetting_the_workspace_gives_device_memory_back(architecture, request):
+    model, device = brew_model(architecture), get_device()
+    model.RunAllOnGPU()
+    gc.collect()
+    gc.disable()  # the memory must not have to wait for a collection
+    request.addfinalizer(gc.enable)
     workspace.ResetWorkspace()
-    get_device().wait()
-    assert pool.active_bytes <= before - 800_000
+    before = device.pool.active_bytes
+    start(model, CUDA)
+    workspace.RunNet(model.net)
+    assert device.pool.active_bytes > before + 20_000
+    workspace.ResetWorkspace()
+    assert device.pool.active_bytes < before + 100  # each alarm keeps 4 bytes
 
 
 @pytest.mark.spec("GPU-4")
