@@ -29,9 +29,9 @@ CUDA_CUMULATIVE = f"(1 + (fast_gelu ? {CUDA_TANH} : erf(x / sqrt(Dtype(2))))) / 
 def cumulative(x: Array, fast: float) -> Array:
     """Return the chance that a normal draw is below x. numpy has no erf, so Python's is used."""
     if not fast:
-        p: Array = np.fromiter(map(math.erfc, (x / -math.sqrt(2)).tolist()), x.dtype) / 2
-        return p
-    p = np.tanh((x * x * B + A) * x)
+        exact: Array = np.fromiter(map(math.erfc, (x / -math.sqrt(2)).tolist()), x.dtype) / 2
+        return exact
+    p: Array = np.tanh((x * x * B + A) * x)
     p += 1
     p *= 0.5
     return p
