@@ -21,7 +21,16 @@ from minicaffe.context import ArrayT, Buffer, Context, create_context
 from minicaffe.errors import DeviceError, OperatorError, prefixed, quote
 from minicaffe.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 from minicaffe.registry import Registry
-from minicaffe.schema import SCHEMAS, Arg, OpSchema, Port, ShapeFunction, TensorInfo, same_as_input
+from minicaffe.schema import (
+    SCHEMAS,
+    Arg,
+    OperatorRegistry,
+    OpSchema,
+    Port,
+    ShapeFunction,
+    TensorInfo,
+    same_as_input,
+)
 from minicaffe.tensor import Tensor
 from minicaffe.typemeta import Array, TypeLike
 
@@ -144,8 +153,8 @@ class PortableOperator(OperatorBase[Buffer]):
 
 
 OPERATORS: dict[str, Registry[type[OperatorBase[Any]]]] = {
-    "CPU": Registry("CPU operator"),
-    "CUDA": Registry("CUDA operator"),
+    "CPU": OperatorRegistry("CPU operator"),
+    "CUDA": OperatorRegistry("CUDA operator"),
 }
 # Tuned stand-ins for some operators. `minicaffe.use_fast_paths(False)` leaves them out.
 FAST_OPERATORS: dict[str, Registry[type[OperatorBase[Any]]]] = {
@@ -234,11 +243,6 @@ def create_operator(
         return cls(definition, store, context, place)
     except Exception as error:
         raise prefixed(error, heading(definition, place), OperatorError) from error
-
-
-def explain(error: Exception, definition: OperatorDef, place: str = "") -> Exception:
-    """Put the operator that failed in front of an error."""
-    return prefixed(error, heading(definition, place), OperatorError)
 
 
 __all__ = ["OperatorBase", "Operator", "PortableOperator", "operator", "implements", "OPERATORS"]

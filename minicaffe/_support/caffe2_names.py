@@ -35,3 +35,10 @@ def module_getattr(module: str, known: Iterable[str]) -> Callable[[str], NoRetur
         raise AttributeError(f"{module} has no attribute {quote(name)}.{why}")
 
     return missing
+
+
+def missing_module(name: str) -> NoReturn:
+    """Serve as the package's `__getattr__`. An import would hide an `AttributeError`'s message."""
+    if name in ("cnn", "modeling", "models", "predictor_exporter", "rnn_cell", "visualize"):
+        raise ImportError(f"Caffe2 has {quote(name)}, but minicaffe leaves it out.")
+    raise AttributeError(f"module 'minicaffe' has no attribute {name!r}")

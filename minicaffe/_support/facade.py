@@ -1,9 +1,11 @@
 """What the convenience functions of `minicaffe.workspace` need."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from minicaffe._support.caffe2_names import module_getattr
 from minicaffe._support.names import BlobName, text
 from minicaffe.blob import BlobStore
 from minicaffe.context import create_context
@@ -73,7 +75,7 @@ def describe_tensors(
 def late_attribute(name: str) -> bool:
     """Serve as the module's `__getattr__`, so that no GPU is looked for until someone asks."""
     if name != "has_gpu_support":
-        raise AttributeError(f"module 'minicaffe.workspace' has no attribute {name!r}")
+        module_getattr("minicaffe.workspace", vars(sys.modules["minicaffe.workspace"]))(name)
     try:
         create_context(DeviceOption(device_type=CUDA))
     except MinicaffeError:

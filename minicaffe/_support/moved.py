@@ -13,6 +13,9 @@ MOVED = {
         "files": "_support.files",
         "images": "_support.images",
         "names": "_support.names",
+        "operators.caffe_fills": "operators.fill",
+        "operators.crop": "operators.joining",
+        "operators.maximum": "operators.arithmetic",
         "serialization": "_support.serialization",
         "settings": "_support.settings",
     },
@@ -34,6 +37,11 @@ MOVED = {
         "weights.read_mean": "_support.stored:read_mean",
         "weights.write_mean": "_support.stored:write_mean",
     },
+    "minicaffe.cuda": {
+        "operators.activation": "cuda.operators.elementwise",
+        "operators.update": "cuda.operators.stand_ins",
+    },
+    "minicaffe.cuda.emulator": {"blas": "cuda.emulator.driver"},
 }
 
 

@@ -11,6 +11,7 @@ array does. From the bottom up:
 """
 
 from minicaffe._support.definitions import built_ins
+from minicaffe._support.moved import keep_old_paths
 from minicaffe.cuda import math_functions
 from minicaffe.cuda.array import DeviceArray, to_device
 from minicaffe.cuda.context import CUDAContext
@@ -20,3 +21,5 @@ with built_ins():
     from minicaffe.cuda import operators  # noqa: F401
 
 __all__ = ["CUDAContext", "DeviceArray", "to_device", "Kernel", "math_functions"]
+
+keep_old_paths(__name__)

@@ -1,5 +1,6 @@
 """The two promises: programs keep working, and stored files keep opening."""
 
+import importlib
 import subprocess
 import sys
 from pathlib import Path
@@ -7,7 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import minicaffe
 from minicaffe import caffe, core, workspace
+from minicaffe._support import settings
 from spec_tests.project import public
 
 STORED = Path(__file__).with_name("stored")
@@ -31,6 +34,15 @@ def test_nothing_public_has_gone_or_changed(surface):
 def test_nothing_became_public_by_accident(surface):
     new = sorted(surface - set(public.recorded()))
     assert new == [], "If these are meant to stay for ever: python -m spec_tests.project.public"
+
+
+@pytest.mark.spec("PKG-3")
+def test_every_module_of_the_first_release_still_imports():
+    names = (STORED / "modules.txt").read_text(encoding="utf-8").split()
+    assert {"minicaffe.arguments", "minicaffe.caffe.translate"} < set(names)
+    for name in names:
+        importlib.import_module(name)
+    assert importlib.import_module("minicaffe.settings") is minicaffe.settings is settings
 
 
 @pytest.mark.spec("PKG-4")

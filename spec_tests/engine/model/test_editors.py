@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from minicaffe import brew, core, optimizer
+from minicaffe import brew, core, optimizer, workspace
 from minicaffe.model_helper import ModelHelper
 from spec_tests.harness.requirements import ROOT
 from spec_tests.harness.running import refused
@@ -108,3 +108,10 @@ def test_nor_is_such_an_operator_in_a_graph(net):
     net.Proto().op.append(core.CreateOperator("Softsign", "x", "y"))
     with refused('Caffe2 has "Softsign"'):
         net.AddGradientOperators(["y"])
+    workspace.FeedBlob("x", "anything")
+    with refused('Caffe2 has "Softsign"'):
+        workspace.RunNetOnce(net)
+    with pytest.raises(AttributeError, match='Caffe2 has "RunPlan"'):
+        workspace.RunPlan  # noqa: B018
+    with pytest.raises(ImportError, match='Caffe2 has "visualize"'):
+        from minicaffe import visualize  # noqa: F401
