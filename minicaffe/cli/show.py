@@ -2,12 +2,13 @@
 
 import argparse
 import math
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 
 from minicaffe._support.kinds import Kind, prefixed_with_path, wrong_kind
 from minicaffe.caffe.blob import Shape
 from minicaffe.caffe.compile.layer import Layer
-from minicaffe.caffe.compile.sketch import sketches, why_unknown
+from minicaffe.caffe.compile.sketch import best_fits, sketches, why_unknown
 from minicaffe.caffe.files.prototxt import read_net
 from minicaffe.caffe.files.weights import precise_kind
 from minicaffe.cli import options, summaries
@@ -57,35 +58,39 @@ def show_net(args: argparse.Namespace) -> None:
     print(f"Net {quote(net.name or args.file)}, {Phase.Name(phase)} phase\n")
 
     rows: list[Sequence[str] | str] = [["layer", "type", "output", "parameters", "multiply-adds"]]
-    plans = [version.plan for version in versions]
-    for index, layers in enumerate(zip(*(plan.layers for plan in plans), strict=True)):
-        rows.append(layer_row(layers, [version.top_shapes[index] for version in versions]))
+    # What the guesses gave for the size of each parameter, and for the cost of each layer.
+    # A parameter that several layers share is in each one's row, but only once in the total.
+    sizes, costs = defaultdict[str, set[int]](set), list[set[int]]()
+    for index, first in enumerate(versions[0].plan.layers):
+        if not (fitting := best_fits(versions, index)):
+            rows.append([first.name, first.type, "?", "?", "?"])
+            costs.append(sizes[""])  # An empty set stands for an unknown term.
+            continue
+        rows.append(layer_row(list(fitting), list(fitting.values())))
+        costs.append(set(map(multiply_adds, fitting)))
+        for parameter in (parameter for layer in fitting for parameter in layer.parameters):
+            sizes[parameter.blob].add(math.prod(parameter.shape))
         if args.operators:
-            rows += [f"    {describe(op)}" for op in layers[0].operators]
+            rows += [f"    {describe(op)}" for op in next(iter(fitting)).operators]
     options.print_table(rows, numbers=2)
 
-    # A parameter that several layers share is in each one's row, but only once in the total.
-    sizes = [[math.prod(p.shape) for p in plan.parameters] for plan in plans]
-    costs = [[multiply_adds(layer) for layer in plan.layers] for plan in plans]
-    partial = None in versions[0].top_shapes
-    parameters, cost = total(sizes, partial), total(costs, partial)
-    print(f"\n{parameters} parameters; {cost} multiply-adds in one forward pass.")
-    for layer_type in filter(why_unknown, dict.fromkeys(layer.type for layer in plans[0].layers)):
-        print(f"Sizes that depend on a layer of type {quote(layer_type)} are shown as ?.")
-        print(f"  {why_unknown(layer_type)}")
+    print(
+        f"\n{total(sizes.values())} parameters; {total(costs)} multiply-adds in one forward pass."
+    )
+    for kind in filter(why_unknown, dict.fromkeys(x.type for x in versions[0].plan.layers)):
+        print(f"Sizes that depend on a layer of type {quote(kind)} are shown as ?.")
+        print(f"  {why_unknown(kind)}")
     for name, reason in versions[0].absent_data:
         print(f"Sizes that only the data of {quote(name)} could tell are shown as ?.")
         print(f"  {printable(reason)}")
 
 
-def layer_row(layers: Sequence[Layer], top_shapes: Sequence[list[Shape] | None]) -> list[str]:
+def layer_row(layers: Sequence[Layer], top_shapes: Sequence[Sequence[Shape]]) -> list[str]:
     """Describe a layer, given what it came to under each guess at the data."""
-    if top_shapes[0] is None:
-        return [layers[0].name, layers[0].type, "?", "?", "?"]
     return [
         layers[0].name,
         layers[0].type,
-        ", ".join(map(agreed_shape, zip(*filter(None, top_shapes), strict=True))),
+        ", ".join(map(agreed_shape, zip(*top_shapes, strict=True))),
         agreed(sum(map(math.prod, layer.parameter_shapes)) or "" for layer in layers),
         agreed(multiply_adds(layer) or "" for layer in layers),
     ]
@@ -104,11 +109,10 @@ def agreed_shape(shapes: Sequence[Shape]) -> str:
     return " x ".join(agreed(sizes, "") for sizes in zip(*shapes, strict=True)) or "scalar"
 
 
-def total(versions: Sequence[Sequence[int]], partial: bool = False) -> str:
-    """Add up the terms on which all the guesses agree. A `partial` list lacks some terms."""
-    terms = [set(term) for term in zip(*versions, strict=True)]
+def total(terms: Collection[set[int]]) -> str:
+    """Add up the terms on which all the guesses agree."""
     known = sum(min(term) for term in terms if len(term) == 1)
-    return f"{known:,}" + (" + ?" if partial or any(len(term) > 1 for term in terms) else "")
+    return f"{known:,}" + (" + ?" if any(len(term) != 1 for term in terms) else "")
 
 
 def multiply_adds(layer: Layer) -> int:

@@ -155,10 +155,12 @@ def test_show_and_draw_go_past_an_unknown_layer(tmp_path, capsys):
         + dense("x", "beside")
         + layer("EuclideanLoss", "after beside", "", "loss_weight: 2", "loss")
     )
-    assert main(["show", path, "--operators"]) == 0
+    assert main(["show", path]) == 0
     printed = " ".join(capsys.readouterr().out.split())
-    assert "up Upsample ? ? ? after InnerProduct ? ? ? beside InnerProduct 4 x 2 8 24" in printed
-    assert "8 + ? parameters; 24 + ? multiply-adds" in printed and 'type "Upsample"' in printed
+    assert (
+        "up Upsample ? ? ? after InnerProduct ? x 2 ? ? beside InnerProduct 4 x 2 8 24" in printed
+    )
+    assert "10 + ? parameters; 24 + ? multiply-adds" in printed and 'type "Upsample"' in printed
     for flags, marked in [([], False), (["--operators"], True), (["--backward"], True)]:
         assert main(["draw", path, str(picture), *flags]) == 0
         text = picture.read_text(encoding="utf-8")
@@ -196,3 +198,23 @@ def test_draw_does_not_overwrite_the_net(tmp_path):
     path.write_text(text)
     assert main(["draw", str(path), str(path)]) == 1
     assert path.read_text() == text
+
+
+@pytest.mark.spec("CAFFE-10")
+def test_show_gives_the_sizes_that_an_unknown_layer_cannot_change(tmp_path, capsys):
+    def conv(bottom, top, group):
+        settings = f"convolution_param {{ num_output: 6 kernel_size: 3 group: {group} }}"
+        return layer("Convolution", bottom, top, settings, top)
+
+    text = (
+        layer("Python", "", "x")
+        + layer("ReLU", "x", "r", name="r")
+        + conv("x", "a", 1)
+        + conv("a", "b", 2)
+        + conv("x", "c", 6)
+    )
+    (tmp_path / "net.prototxt").write_text(text)
+    assert main(["show", str(tmp_path / "net.prototxt")]) == 0
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "a Convolution ? x 6 x ? x ? ? ? b Convolution ? x 6 x ? x ? " in printed
+    assert "c Convolution ? ? ?" in printed and "r ReLU ? x ..." in printed

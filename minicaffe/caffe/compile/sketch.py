@@ -2,18 +2,20 @@
 
 The engine knows no unknown size. So the net is translated several times, with a different guess
 at the data each time. A size on which all the guesses that fit agree does not depend on the data.
-A layer of an unknown type, and all that follows from it, is kept in the plan without operators.
+The tops of a layer of an unknown type are guessed too. It stays in the plan, without operators.
 """
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from minicaffe._support.definitions import LAYER_DEFINITIONS
 from minicaffe.caffe.blob import Shape
 from minicaffe.caffe.compile.layer import LAYERS, Layer, LayerError, LayerType, no_such_layer
 from minicaffe.caffe.compile.plan import Plan
 from minicaffe.caffe.compile.translate import Translator, choose_layers
+from minicaffe.errors import MinicaffeError
 from minicaffe.proto.caffe_pb2 import LayerParameter, NetParameter, Phase
 
 __all__: list[str] = []
@@ -40,7 +42,7 @@ class Sketch:
 def sketches(
     net: NetParameter, phase: Phase.ValueType, level: int, stages: Sequence[str]
 ) -> list[Sketch]:
-    """Return one sketch if the data is all there, and else one for each guess that fits."""
+    """Return one sketch if nothing had to be guessed, and else one for each guess that fits."""
     chosen = choose_layers(net, phase, level, stages)
     fitting: list[Sketch] = []
     failures: dict[int, list[str]] = {}  # by the number of layers that were translated
@@ -56,7 +58,7 @@ def sketches(
             continue
         reasons = [(layer.name, reason) for layer, reason in absent.items()]
         fitting.append(Sketch(translator.plan(net), top_shapes, reasons))
-        if not absent:
+        if not absent and None not in top_shapes:
             break
     if not fitting:
         problem, *others = dict.fromkeys(failures[max(failures)])
@@ -64,6 +66,17 @@ def sketches(
             problem += f"\nThe data's size was a guess. {next(iter(absent.values()))}"
         raise LayerError(problem)
     return fitting
+
+
+def best_fits(versions: Sequence[Sketch], index: int) -> dict[Layer, list[Shape]]:
+    """Return a layer and its tops' shapes under the guesses that fitted the most layers so far."""
+    misfits = [version.top_shapes[:index].count(None) for version in versions]
+    found = {
+        version.plan.layers[index]: shapes
+        for version, count in zip(versions, misfits, strict=True)
+        if (shapes := version.top_shapes[index]) is not None and count <= sorted(misfits)[:3][-1]
+    }
+    return found if len(found) >= min(len(versions), 2) else {}  # One of many shows nothing.
 
 
 def why_unknown(layer_type: str) -> str:
@@ -76,11 +89,30 @@ def why_unknown(layer_type: str) -> str:
     return "" if layer_type.lower() in map(str.lower, LAYERS) else no_such_layer(layer_type)
 
 
-def _pass_over(layer: Layer) -> None:
-    """Stand in for a layer's function. The layer is wired up, but does nothing."""
-    del layer.proto.param[:], layer.proto.blobs[:], layer.proto.own_blocks[:]
-    for top in layer.tops:
-        layer.declare(top, ())
+def _add_or_pass_over(translator: Translator, proto: LayerParameter) -> list[Shape] | None:
+    """Add a layer that is unknown, or follows such a one and so may not fit the guess."""
+    fits = not why_unknown(proto.type)
+    is_loss = len(proto.loss_weight) > len(proto.top)  # so it gets an automatic top
+    kind = (
+        LAYERS.Get(proto.type)
+        if fits
+        else LayerType(lambda _: None, (0, None), (0, None), is_loss, False)
+    )
+
+    def attempt(layer: Layer) -> None:
+        nonlocal fits
+        with suppress(MinicaffeError):
+            if fits:
+                return kind.function(layer)
+        fits, guess = False, layer.scope.guess or ()
+        del layer.proto.param[:], layer.proto.blobs[:], layer.proto.own_blocks[:]
+        layer.emitted.clear()
+        layer.parameters.clear()
+        for top in layer.tops:
+            layer.declare(top, (2 + GUESSES.index(guess), *guess))  # The batch is unknown too.
+
+    layer = translator.add(proto, replace(kind, function=attempt))
+    return layer.top_shapes if fits else None
 
 
 def _add_layers(
@@ -92,10 +124,8 @@ def _add_layers(
     top_shapes: list[list[Shape] | None] = []
     for proto in chosen:
         if why_unknown(proto.type) or unknown.intersection(proto.bottom):
-            is_loss = len(proto.loss_weight) > len(proto.top)  # so it gets an automatic top
-            translator.add(proto, LayerType(_pass_over, (0, None), (0, None), is_loss, False))
+            top_shapes.append(_add_or_pass_over(translator, proto))
             unknown.update(proto.top)
-            top_shapes.append(None)
             continue
         bottoms = [name for name in guessed if name in proto.bottom]
         if bottoms and len(set(proto.bottom)) > 1:
