@@ -9,18 +9,18 @@ import os
 import struct
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import BinaryIO
 
-from minicaffe._support.extras import require
-from minicaffe._support.files import FilePath, atomic_write
-from minicaffe.errors import FileError, printable, quote
+from minicaffe._support.files import FilePath, atomic_write, check_output
+from minicaffe._support.lmdb_pages import Record, read_lmdb
+from minicaffe._support.signals import uninterrupted
+from minicaffe.errors import FileError, quote
 
 __all__ = ["Mode", "create_db", "MiniDB", "Transaction", "read_records"]
 
-Record = tuple[bytes, bytes]
 _LENGTHS = struct.Struct("<ii")
-# A process may have an LMDB open only once at a time.
-_lmdb_lock = threading.Lock()
 
 
 def read_records(db_type: str, path: FilePath) -> Iterator[Record]:
@@ -30,11 +30,15 @@ def read_records(db_type: str, path: FilePath) -> Iterator[Record]:
     return _read_minidb(path) if db_type == "minidb" else read_lmdb(path)
 
 
-def _read_minidb(path: FilePath) -> Iterator[Record]:
+def _read_minidb(path: FilePath, start: int = 0) -> Iterator[Record]:
     try:
         with open(path, "rb") as file:
-            size = os.fstat(file.fileno()).st_size
-            while (start := file.tell()) < size:
+            size, process = os.fstat(file.fileno()).st_size, os.getpid()
+            file.seek(start)
+            while start < size:
+                if os.getpid() != process:  # After a fork, two processes would move one position.
+                    yield from _read_minidb(path, start)
+                    return
                 header = file.read(_LENGTHS.size).ljust(_LENGTHS.size, b"\xff")
                 key, value = _LENGTHS.unpack(header)
                 # The lengths are checked first, since damaged ones could ask for gigabytes.
@@ -43,45 +47,10 @@ def _read_minidb(path: FilePath) -> Iterator[Record]:
                         f"{quote(path)} is cut short or is not a minidb: "
                         f"the record at byte {start} does not fit in the file."
                     )
+                start += _LENGTHS.size + key + value
                 yield file.read(key), file.read(value)
     except OSError as error:
         raise FileError(f"Cannot read {quote(path)}: {error.strerror}.") from error
-
-
-def read_lmdb(folder: FilePath, chunk_bytes: int = 4 * 2**20) -> Iterator[Record]:
-    """Yield the records of an LMDB in the order of their keys, holding a chunk at a time.
-
-    LMDB maps its file into memory, where every page that was read stays until it is closed. That
-    is why the database is opened afresh for each chunk.
-    """
-    start: bytes | None = b""
-    while start is not None:
-        chunk, start = _read_chunk(os.fspath(folder), start, chunk_bytes)
-        yield from chunk
-
-
-def _read_chunk(folder: str, start: bytes, room: int) -> tuple[list[Record], bytes | None]:
-    """Return some records from the key `start` on, and the key after them if there is one."""
-    lmdb = require("lmdb", extra="data")
-    data_file = os.path.join(folder, "data.mdb")
-    chunk: list[Record] = []
-    try:
-        with _lmdb_lock, lmdb.open(folder, readonly=True, lock=False) as database:
-            # Reading a mapped page that is past the end of the file would kill the process.
-            needed = (database.info()["last_pgno"] + 1) * database.stat()["psize"]
-            if os.path.getsize(data_file) < needed:
-                raise FileError(f"{quote(data_file)} is cut short: it should be {needed:,} bytes.")
-            with database.begin() as transaction, transaction.cursor() as cursor:
-                if not cursor.set_range(start):
-                    raise FileError(f"The LMDB {quote(folder)} has no records.")
-                for key, value in cursor:
-                    if room <= 0:
-                        return chunk, key
-                    chunk.append((key, value))
-                    room -= len(value) + 200  # Python's own cost for each record
-    except lmdb.Error as error:
-        raise FileError(f"Cannot read the LMDB {quote(folder)}: {printable(error)}") from error
-    return chunk, None
 
 
 def write_minidb(path: FilePath, records: Iterable[Record]) -> None:
@@ -105,18 +74,26 @@ class DBReader:
     """What `CreateDB` makes: an endless supply of values, which starts again at the end."""
 
     def __init__(self, db_type: str, path: str) -> None:
-        self._db_type, self._path, self._lock = db_type, path, threading.Lock()
         if next(read_records(db_type, path), None) is None:
             raise FileError(f"The database {quote(path)} has no records.")
-        self._records = read_records(db_type, path)
+        self._db_type, self._path, self._lock = db_type, os.path.abspath(path), threading.Lock()
+        self._start_at(0)
+
+    def _start_at(self, position: int) -> None:
+        records = islice(read_records(self._db_type, self._path), position, None)
+        self._records, self._position = records, position
 
     def read(self) -> bytes:
         """Return the next record's value."""
         with self._lock:
-            record = next(self._records, None)
-            if record is None:
-                self._records = read_records(self._db_type, self._path)
-                record = next(self._records)
+            try:
+                if (record := next(self._records, None)) is None:
+                    self._start_at(0)
+                    record = next(self._records)
+            except BaseException:  # Ctrl-C inside a generator finishes it.
+                self._start_at(self._position)
+                raise
+            self._position += 1
             return record[1]
 
 
@@ -128,21 +105,41 @@ class Mode(enum.Enum):
 
 
 class MiniDB:
-    """A minidb that is open for writing."""
+    """A minidb that is open for writing. Old records stay until the first commit or `close`."""
 
     def __init__(self, path: FilePath, mode: Mode) -> None:
-        self._path = path
-        self._append = mode is Mode.write and os.path.exists(path)
+        if getattr(mode, "name", mode) not in ("new", "write"):
+            raise FileError(f"The mode is Mode.new or Mode.write, not {quote(mode)}.")
+        check_output(path)
+        self._path, self._process = os.path.abspath(path), os.getpid()
+        self._opened_at = self._version()
+        self._append = getattr(mode, "name", mode) == "write"
+        if self._append and self._opened_at:
+            next(_read_minidb(path), None)  # Records must not be added to another kind of file.
+
+    def _version(self) -> tuple[int, int] | None:
+        """Return something that changes when the file is written, or None if there is no file."""
+        with suppress(OSError):
+            return os.stat(self._path).st_ino, os.stat(self._path).st_mtime_ns
+        return None
 
     def new_transaction(self) -> "Transaction":
         """Start a batch of records."""
         return Transaction(self)
 
     def close(self) -> None:
-        """Do nothing: the file is open only while a transaction commits."""
+        """Make the file, with no records, if nothing has been written since it was opened."""
+        if self._version() == self._opened_at:
+            self._add([])
+        self._process = 0
+
+    def __del__(self) -> None:
+        if getattr(self, "_process", 0) == os.getpid():  # not in a fork, nor after `close`
+            with suppress(FileError):  # Its folder may be gone.
+                self.close()
 
     def _add(self, records: list[Record]) -> None:
-        if not self._append:
+        if not (self._append and os.path.exists(self._path)):
             write_minidb(self._path, records)
             self._append = True
             return
@@ -150,31 +147,38 @@ class MiniDB:
         try:
             with open(self._path, "ab") as file:
                 _write_records(file, records)
-        except OSError as error:
+        except BaseException as error:
             os.truncate(self._path, size)
-            raise FileError(f"Cannot write {quote(self._path)}: {error.strerror}.") from error
+            if isinstance(error, OSError):
+                raise FileError(f"Cannot write {quote(self._path)}: {error.strerror}.") from error
+            raise
 
 
 class Transaction:
     """Records that reach the file together, at `commit` or when the transaction is deleted."""
 
     def __init__(self, db: MiniDB) -> None:
-        self._db = db
+        self._db, self._process = db, os.getpid()
         self._records: list[Record] = []
 
     def put(self, key: str | bytes, value: str | bytes) -> None:
         """Add a record."""
-        key, value = (part.encode() if isinstance(part, str) else part for part in (key, value))
+        key, value = (x.encode() if isinstance(x, str) else b"".join([x]) for x in (key, value))
         self._records.append((key, value))
 
     def commit(self) -> None:
         """Write the records that were put since the last commit."""
-        records, self._records = self._records, []
-        if records:
+        with uninterrupted():
+            records, self._records = self._records, []
             self._db._add(records)
 
+    def __getstate__(self) -> dict[str, object]:
+        """A copy starts with no records, or else they would be written twice."""
+        return {**vars(self), "_records": []}
+
     def __del__(self) -> None:
-        self.commit()
+        if self._records and self._process == os.getpid():  # A fork leaves them to its parent.
+            self.commit()
 
 
 def create_db(db_type: str, path: FilePath, mode: Mode) -> MiniDB:

@@ -1,18 +1,20 @@
 """Where examples come from: LMDB, lists of images and HDF5.
 
 Each source is a generator that goes round its data for ever and holds only a few megabytes of it,
-so a database may be far larger than memory. No file stays open between reads.
+so a database may be far larger than memory. None of its files stays open between reads.
 """
 
+import math
 import os
 import re
+import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from minicaffe import db
 from minicaffe._support import images
 from minicaffe._support.files import FilePath, read_bytes
 from minicaffe._support.kinds import (
@@ -23,6 +25,7 @@ from minicaffe._support.kinds import (
     read_text,
     wrong_kind,
 )
+from minicaffe._support.lmdb_pages import Record, read_lmdb
 from minicaffe._support.stored import check_shape, open_hdf5
 from minicaffe.errors import FileError, printable, quote
 from minicaffe.proto.caffe_pb2 import Datum
@@ -37,22 +40,16 @@ NO_LEVELDB = (
 )
 
 
-def lmdb_records(folder: FilePath) -> Iterator[db.Record]:
+def lmdb_records(folder: FilePath) -> Iterator[Record]:
     """Yield each key and value of an LMDB once, in the order of the keys' bytes."""
-    return db.read_lmdb(find_lmdb(folder).parent, CHUNK_BYTES)
-
-
-def find_lmdb(folder: FilePath) -> Path:
-    """Return the file in which an LMDB keeps its records."""
     kind = identify(folder)
     if kind is not Kind.FOLDER:
         raise wrong_kind(folder, kind, "an LMDB, which is a folder that holds data.mdb")
     if Path(folder, "CURRENT").exists():
         raise FileError(f"{quote(folder)} is a LevelDB. {NO_LEVELDB}.")
-    data_file = Path(folder, "data.mdb")
-    if not data_file.is_file():
+    if not Path(folder, "data.mdb").is_file():
         raise FileError(f"{quote(folder)} is not an LMDB: it has no data.mdb.")
-    return data_file
+    return read_lmdb(folder, CHUNK_BYTES)
 
 
 def datum_to_array(datum: Datum) -> Array:
@@ -61,7 +58,7 @@ def datum_to_array(datum: Datum) -> Array:
     if datum.encoded:
         return images.to_caffe_order(images.decode(data, None, "the encoded Datum"))
     shape = (datum.channels, datum.height, datum.width)
-    values = np.frombuffer(data, np.uint8) if data else np.array(datum.float_data, np.float64)
+    values = np.frombuffer(bytearray(data), np.uint8) if data else np.array(datum.float_data, float)
     if min(shape) < 0 or values.size != shape[0] * shape[1] * shape[2]:
         raise FileError(f"a Datum of shape {shape} holds {values.size:,} values")
     return values.reshape(shape)
@@ -168,21 +165,47 @@ def hdf5_shapes(path: FilePath, names: Sequence[str]) -> list[tuple[int, ...]]:
     return shapes
 
 
+def hdf5_files(path: FilePath) -> list[str]:
+    """Return the names in a list. Spaces separate them, unless the whole line names a file."""
+    lines = [line for _, line in read_lines(path)]
+    return [name for line in lines for name in ([line] if os.path.isfile(line) else line.split())]
+
+
 def hdf5_examples(
     path: FilePath, names: Sequence[str], shuffle: np.random.Generator | None
 ) -> Iterator[Sequence[Array]]:
     """Go round a list of HDF5 files, yielding one row of each named dataset at a time."""
-    files = [line for _, line in read_lines(path)]
+    files = hdf5_files(path)
     while True:
         for index in order(len(files), shuffle):
             shapes = hdf5_shapes(files[index], names)
             rows = order(shapes[0][0], shuffle)
-            row_bytes = sum(4 * int(np.prod(shape[1:])) + 200 for shape in shapes)
-            step = max(CHUNK_BYTES // row_bytes, 1)
-            for start in range(0, len(rows), step):
-                # HDF5 reads rows only in rising order, so sort them and then undo that.
-                rising, undo = np.unique(rows[start : start + step], return_inverse=True)
-                wanted = rising if shuffle else slice(start, start + step)
-                with open_hdf5(files[index]) as file:
-                    chunks = [file[name][wanted][undo] for name in names]
-                yield from zip(*chunks, strict=True)
+            step = max(CHUNK_BYTES // sum(4 * math.prod(shape[1:]) + 200 for shape in shapes), 1)
+            columns = [hdf5_rows(files[index], name, rows, step, bool(shuffle)) for name in names]
+            yield from zip(*columns, strict=True)
+
+
+def hdf5_rows(path: FilePath, name: str, rows: Array, step: int, mixed: bool) -> Iterator[Array]:
+    """Yield the rows of one dataset in a given order, reading `step` of them at a time."""
+    with ExitStack() as cleanup:
+        unpacked = None
+        with open_hdf5(path) as file:
+            dataset = file[name]
+            shape, dtype, block = dataset.shape, dataset.dtype, (dataset.chunks or [0])[0]
+            # To read one row, HDF5 unpacks the whole block that holds it. Where that would unpack
+            # each block many times, they are all unpacked once, into a temporary file.
+            if block and len(rows) > step and (mixed or block > 2 * step):
+                unpacked = cleanup.enter_context(tempfile.TemporaryFile())
+                block *= max(step // block, 1)
+                for start in range(0, len(rows), block):
+                    unpacked.write(dataset[start : start + block].data)
+                unpacked.flush()
+        for start in range(0, len(rows), step):
+            wanted = rows[start : start + step]
+            if unpacked:
+                values = np.memmap(unpacked, dtype, "r", shape=shape)[wanted]
+            else:  # HDF5 reads rows only in rising order, so sort them and then undo that.
+                rising, undo = np.unique(wanted, return_inverse=True)
+                with open_hdf5(path) as file:
+                    values = file[name][rising if mixed else slice(start, start + step)][undo]
+            yield from values

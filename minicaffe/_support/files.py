@@ -47,7 +47,7 @@ def check_output(path: FilePath, inputs: Iterable[FilePath | None] = ()) -> None
         raise refusal("it is not an ordinary file")
     for source in filter(None, inputs):
         if any(same_file(path, Path(source, part)) for part in ("", "data.mdb", "lock.mdb")):
-            raise refusal(f"that would destroy the input {quote(source)}. Choose another name")
+            raise refusal(f"it is also an input, {quote(source)}, which would be lost")
     if not (os.access(path, os.W_OK) and os.stat(path).st_mode & 0o222):  # root passes the first
         raise refusal("it is read-only")
 

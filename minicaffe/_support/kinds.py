@@ -5,6 +5,7 @@ as a solver state "load", and fail much later. So every reader asks here first, 
 is refused with the name of what it really is.
 """
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -71,6 +72,11 @@ def identify(path: FilePath) -> Kind:
             return Kind.FOLDER
         with open(path, "rb") as file:
             head = file.read(HEAD_SIZE)
+            # HDF5 may follow a block of the user's, as MATLAB's does, of 512 bytes or 1,024...
+            for power in range(9, os.fstat(file.fileno()).st_size.bit_length()):
+                file.seek(2**power)
+                if file.read(8) == b"\x89HDF\r\n\x1a\n":
+                    return Kind.HDF5
     except (OSError, ValueError) as error:
         raise unreadable(path, error) from error
     if not head:

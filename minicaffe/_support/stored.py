@@ -5,6 +5,7 @@ file's bytes, and reading weights costs no more than reading the file.
 """
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -132,4 +133,11 @@ def open_hdf5(path: FilePath) -> Iterator[Any]:
     except MinicaffeError:
         raise
     except (OSError, LookupError, RuntimeError, TypeError, ValueError, AttributeError) as error:
-        raise FileError(f"{quote(path)} is a damaged HDF5 file: {printable(error)}.") from error
+        verdict = "is a damaged HDF5 file"
+        if re.search("unable to lock|already open", str(error), re.IGNORECASE):
+            verdict = "is locked by a program that has it open for writing. Close it there first"
+        elif re.search("filter.*not registered|plugin", str(error)):
+            verdict = "is compressed by a method that h5py lacks. Store it with gzip"
+        elif getattr(error, "errno", None):
+            verdict = "cannot be read"
+        raise FileError(f"{quote(path)} {verdict}: {printable(error)}.") from error

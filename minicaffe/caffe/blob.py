@@ -59,6 +59,12 @@ class HostView:
                 self.context.math.set(tensor.size(), self.start, tensor.mutable_data(np.float32))
         return tensor
 
+    def clear(self) -> None:
+        """Set the values to 0, without allocating memory if there is none."""
+        if self.tensor.layout is not None:
+            with self.context.SwitchToDevice():
+                self.context.math.set(self.tensor.size(), 0, self.tensor.data())
+
     def view(self) -> Array:
         """Return an array through which the tensor can be read and written."""
         if self.context.device == HOST.device:

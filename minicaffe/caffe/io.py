@@ -8,7 +8,7 @@ from minicaffe._support import images
 from minicaffe._support.datasets import datum_to_array
 from minicaffe._support.files import FilePath, read_bytes
 from minicaffe._support.stored import DATA, DIFF, decode_blob, encode_blob
-from minicaffe.errors import BlobError, quote, suggest
+from minicaffe.errors import BlobError, quote, suggest, warn
 from minicaffe.proto import caffe_pb2, wire
 from minicaffe.proto.caffe_pb2 import BlobProto, BlobProtoVector, Datum
 from minicaffe.typemeta import Array
@@ -36,6 +36,8 @@ def blobproto_to_array(blob: BlobProto, return_diff: bool = False) -> Array:
 
 def array_to_blobproto(arr: Array, diff: Array | None = None) -> BlobProto:
     """Return a blob that holds an array, and perhaps its gradient, as float32."""
+    if diff is not None and np.size(diff) != arr.size:
+        warn(f"The diff has {np.size(diff)} values and the data {arr.size}, so it cannot be read.")
     return BlobProto.FromString(encode_blob(arr, diff))
 
 
@@ -66,17 +68,22 @@ def array_to_datum(arr: Array, label: int | None = None) -> Datum:
 
 def load_image(filename: FilePath, color: bool = True) -> Array:
     """Read a picture as float32 from 0 to 1, shaped (height, width, 3) in RGB, or (..., 1)."""
-    image = images.decode(read_bytes(filename), True, quote(filename), upright=False) / 255
+    image = images.decode_fractions(read_bytes(filename), quote(filename))
+    image = image[..., [0, 1, 2] if image.shape[2] > 2 else [0, 0, 0]]  # with no alpha channel
     if not color:
         image = image @ [[0.2125], [0.7154], [0.0721]]  # how bright each of R, G and B looks
-    return image.astype(np.float32)
+    return image.astype(np.float32, order="C")
 
 
 def resize_image(im: Array, new_dims: Sequence[int], interp_order: int = 1) -> Array:
     """Resize a (height, width, channels) image. The order is 1 for linear, or 0 for nearest."""
     if interp_order not in (0, 1):
         raise _ShapeError(f"interp_order is 0 (nearest) or 1 (linear), not {interp_order}.")
-    return images.resize_like_scikit(im, new_dims[0], new_dims[1], nearest=interp_order == 0)
+    if min(*new_dims[:2], *im.shape) < 1:
+        raise _ShapeError(f"Cannot resize an image of shape {im.shape} to {tuple(new_dims)}.")
+    is_picture = im.ndim == 2 or im.shape[-1] in (1, 3)  # pycaffe has a library for each case.
+    resize = images.resize_like_scikit if is_picture else images.resize_like_scipy
+    return resize(im, new_dims[0], new_dims[1], nearest=interp_order == 0)
 
 
 def oversample(images: Iterable[Array], crop_dims: Sequence[int]) -> Array:

@@ -1,5 +1,7 @@
 """Which device new nets are made on. As in Caffe, that is one setting for the whole process."""
 
+from numbers import Integral
+
 from minicaffe.context import create_context, seed
 from minicaffe.errors import DeviceError, MissingExtraError, warn
 from minicaffe.proto.caffe2_pb2 import PROTO_CUDA, DeviceOption
@@ -27,6 +29,8 @@ def set_mode_gpu() -> None:
 def set_device(number: int) -> None:
     """Choose the GPU that `set_mode_gpu` means."""
     global _gpu_number
+    if not isinstance(number, Integral) or number < 0:
+        warn(f"set_device takes the number of one GPU, such as 0, and not {number!r}.")
     _gpu_number = number
 
 

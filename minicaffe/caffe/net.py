@@ -1,30 +1,55 @@
 """Net: pycaffe's interface to a net, on minicaffe's engine."""
 
+import functools
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import overload
+from numbers import Real
+from typing import Any, TypeVar, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from minicaffe._support.files import FilePath
+from minicaffe import net_drawer
+from minicaffe._support.files import FilePath, check_output
+from minicaffe._support.signals import uninterrupted
 from minicaffe.caffe import transfer
 from minicaffe.caffe.blob import views_kept_current
 from minicaffe.caffe.compile.layer import LayerError
 from minicaffe.caffe.compile.translate import translate
 from minicaffe.caffe.files.prototxt import read_net
 from minicaffe.caffe.files.upgrade import upgrade_net
+from minicaffe.caffe.layers.data import files_read
 from minicaffe.caffe.layers.inputs import read_from_arrays
 from minicaffe.caffe.layers.python import as_in_pycaffe
 from minicaffe.caffe.mode import current_device
 from minicaffe.caffe.runner import Runner
-from minicaffe.errors import NetError, prefixed, quote, suggest
-from minicaffe.proto.caffe2_pb2 import DeviceOption
+from minicaffe.errors import NetError, prefixed, quote, suggest, warn
+from minicaffe.proto.caffe2_pb2 import DeviceOption, OperatorDef
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, NetParameter
 from minicaffe.typemeta import Array
 
 __all__: list[str] = []
+
+FORMS = "Give the net's phase, and its weights once: Net(model, [weights,] caffe.TRAIN or TEST)."
+Init = TypeVar("Init", bound=Callable[..., None])
+
+
+def _weights_before_or_after_phase(init: Init) -> Init:
+    """Let a path in the second or the third place be the weights, as pycaffe's scripts have it."""
+
+    @functools.wraps(init)
+    def wrapper(net: "Net", *given: Any, **named: Any) -> None:
+        for place, value in enumerate(given[1:3], start=1):
+            if isinstance(value, str | os.PathLike):
+                if "weights" in named or len(given) + ("phase" in named) < 3:
+                    raise NetError(FORMS)
+                named |= zip(("stages", "weights", "device"), given[3:], strict=False)
+                given, named["weights"] = given[:place] + given[place + 1 : 3], value
+                break
+        init(net, *given, **named)
+
+    return cast(Init, wrapper)
 
 
 class Net:
@@ -36,43 +61,48 @@ class Net:
 
     @overload
     def __init__(
-        self, model: FilePath | NetParameter, weights: FilePath, phase: int, /
+        self, model: FilePath | NetParameter, weights: FilePath, /, phase: int, **others: Any
     ) -> None: ...
     @overload
     def __init__(
         self,
         model: FilePath | NetParameter,
         phase: int,
-        level: int = ...,
+        level: int | FilePath | None = ...,
         stages: Iterable[str] | None = ...,
         weights: FilePath | None = ...,
         device: DeviceOption | None = ...,
     ) -> None: ...
+    @_weights_before_or_after_phase  # type: ignore[misc]
     def __init__(
         self,
         model: FilePath | NetParameter,
-        phase: int | FilePath,
+        phase: int,
         level: int | None = None,
         stages: Iterable[str] | None = None,
         weights: FilePath | None = None,
         device: DeviceOption | None = None,
     ) -> None:
-        chosen_phase: object = phase
-        if isinstance(phase, str | os.PathLike):  # The weights come second, and the phase third.
-            weights, chosen_phase, level = phase, level, None
-        if chosen_phase not in (TRAIN, TEST):
-            raise NetError(
-                "Give the net's phase: Net(model, [weights,] caffe.TRAIN or caffe.TEST)."
-            )
+        if phase not in (TRAIN, TEST) or not isinstance(level, Real | None):
+            raise NetError(FORMS)
         proto = upgrade_net(model) if isinstance(model, NetParameter) else read_net(model)
+        if level is not None:
+            proto.state.level = int(level)
+        stages = [stages] if isinstance(stages, str) else list(stages or ())
         try:
-            phase = TRAIN if chosen_phase == TRAIN else TEST
-            plan = translate(proto, phase, level or 0, stages or ())
+            plan = translate(proto, TRAIN if phase == TRAIN else TEST, stages=stages)
             self.runner = Runner(plan, device or current_device())
         except LayerError as error:
             if isinstance(model, NetParameter):
                 raise
             raise prefixed(error, f"{quote(model)}, ") from error
+
+        if not isinstance(model, NetParameter):
+            self.runner.definition_file = os.path.abspath(model)
+        rules = [rule for layer in proto.layer for rule in (*layer.include, *layer.exclude)]
+        known = {stage for rule in rules for stage in (*rule.stage, *rule.not_stage)}
+        for stage in sorted(set(stages) - known):
+            warn(f"No layer mentions the stage {quote(stage)}.{suggest(stage, known)}")
 
         self.name, self.inputs, self.outputs = plan.name, list(plan.inputs), list(plan.outputs)
         self.layers = [
@@ -104,7 +134,7 @@ class Net:
         span = self._span(start, end)
         wanted = self._known([*(self.top_names[end] if end else self.outputs), *(blobs or ())])
         self._write("data", inputs, self.inputs)
-        with views_kept_current():
+        with self.runner.whole_pass(), views_kept_current():
             self.runner.forward(span)
         return {name: self.blobs[name].data for name in wanted}
 
@@ -123,23 +153,23 @@ class Net:
         span = self._span(end, start)
         wanted = self._known([*(self.bottom_names[end] if end else self.inputs), *(diffs or ())])
         self._write("diff", outputs, self.outputs)
-        with views_kept_current():
-            self.runner.backward(span)
+        plan = self.runner.plan
+        with uninterrupted(), views_kept_current():
+            self.runner.backward(span, bool(plan.loss_weights) and not plan.force_backward)
         return {name: self.blobs[name].diff for name in wanted}
 
     def forward_all(self, blobs: Iterable[str] | None = None, **inputs: Array) -> dict[str, Array]:
         """Run any number of examples through the net, a batch at a time, and join the outputs."""
-        if not inputs:
-            raise NetError(f"forward_all needs an array for each input: {self.inputs}.")
-        first = self._known(inputs)[0]
-        count, size, extra = len(inputs[first]), self.blobs[first].num, list(blobs or ())
-        batches: dict[str, list[Array]] = {name: [] for name in self.outputs + extra}
-        for start in range(0, count, size):
-            rows = np.arange(start, start + size) % count  # The last batch is filled up.
-            found = self.forward(extra, None, None, **{k: v[rows] for k, v in inputs.items()})
-            for name, array in found.items():
-                batches[name].append(np.array(array, ndmin=1))
-        return {name: np.concatenate(arrays)[:count] for name, arrays in batches.items()}
+        return _in_batches(self, inputs, list(blobs or ()), None)[0]
+
+    def forward_backward_all(
+        self,
+        blobs: Iterable[str] | None = None,
+        diffs: Iterable[str] | None = None,
+        **arrays: Array,
+    ) -> tuple[dict[str, Array], dict[str, Array]]:
+        """Like `forward_all`, with a `backward` after each batch. Give outputs' diffs by name."""
+        return _in_batches(self, arrays, list(blobs or ()), list(diffs or ()))
 
     def reshape(self) -> None:
         """Resize every blob to suit the inputs' shapes, without running. `forward` does it too."""
@@ -159,8 +189,10 @@ class Net:
 
     def copy_from(self, path: FilePath) -> None:
         """Load the weights of the layers that a file has under the same names."""
-        with views_kept_current():
-            transfer.load_weights([self.runner], [path])
+        transfer.load_weights([self.runner], [path])
+        self.runner.weight_files.append(os.path.abspath(path))
+
+    load_hdf5 = copy_from  # A file's contents tell its format.
 
     def share_with(self, other: "Net") -> None:
         """Use another net's weights, not a copy of them, in the layers with the same names."""
@@ -168,7 +200,22 @@ class Net:
 
     def save(self, path: FilePath) -> None:
         """Write the weights: as HDF5 if the name ends in ".h5", and otherwise as protobuf."""
+        check_output(path, source_files(self))
         transfer.save_weights(self.runner, path)
+        if os.fspath(path).lower().endswith((".onnx", ".npz")):
+            warn(f"{quote(path)} is written as a .caffemodel. To convert, use `minicaffe export`.")
+
+    def save_hdf5(self, path: FilePath) -> None:
+        """Write the weights as HDF5, whatever the name ends in."""
+        check_output(path, source_files(self))
+        transfer.save_weights(self.runner, path, hdf5=True)
+
+    def _repr_svg_(self) -> str | None:
+        """Let a notebook show the net as the graph of its layers."""
+        layers = [layer.proto for layer in self.runner.plan.layers]
+        return net_drawer.to_svg(
+            [OperatorDef(type=x.type, name=x.name, input=x.bottom, output=x.top) for x in layers]
+        )
 
     def score(
         self, iterations: int, progress: Callable[[int], None] = lambda done: None
@@ -188,13 +235,16 @@ class Net:
             if name is not None and name not in self.layer_dict:
                 raise NetError(f"The net has no layer {quote(name)}.{suggest(name, names)}")
         stop = len(names) if last is None else names.index(last) + 1
-        return range(0 if first is None else names.index(first), stop)
+        span = range(0 if first is None else names.index(first), stop)
+        if names and not span:
+            warn(f"No layer runs, since {quote(first)} comes after {quote(last)} in the net.")
+        return span
 
     def _known(self, names: Iterable[str]) -> list[str]:
-        for name in names:
+        for name in (names := list(names)):
             if name not in self.blobs:
                 raise NetError(f"The net has no blob {quote(name)}.{suggest(name, self.blobs)}")
-        return list(names)
+        return names
 
     def _write(self, kind: str, given: Mapping[str, ArrayLike], needed: Sequence[str]) -> None:
         """Copy arrays into the data or the diffs of some blobs."""
@@ -207,4 +257,49 @@ class Net:
                     f"The array for {quote(name)} has the shape {shape}, but the blob has "
                     f"{blob.shape}. To resize an input: net.blobs[{name!r}].reshape{shape}."
                 )
-            getattr(blob, kind)[...] = np.reshape(values, blob.shape)
+        for name, values in given.items():
+            getattr(self.blobs[name], kind)[...] = np.reshape(values, self.blobs[name].shape)
+
+
+def source_files(net: Net) -> Iterator[str | None]:
+    """Yield a net's definition and its data, which nothing that it writes may replace."""
+    yield net.runner.definition_file
+    yield from files_read(layer.proto for layer in net.runner.plan.layers)
+
+
+def _in_batches(
+    net: Net, arrays: Mapping[str, Array], blobs: list[str], diffs: list[str] | None
+) -> tuple[dict[str, Array], dict[str, Array]]:
+    """Run examples forwards, and backwards unless `diffs` is None, and join what they give."""
+    if not arrays:
+        raise NetError(f"Give an array of examples for each input: {net.inputs}.")
+    first = net._known(arrays)[0]
+    lengths = {name: len(array) for name, array in arrays.items()}
+    count, size = lengths[first], net.blobs[first].num
+    if min(lengths.values()) < count or size == 0:
+        raise NetError(f"The arrays have the lengths {lengths}, for a batch size of {size}.")
+    if max(lengths.values()) > count:
+        warn(f"The arrays have the lengths {lengths}, so only {count} examples are run.")
+    values: dict[str, list[Array]] = {name: [] for name in net._known(net.outputs + blobs)}
+    gradients: dict[str, list[Array]] = {
+        name: [] for name in net._known(net.inputs + (diffs or []))
+    }
+    for start in range(0, count, size):
+        batch = {}
+        for name, array in arrays.items():
+            rows = np.asarray(array[start : min(start + size, count)])
+            batch[name] = np.zeros((size, *rows.shape[1:]), np.float32)  # Zeros fill the last up.
+            batch[name][: len(rows)] = rows
+        seeds = {k: batch.pop(k) for k in arrays if diffs is not None and k not in net.inputs}
+        for name, array in net.forward(blobs, None, None, **batch).items():
+            values[name].append(np.array(array, ndmin=1))
+        for name, array in (
+            {} if diffs is None else net.backward(diffs, None, None, **seeds)
+        ).items():
+            gradients[name].append(np.array(array, ndmin=1))
+
+    def joined(parts: dict[str, list[Array]]) -> dict[str, Array]:
+        empty = {name: np.zeros((0, *net.blobs[name].shape[1:]), np.float32) for name in parts}
+        return {name: np.concatenate(parts[name] or [empty[name]])[:count] for name in parts}
+
+    return joined(values), joined(gradients)

@@ -5,10 +5,12 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from itertools import islice
 
 from minicaffe._support.arguments import make_op
 from minicaffe._support.gpus import switching_once
+from minicaffe._support.signals import uninterrupted
 from minicaffe.blob import BlobStore
 from minicaffe.caffe.blob import Blob, HostView
 from minicaffe.caffe.compile.backward import Backward, differentiate
@@ -21,6 +23,7 @@ from minicaffe.errors import MinicaffeError, NetError, RegistryError
 from minicaffe.net import NetBase, create_net
 from minicaffe.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 from minicaffe.schema import TensorInfo
+from minicaffe.tensor import Tensor
 from minicaffe.typemeta import Array
 
 __all__: list[str] = []
@@ -51,6 +54,13 @@ class Runner:
         self._forward = _Pass(self, [layer.operators for layer in plan.layers])
         self._backward: dict[tuple[int, bool, bool], tuple[_Pass, Backward]] = {}
         self._last_span: range | None = None
+        # A pass that moves a reader on, or updates statistics, must not be left half done.
+        reads = any(op.type == "NextBatch" for layer in plan.layers for op in layer.emitted)
+        has_state = reads or not all(layer.repeatable for layer in plan.layers)
+        self.whole_pass = uninterrupted if has_state else nullcontext
+        # The files that the net was made from, and those that its weights were loaded from.
+        self.definition_file: str | None = None
+        self.weight_files: list[str] = []
 
     def create(self, operators: Iterable[OperatorDef]) -> NetBase:
         """Make one of the engine's nets, on our blobs and our device."""
@@ -127,7 +137,14 @@ class Runner:
                 "This net's first backward must follow a forward from its first layer. "
                 "Run one now, or give the net force_backward: true."
             )
+        # The caller may have written into the blobs since, and a backward pass changes no data.
+        shown = [self.blobs[name].values.tensor for name in plan.blobs]
+        kept = [(one, Tensor(context=self.context)) for one in shown if one.layout is not None]
+        for tensor, copy in kept:
+            copy.CopyFrom(tensor)
         forward.run(index for index in span if plan.layers[index].bottoms)  # on the same batch
+        for tensor, copy in kept:
+            tensor.CopyFrom(copy)
         self._last_span = span
 
     def reshape(self) -> None:
@@ -155,7 +172,8 @@ class Runner:
         start = self.create(make_op("Copy", [name], [mean]) for name, mean in pairs)
         add = self.create(make_op("Sum", [mean, name], [mean]) for name, mean in pairs)
         for iteration in range(iterations):
-            self.forward(self.everything)
+            with self.whole_pass():
+                self.forward(self.everything)
             (add if iteration else start).Run()
             progress(iteration + 1)
         self.create(make_op("Scale", [m], [m], scale=1 / iterations) for m in means.values()).Run()

@@ -1,23 +1,34 @@
 """Solver: the training loop. It tests, steps, reports and saves; operators do the arithmetic."""
 
+import itertools
+import math
 import os
 import sys
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import numpy as np
 
 from minicaffe._support.arguments import make_op
-from minicaffe._support.files import FilePath
+from minicaffe._support.files import FilePath, check_output, same_file
+from minicaffe._support.signals import uninterrupted
 from minicaffe.caffe import transfer
 from minicaffe.caffe.blob import HostView, views_kept_current
 from minicaffe.caffe.compile.updates import Updates, check_settings, rate_drops
 from minicaffe.caffe.files.weights import read_state, write_state
 from minicaffe.caffe.mode import solver_device
-from minicaffe.caffe.solver_files import check_snapshot_folder, load_settings, make_nets
-from minicaffe.context import seed
-from minicaffe.errors import FileError, printable, quote
+from minicaffe.caffe.net import source_files
+from minicaffe.caffe.solver_files import (
+    check_snapshot_folder,
+    load_settings,
+    make_nets,
+    snapshot_paths,
+    snapshots_in_the_way,
+)
+from minicaffe.context import HOST, seed
+from minicaffe.errors import FileError, printable, quote, warn
 from minicaffe.proto.caffe_pb2 import SolverParameter
 from minicaffe.tensor import Tensor
 from minicaffe.typemeta import Array
@@ -47,6 +58,10 @@ class Reporter:
         print(f"Saved {quote(weights_path)} and {quote(state_path)}", file=sys.stderr)
 
 
+class _Stopped(Exception):
+    """Ends a test early, when the solver has been told to stop."""
+
+
 class Solver:
     """Trains `net`, and scores `test_nets`, as a solver prototxt or a `SolverParameter` says."""
 
@@ -64,6 +79,10 @@ class Solver:
         self.reporter, self.stopped = Reporter(), False
 
         self._runner = runner = self.net.runner
+        self._losses_only = not runner.plan.force_backward
+        self._own_file = None if isinstance(source, SolverParameter) else os.path.abspath(source)
+        self._restored_files: list[str] = []
+        self._reported_nan = False
         self._updates = Updates(self.param, runner.plan)
         self._history: list[HostView] = []
         for name, shape in self._updates.history:
@@ -84,7 +103,7 @@ class Solver:
     def _start_at(self, iteration: int, dropped: int) -> None:
         self._iteration, self._drops = iteration, rate_drops(self.param, iteration, dropped)
         self._runner.store.FeedBlob(self._updates.iteration, np.array([iteration], np.int64))
-        _, backward = self._runner.backward_pass(len(self.net.layers), True, False)
+        _, backward = self._runner.backward_pass(len(self.net.layers), self._losses_only, False)
         self._update = self._runner.create(self._updates.operators(backward.reached, self._drops))
         self._find_rate = self._update.operators[0].Run
         self._find_rate()
@@ -114,29 +133,58 @@ class Solver:
                 self.iter > 0 or self.param.test_initialization
             ):
                 self._test()
-            display = self._is_due(self.param.display)
-            with views_kept_current():
-                for batch in range(self.param.iter_size):
-                    self._forward()
-                    self._runner.backward(self._runner.everything, True, accumulate=batch > 0)
-                self._update.Run()
-                self._iteration += 1
-            if display:
-                self._display(self.iter - 1)
-            self.reporter.stepped(self)
-            if self._is_due(self.param.snapshot):
-                self.snapshot()
+            if not self.stopped:
+                with uninterrupted():
+                    self._take_step()
             if self.stopped:
                 break
 
+    def _take_step(self) -> None:
+        runner, display = self._runner, self._is_due(self.param.display)
+        with views_kept_current():
+            for batch in range(self.param.iter_size):
+                self._forward()
+                runner.backward(runner.everything, self._losses_only, accumulate=batch > 0)
+            self._update.Run()
+            self._iteration += 1
+            for frozen in (p for p in runner.plan.parameters if p.lr_mult == 0):
+                runner.blobs[frozen.blob].gradients.clear()
+        # On a GPU, reading the loss would make every step wait for the device.
+        at_hand = display or runner.context.device == HOST.device
+        if at_hand and not math.isfinite(loss := float(self._losses[-1].to_numpy())):
+            self._report_nan(f"The loss is {loss} at iteration {self.iter - 1}")
+        if display:
+            self._display(self.iter - 1)
+        self.reporter.stepped(self)
+        if self._is_due(self.param.snapshot):
+            self.snapshot()
+
+    def _report_nan(self, fact: str) -> None:
+        if not self._reported_nan:
+            self._reported_nan = True
+            warn(
+                f"{fact}. Lower base_lr or set clip_gradients, and check the data for NaN. "
+                "minicaffe.observers.check_finite() finds the first operator that goes wrong."
+            )
+
     def solve(self, state_path: FilePath | None = None) -> None:
         """Train until `max_iter`, from a saved state if one is given, and save the result."""
-        if self.param.snapshot_after_train:
+        saves = self.param.snapshot_after_train or self.param.snapshot
+        if saves:
             check_snapshot_folder(self.param)
         if state_path is not None:
             self.restore(state_path)
+        for path in snapshots_in_the_way(self.param, self.iter) if saves else ():
+            try:
+                check_output(path, itertools.chain(input_files(self), self._restored_files))
+            except FileError as error:
+                raise FileError(f"{error} Give the solver another snapshot_prefix.") from error
+        first = self.iter
         self.step(self.param.max_iter - self.iter)
         saved_already = self.iter > 0 and self._is_due(self.param.snapshot)
+        if self.iter == first and self._restored_files:  # It may be the very one that was read.
+            state = snapshot_paths(self.param, first)[1]
+            saved_already |= same_file(state, self._restored_files[0])
         if (self.param.snapshot_after_train or self.stopped) and not saved_already:
             self.snapshot()
         if self.stopped:
@@ -169,28 +217,44 @@ class Solver:
         self.reporter.displayed(iteration, self.loss, self.rate, outputs)
 
     def _test(self) -> None:
-        for index, net in enumerate(self.test_nets):
-            if self.param.test_iter[index] > 0 and not self.stopped:
-                self.reporter.tested(self.iter, index, net.score(self.param.test_iter[index]))
+        def go_on(batches: int) -> None:
+            if self.stopped:
+                raise _Stopped
+
+        with suppress(_Stopped):
+            for index, net in enumerate(self.test_nets):
+                if (batches := self.param.test_iter[index]) > 0 and not self.stopped:
+                    self.reporter.tested(self.iter, index, net.score(batches, go_on))
 
     def copy_from(self, paths: FilePath) -> None:
         """Load weights into the training and test nets. Commas separate several files."""
         files = [paths] if os.path.isfile(paths) else os.fspath(paths).split(",")
-        with views_kept_current():
-            transfer.load_weights([net.runner for net in [self.net, *self.test_nets]], files)
+        transfer.load_weights([net.runner for net in [self.net, *self.test_nets]], files)
+        self._runner.weight_files += map(os.path.abspath, files)
 
     def snapshot(self) -> str:
         """Save the weights and the solver's state, and return the state's path."""
-        stem = f"{self.param.snapshot_prefix}_iter_{self.iter}"
-        suffix = ".h5" if self.param.snapshot_format == SolverParameter.HDF5 else ""
-        weights, state = f"{stem}.caffemodel{suffix}", f"{stem}.solverstate{suffix}"
+        weights, state = snapshot_paths(self.param, self.iter)
+        try:
+            for path in filter(os.path.isfile, (weights, state)):
+                check_output(path, input_files(self))
+        except FileError as error:  # Neither that file nor the training may be lost.
+            names = (
+                snapshot_paths(self.param, f"{self.iter}_{copy}") for copy in itertools.count(2)
+            )
+            weights, state = next(pair for pair in names if not any(map(os.path.lexists, pair)))
+            warn(f"This snapshot is saved as {quote(weights)}. {error}")
         dropped = 0
         if self.param.lr_policy == "multistep":
             dropped = sum(drop < self.iter for drop in self._drops)
         elif self.param.lr_policy == "step":
             dropped = max(self.iter - 1, 0) // self.param.stepsize
-        transfer.save_weights(self._runner, weights, self.param.snapshot_diff)
-        write_state(state, self.iter, weights, [one.view() for one in self._history], dropped)
+        with uninterrupted():  # New weights must not be left beside an old state.
+            transfer.save_weights(self._runner, weights, self.param.snapshot_diff)
+            write_state(state, self.iter, weights, [one.view() for one in self._history], dropped)
+        for name, blobs in self.net.params.items():
+            if not all(np.isfinite(blob.data).all() for blob in blobs):
+                self._report_nan(f"Layer {quote(name)} has NaN or infinity in {quote(weights)}")
         self.reporter.saved(weights, state)
         return state
 
@@ -214,12 +278,20 @@ class Solver:
                     f"{quote(path)} has a history of shape {stored.values.shape} for a parameter "
                     f"of shape {shape}. It is from another net."
                 )
-        with views_kept_current():
+        with uninterrupted():
             if state.weights:
                 transfer.load_weights([self._runner], [state.weights])
             for stored, view in zip(state.history, self._history, strict=True):
-                view.context.Copy(stored.values.size, stored.values, view.tensor.data())
-        self._start_at(state.iteration, state.current_step)
+                view.view()[...] = stored.values.reshape(view.tensor.dims())
+            self._start_at(state.iteration, state.current_step)
+            self._restored_files = [os.path.abspath(one) for one in (path, state.weights)]
+
+
+def input_files(solver: Solver) -> Iterator[str | None]:
+    """Yield the files that a solver started from: its own, its nets', their data and weights."""
+    yield solver._own_file
+    for net in (solver.net, *solver.test_nets):
+        yield from (*net.runner.weight_files, *source_files(net))
 
 
 def get_solver(source: FilePath | SolverParameter) -> Solver:

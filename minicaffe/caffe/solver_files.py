@@ -1,6 +1,8 @@
 """What a SolverParameter says about files: which nets to make, and where snapshots go."""
 
 import os
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from minicaffe._support.files import FilePath
@@ -38,6 +40,23 @@ def check_snapshot_folder(solver: SolverParameter) -> None:
         )
 
 
+def snapshot_paths(solver: SolverParameter, label: object) -> tuple[str, str]:
+    """Name the weights and the state of one iteration."""
+    stem = f"{solver.snapshot_prefix}_iter_{label}"
+    suffix = ".h5" if solver.snapshot_format == SolverParameter.HDF5 else ""
+    return f"{stem}.caffemodel{suffix}", f"{stem}.solverstate{suffix}"
+
+
+def snapshots_in_the_way(solver: SolverParameter, start: int) -> Iterator[str]:
+    """Yield the files that exist, and that training from `start` to the end would replace."""
+    names = os.listdir(os.path.dirname(solver.snapshot_prefix) or ".")
+    for iteration in sorted({int(n) for n in re.findall(r"_iter_(\d+)\.", " ".join(names))}):
+        due = solver.snapshot > 0 and iteration % solver.snapshot == 0
+        last = solver.snapshot_after_train and iteration == solver.max_iter
+        if start < iteration <= solver.max_iter and (due or last):
+            yield from filter(os.path.exists, snapshot_paths(solver, iteration))
+
+
 def make_nets(solver: SolverParameter, device: DeviceOption) -> tuple[Net, list[Net]]:
     """Make the training net, and the test nets that share its weights."""
     given = [field.name for field, _ in solver.ListFields() if field.name in NET_FIELDS]
@@ -58,7 +77,8 @@ def make_nets(solver: SolverParameter, device: DeviceOption) -> tuple[Net, list[
         own = model.state if isinstance(model, NetParameter) else read_net(model).state
         for state in (own, override):
             phase = state.phase if state.HasField("phase") else phase
-        return Net(model, phase, override.level, override.stage, device=device)
+        level = override.level if override.HasField("level") else None
+        return Net(model, phase, level, override.stage, device=device)
 
     net = make(model, TRAIN, solver.train_state)
     states = solver.test_state or [NetState()] * len(tests)

@@ -9,7 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from minicaffe._support.files import FilePath
+from minicaffe._support.signals import uninterrupted
 from minicaffe._support.stored import StoredBlob
+from minicaffe.caffe.blob import views_kept_current
 from minicaffe.caffe.compile.layer import Layer
 from minicaffe.caffe.files.weights import StoredLayer, read_weights, write_weights
 from minicaffe.caffe.runner import Runner
@@ -43,8 +45,9 @@ def load_weights(runners: Sequence[Runner], paths: Sequence[FilePath]) -> None:
         for runner in runners:
             for layer, source in _by_name(runner.plan.layers, stored):
                 values.update({(runner, blob): array for blob, array in _fit(layer, source, path)})
-    for (runner, blob), array in values.items():
-        runner.context.Copy(array.size, array, runner.blobs[blob].values.tensor.data())
+    with uninterrupted(), views_kept_current():
+        for (runner, blob), array in values.items():
+            runner.context.Copy(array.size, array, runner.blobs[blob].values.tensor.data())
 
     left_out, uncounted = [], []
     for runner in runners:
@@ -98,7 +101,7 @@ def _warn_of_layers(message: str, names: Sequence[str]) -> None:
     warn(f"{message}{shown}{more}.")
 
 
-def save_weights(runner: Runner, path: FilePath, with_diffs: bool = False) -> None:
+def save_weights(runner: Runner, path: FilePath, diffs: bool = False, hdf5: bool = False) -> None:
     """Write a net's layers and parameters. A shared parameter is saved in each of its layers."""
 
     def arrays(kind: str) -> list[list[Array]]:
@@ -111,7 +114,7 @@ def save_weights(runner: Runner, path: FilePath, with_diffs: bool = False) -> No
         ]
 
     net = NetParameter(name=runner.plan.name, layer=[one.proto for one in runner.plan.layers])
-    write_weights(path, net, arrays("data"), arrays("diff") if with_diffs else None)
+    write_weights(path, net, arrays("data"), arrays("diff") if diffs else None, hdf5)
 
 
 def share_weights(runner: Runner, other: Runner) -> None:
@@ -127,8 +130,9 @@ def share_weights(runner: Runner, other: Runner) -> None:
             )
     if runner.context.device != other.context.device:
         raise NetError("Nets on different devices cannot share weights.")
-    for layer, source in pairs:
-        for ours, theirs in zip(layer.parameters, source.parameters, strict=True):
-            view = other.blobs[theirs.blob].values
-            runner.store.GetBlob(ours.blob).Reset(view.tensor)
-            runner.blobs[ours.blob].values = view
+    with uninterrupted():
+        for layer, source in pairs:
+            for ours, theirs in zip(layer.parameters, source.parameters, strict=True):
+                view = other.blobs[theirs.blob].values
+                runner.store.GetBlob(ours.blob).Reset(view.tensor)
+                runner.blobs[ours.blob].values = view

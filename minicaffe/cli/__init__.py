@@ -8,11 +8,15 @@ import argparse
 import importlib
 import io
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
 
 from minicaffe import __version__
+from minicaffe._support.signals import handling, named
 from minicaffe.errors import MinicaffeError, printable
 
 __all__ = ["main"]
@@ -34,12 +38,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command line, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe's encoding may lack a name's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Being told to end raises an exception, so that a half-written file is removed.
+    ends = [n for n in named("SIGTERM", "SIGHUP") if signal.getsignal(n) == signal.SIG_DFL]
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), handling(ends, lambda number, _: sys.exit(128 + number)):
             warnings.showwarning = lambda message, *_, **__: _report("warning", message)
             _run(sys.argv[1:] if argv is None else argv)
         sys.stdout.flush()
-    except SystemExit as stop:  # from argparse: help, the version or a wrong call
+    except SystemExit as stop:  # help, the version, a wrong call or a signal
         return int(stop.code or 0)
     except KeyboardInterrupt:
         print("minicaffe: interrupted", file=sys.stderr)
@@ -56,11 +62,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))  # It quotes the words of the command line.
+
+
 def _run(argv: Sequence[str]) -> None:
     """Parse a command line and hand it to its module."""
     # Caffe's flags may have one dash or two.
     words = ["-" + word if _is_long_flag(word) else word for word in argv]
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="minicaffe", description="Train, score and inspect Caffe and Caffe2 nets."
     )
     parser.add_argument("--version", action="version", version=f"minicaffe {__version__}")
@@ -83,4 +94,5 @@ def _is_long_flag(word: str) -> bool:
 def _report(level: str, message: object) -> None:
     """Write to standard error, with no control character but the line breaks."""
     lines = map(printable, str(message).split("\n"))
-    print(f"minicaffe: {level}:", "\n".join(lines), file=sys.stderr)
+    with suppress(OSError):  # A terminal that has closed must not end the work.
+        print(f"minicaffe: {level}:", "\n".join(lines), file=sys.stderr)

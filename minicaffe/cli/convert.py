@@ -19,7 +19,7 @@ import numpy as np
 
 from minicaffe._support import datasets, images
 from minicaffe._support.extras import require
-from minicaffe._support.files import read_bytes
+from minicaffe._support.files import check_output, read_bytes
 from minicaffe._support.kinds import Kind, identify
 from minicaffe._support.stored import write_mean
 from minicaffe.caffe.io import array_to_datum
@@ -180,6 +180,7 @@ def write_lmdb(folder: str, records: Iterable[tuple[str, Datum]], count: int) ->
 
 def convert_mean(args: argparse.Namespace) -> None:
     """Average the images of an LMDB."""
+    check_output(args.output, [args.lmdb])
     examples = datasets.lmdb_pass(args.lmdb)
     total, count = next(examples)[0].astype(np.float64), 1
     for image, _ in examples:

@@ -1,10 +1,8 @@
 """The picture that `train --plot` draws: a panel for the loss, and one for each test score."""
 
-from pathlib import Path
-
 from minicaffe._support.extras import require
 from minicaffe._support.files import atomic_write
-from minicaffe.errors import FileError, printable, quote
+from minicaffe.errors import printable
 
 __all__: list[str] = []
 
@@ -14,8 +12,6 @@ class Curves:
 
     def __init__(self, path: str) -> None:
         self._matplotlib = require("matplotlib.figure", extra="plot")
-        if not Path(path).parent.is_dir():
-            raise FileError(f"Cannot write {quote(path)}: its folder does not exist.")
         self._path = path
         self._panels: dict[str, dict[str, list[tuple[int, float]]]] = {"loss": {}}
 

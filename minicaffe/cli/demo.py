@@ -7,9 +7,11 @@ import numpy as np
 
 import minicaffe
 from minicaffe import brew, core, optimizer, workspace
+from minicaffe._support.files import check_output
 from minicaffe.cli.progress import Progress
 from minicaffe.context import create_context
 from minicaffe.data import fashion_mnist
+from minicaffe.errors import FileError
 from minicaffe.model_helper import ModelHelper
 from minicaffe.proto import caffe2_pb2
 
@@ -83,8 +85,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.iterations < 1 or min(args.seed, args.gpu or 0) < 0:
         args.wrong_call("--iterations must be 1 or more, and --seed and --gpu 0 or more")
-    if args.save and (Path(args.save).is_dir() or not Path(args.save).parent.is_dir()):
-        args.wrong_call(f"--save needs a file in a folder that exists, not {args.save!r}")
+    try:
+        if args.save is not None:
+            check_output(args.save, Path(minicaffe.data.__file__).parent.iterdir())
+    except FileError as error:
+        args.wrong_call(f"--save needs a file in a folder that exists. {error}")
     minicaffe.seed(args.seed)
     device = caffe2_pb2.CPU if args.gpu is None else caffe2_pb2.CUDA
     option = core.DeviceOption(device, args.gpu or 0)

@@ -55,6 +55,8 @@ def run(args: argparse.Namespace) -> None:
 def caffe_graph(args: argparse.Namespace) -> NetDef:
     """Return a Caffe net's operators; or its layers, written as if they were operators."""
     net = read_net(args.file)
+    if args.level is not None:
+        net.state.level = args.level
     state = (options.phase_to_look_at(net, args.phase), args.level, args.stage)
     if not (args.operators or args.backward):
         return NetDef(name=net.name, op=as_operators(choose_layers(net, *state)))

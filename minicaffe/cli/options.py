@@ -31,6 +31,11 @@ def gpu_number(text: str) -> int:
     return int(text)
 
 
+def level(text: str) -> int:
+    """Parse a net's level, for argparse."""
+    return caffe_pb2.NetState(level=int(text)).level  # which refuses one that is too large
+
+
 def comma_separated(text: str) -> list[str]:
     """Parse a list, for argparse."""
     return [item for item in text.split(",") if item]
@@ -62,15 +67,20 @@ def add_state(parser: argparse.ArgumentParser, phase_help: str = "") -> None:
         metavar="FILE.py",
         help="run this file or module, which defines your own layers; may be given several times",
     )
-    parser.add_argument("--level", type=int, default=0, metavar="N", help="the net's level")
+    parser.add_argument("--level", type=level, metavar="N", help="the net's level")
     parser.add_argument(
-        "--stage", type=comma_separated, default=[], metavar="A,B", help="the net's stages"
+        "--stage",
+        type=comma_separated,
+        action="extend",
+        default=[],
+        metavar="A,B",
+        help="the net's stages",
     )
 
 
 def add_model(parser: argparse.ArgumentParser, counted: str, phase_help: str = "") -> None:
     """Add the flags of a command that runs one net a number of times."""
-    parser.add_argument("--model", required=True, metavar="FILE", help="the net's .prototxt")
+    parser.add_argument("--model", required=True, metavar="FILE", help="the net's definition")
     parser.add_argument(
         "--iterations", type=positive, default=50, metavar="N", help=f"{counted}; by default 50"
     )

@@ -1,6 +1,8 @@
 """Showing how a long job is going: a bar on a terminal, and plain lines anywhere else."""
 
+import os
 import sys
+from contextlib import suppress
 from typing import Self
 
 from rich import progress
@@ -16,6 +18,7 @@ class Progress:
 
     def __init__(self, title: str, total: int, completed: int = 0) -> None:
         self.on_terminal = sys.stdout.isatty()
+        self.output_error: OSError | None = None
         self._bar = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),
             progress.BarColumn(bar_width=None),
@@ -37,7 +40,8 @@ class Progress:
 
     def __exit__(self, *_: object) -> None:
         if self.on_terminal:
-            self._bar.stop()
+            with suppress(OSError):
+                self._bar.stop()
 
     def update(self, completed: int, status: str = "") -> None:
         """Move the bar, and put a few words such as the loss beside it."""
@@ -46,4 +50,8 @@ class Progress:
 
     def log(self, line: str) -> None:
         """Print a line that stays: above the bar, or straight into the pipe."""
-        print(printable(line), flush=True)
+        try:
+            print(printable(line), flush=True)
+        except OSError as error:  # The terminal or the pipe has closed, but the work matters more.
+            self.output_error = error
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -52,6 +52,8 @@ def run(args: argparse.Namespace) -> None:
 def show_net(args: argparse.Namespace) -> None:
     """Print a row for each layer, and the totals."""
     net = read_net(args.file)
+    if args.level is not None:
+        net.state.level = args.level
     phase = options.phase_to_look_at(net, args.phase)
     with prefixed_with_path(args.file, "", NetError):
         versions = sketches(net, phase, args.level, args.stage)

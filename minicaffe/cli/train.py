@@ -2,17 +2,21 @@
 
 import argparse
 import signal
+import sys
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import chain
 
+from minicaffe._support.files import check_output
 from minicaffe._support.kinds import prefixed_with_path
-from minicaffe.caffe.solver import Reporter, Solver
+from minicaffe._support.signals import handling, named
+from minicaffe.caffe.solver import Reporter, Solver, input_files
 from minicaffe.caffe.solver_files import load_settings
 from minicaffe.cli import options
 from minicaffe.cli.curves import Curves
 from minicaffe.cli.progress import Progress
-from minicaffe.errors import NetError, quote
+from minicaffe.errors import FileError, NetError, quote, warn
 from minicaffe.typemeta import Array
 
 __all__: list[str] = []
@@ -30,27 +34,48 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     start.add_argument("--snapshot", metavar="FILE", help="resume from this .solverstate")
     parser.add_argument("--plot", metavar="FILE", help="draw the curves, as .png, .svg or .pdf")
+    for name, default in [("sigint", "stop"), ("sighup", "snapshot")]:
+        parser.add_argument(
+            f"--{name}_effect",
+            choices=["stop", "snapshot", "none"],
+            default=default,
+            help=f"what {name.upper()} does; by default {default}. To stop saves a snapshot too",
+        )
     options.add_gpu(parser)
     options.add_state(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    """Train until the solver's max_iter, or until Ctrl-C."""
+    """Train until the solver's max_iter, or until a signal says to stop."""
     if args.plot is not None and not args.plot.lower().endswith((".png", ".svg", ".pdf")):
         args.wrong_call(f"--plot {quote(args.plot)} must end in .png, .svg or .pdf")
     curves = Curves(args.plot) if args.plot else None
     solver = make_solver(args)
+    if args.plot:
+        check_output(args.plot, chain([args.solver, args.snapshot], input_files(solver)))
 
+    effects = dict.fromkeys(named("SIGTERM", "SIGBREAK"), "stop")
+    effects |= dict.fromkeys(named("SIGHUP"), args.sighup_effect)
+    effects[signal.SIGINT] = args.sigint_effect
     first, start = solver.iter, time.perf_counter()
-    with Progress("training", solver.param.max_iter, first) as bar, stop_on_ctrl_c(solver):
+    bar = Progress("training", solver.param.max_iter, first)
+    solver.reporter = display = Display(solver, effects, bar, curves)
+    with handling(effects, display.signalled), bar:
         bar.log(f"Training {quote(solver.net.name or args.solver)} from iteration {first}.")
-        solver.reporter = Display(bar, curves)
         solver.solve()
     steps = f"{solver.iter - first:,} steps in {time.perf_counter() - start:.1f} s"
-    print(f"Stopped after {steps}. Resume with --snapshot." if solver.stopped else f"Took {steps}.")
+    ending = (
+        f"Stopped after {steps}. Resume with --snapshot." if solver.stopped else f"Took {steps}."
+    )
+    bar.log(ending)
     if curves:
         curves.save()
-        print(f"Wrote {quote(args.plot)}.")
+        bar.log(f"Wrote {quote(args.plot)}.")
+    if bar.output_error:
+        with suppress(OSError):
+            print(display.last_saved, ending, file=sys.stderr)
+        if not display.signals:
+            raise bar.output_error
 
 
 def make_solver(args: argparse.Namespace) -> Solver:
@@ -58,7 +83,7 @@ def make_solver(args: argparse.Namespace) -> Solver:
     settings = load_settings(args.solver)
     if args.weights is not None or args.snapshot is not None:
         settings.weights[:] = [] if args.weights is None else [args.weights]
-    if args.level:
+    if args.level is not None:
         settings.train_state.level = args.level
     settings.train_state.stage.extend(args.stage)
     with options.device(args.gpu), prefixed_with_path(args.solver, "", NetError):
@@ -68,29 +93,35 @@ def make_solver(args: argparse.Namespace) -> Solver:
     return solver
 
 
-@contextmanager
-def stop_on_ctrl_c(solver: Solver) -> Iterator[None]:
-    """Let the first Ctrl-C finish the step and save a snapshot. A second interrupts at once."""
-
-    def stop(*_: object) -> None:
-        solver.stop()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    previous = signal.signal(signal.SIGINT, stop)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)
-
-
 class Display(Reporter):
-    """Passes what a solver reports to the progress bar and to the curves."""
+    """Passes what a solver reports to the progress bar and the curves, and acts on signals."""
 
-    def __init__(self, bar: Progress, curves: Curves | None) -> None:
-        self.bar, self.curves = bar, curves
-        self._next_update = 0.0
+    def __init__(
+        self, solver: Solver, effects: Mapping[int, str], bar: Progress, curves: Curves | None
+    ) -> None:
+        self.solver, self.effects, self.bar, self.curves = solver, effects, bar, curves
+        self.signals: list[int] = []
+        self.last_saved, self._wanted, self._next_update = "", set[str](), 0.0
+
+    def signalled(self, number: int, frame: object) -> None:
+        """Note what to do when the running step is over. A second Ctrl-C interrupts at once."""
+        if self.effects[number] == "stop":
+            if number == signal.SIGINT and number in self.signals:
+                raise KeyboardInterrupt
+            self.solver.stop()
+        self.signals.append(number)
+        self._wanted.add(self.effects[number])
 
     def stepped(self, solver: Solver) -> None:
+        # With no signal to explain it, a closed pipe means that a reader such as `head` is done.
+        if "stop" in self._wanted or (self.bar.output_error and not self.signals):
+            solver.stop()
+        elif "snapshot" in self._wanted:
+            self._wanted.remove("snapshot")
+            try:
+                solver.snapshot()
+            except FileError as error:
+                warn(f"{error} Training goes on.")
         # Reading the loss waits for the device, so it is not done at every step.
         if self.bar.on_terminal and time.monotonic() >= self._next_update:
             self._next_update = time.monotonic() + SECONDS_BETWEEN_UPDATES
@@ -113,4 +144,5 @@ class Display(Reporter):
                 self.curves.add(name, net, iteration, values.item())
 
     def saved(self, weights_path: str, state_path: str) -> None:
-        self.bar.log(f"Saved {quote(weights_path)} and {quote(state_path)}.")
+        self.last_saved = f"Saved {quote(weights_path)} and {quote(state_path)}."
+        self.bar.log(self.last_saved)

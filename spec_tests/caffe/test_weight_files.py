@@ -130,10 +130,10 @@ def test_reading_weights_makes_no_copy_of_them(tmp_path):
 
 
 @pytest.mark.spec("SOLVER-2")
-def test_weights_named_by_a_state_are_sought_as_written_and_then_beside_it(tmp_path):
+def test_weights_named_by_a_state_are_sought_beside_it_and_then_as_written(tmp_path):
     shutil.copy(WEIGHTS, tmp_path)
     for written, found in [
-        (str(WEIGHTS), WEIGHTS),
+        (str(STATE), STATE),
         (f"gone/{WEIGHTS.name}", tmp_path / WEIGHTS.name),
         (f"D:\\runs\\{WEIGHTS.name}", tmp_path / WEIGHTS.name),
         ("gone/other", Path("gone/other")),

@@ -112,7 +112,7 @@ def test_a_gpu_that_is_not_there_is_an_error(run, line):
 
 def test_a_missing_extra_is_one_line(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "lmdb", None)
-    (line,) = run("convert mean raw_lmdb out", status=1).err.splitlines()
+    (line,) = run("convert idx images.idx labels.idx out", status=1).err.splitlines()
     assert '"data" extra' in line
 
 

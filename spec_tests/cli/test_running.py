@@ -53,7 +53,8 @@ def test_a_snapshot_resumes_and_weights_start_afresh(run):
     resumed = losses(run(TRAIN, "--snapshot", "small_iter_10.solverstate").out)
     assert min(resumed) == 10
     np.testing.assert_equal(values("small_iter_20.caffemodel"), unbroken)
-    assert losses(run(TRAIN, "--weights", "small_iter_10.caffemodel").out)[0] == resumed[10]
+    os.rename("small_iter_10.caffemodel", "start")
+    assert losses(run(TRAIN, "--weights", "start").out)[0] == resumed[10]
 
 
 @pytest.mark.spec("CLI-2")
@@ -164,6 +165,7 @@ def run_limited(line, killed, limit=2000):
     return subprocess.run([sys.executable, "-c", program, *line.split()], capture_output=True)
 
 
+@pytest.mark.posix
 @pytest.mark.spec("FILE-4")
 @pytest.mark.parametrize(("killed", "suffix"), [(True, ""), (False, ""), (False, ".h5")])
 def test_a_kill_or_a_full_disk_leaves_the_snapshots_whole(run, edit, folder, killed, suffix):
@@ -183,6 +185,7 @@ def test_a_kill_or_a_full_disk_leaves_the_snapshots_whole(run, edit, folder, kil
     assert "Took 10 steps" in run(TRAIN, "--snapshot", f"small_iter_10.solverstate{suffix}").out
 
 
+@pytest.mark.posix
 @pytest.mark.spec("FILE-4", "CLI-6")
 def test_a_full_disk_leaves_no_half_made_database():
     before = sorted(os.listdir())

@@ -31,8 +31,8 @@ class Backward:
 def differentiate(plan: Plan, count: int, losses_only: bool, accumulate: bool) -> Backward:
     """Return the backward pass through the first `count` layers of a plan that keeps its values.
 
-    It starts from the diffs of the tops that none of those layers reads, or with `losses_only`
-    from the losses alone. With `accumulate` it adds to the parameters' diffs.
+    It starts from the diffs of the tops that none of those layers reads. With `losses_only` it
+    leaves out the layers that lead to no loss. With `accumulate` it adds to the parameters' diffs.
     """
     return _Differentiator(plan, plan.layers[:count]).backward(losses_only, accumulate)
 
@@ -52,9 +52,10 @@ class _Differentiator:
         self.reached: set[str] = set()  # the values whose diff holds a gradient so far
 
     def backward(self, losses_only: bool, accumulate: bool) -> Backward:
-        starts = [top for layer in self.layers for top in layer.tops if self._is_start(layer, top)]
-        if losses_only:
-            starts = [top for top in starts if top in self.plan.loss_weights]
+        layers = self._under_a_loss() if losses_only else self.layers
+        if losses_only:  # A layer that is left out puts no gradient into its bottoms' diffs.
+            self.read = {bottom for layer in layers for bottom in layer.bottoms}
+        starts = [top for layer in layers for top in layer.tops if self._is_start(layer, top)]
         if accumulate:
             starts += [parameter.blob for parameter in self.plan.parameters]
         self.reached.update(starts)
@@ -68,6 +69,15 @@ class _Differentiator:
         used = {name for ops in operators for op in ops for name in op.input}
         given = [self.blob_of.get(value, value) for value in starts if self._diff(value) in used]
         return Backward(tuple(reversed(operators)), tuple(given), frozenset(self.reached))
+
+    def _under_a_loss(self) -> list[Layer]:
+        """List the layers of the pass that a loss depends on."""
+        needed, found = set(self.plan.loss_weights), set()
+        for layer in reversed(self.plan.layers):
+            if needed.intersection(layer.tops):
+                needed.update(layer.bottoms)
+                found.add(layer)
+        return [layer for layer in self.layers if layer in found]
 
     def _diff(self, value: str) -> str:
         return self.plan.name_for(self.blob_of.get(value, value), "diff")
@@ -107,6 +117,9 @@ class _Differentiator:
 
     def _step(self, layer: Layer, wanted: list[str]) -> list[OperatorDef]:
         """Differentiate one layer, if a gradient reaches it and something below wants one."""
+        if layer.type == "Silence" and self.plan.force_backward:  # Its gradient is zero.
+            silent = [value for value in wanted if value not in self.reached]
+            return [make_op("ConstantFill", [x], [self._diff(x)], value=0.0) for x in silent]
         seeds = {top: self._diff(top) for top in layer.tops if top in self.reached}
         if not (seeds and wanted and LAYERS.Get(layer.type).differentiable):
             return []

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from minicaffe._support.arguments import make_op
 from minicaffe.caffe.compile.layer import Parameter
 from minicaffe.caffe.compile.plan import Plan
-from minicaffe.errors import NetError, quote, suggest
+from minicaffe.errors import NetError, quote, suggest, warn
 from minicaffe.operators.schedule import POLICIES
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.proto.caffe_pb2 import SolverParameter
@@ -51,6 +51,9 @@ def check_settings(solver: SolverParameter) -> None:
     for name in ["iter_size", "average_loss", *divisor]:
         if getattr(solver, name) < 1:
             raise NetError(f"This solver's {name} must be at least 1.")
+    for name in ("debug_info", "test_compute_loss"):
+        if getattr(solver, name):
+            warn(f"A solver's {name} has no effect. minicaffe.observers can look inside a run.")
 
 
 def rate_drops(solver: SolverParameter, iteration: int = 0, dropped: int = 0) -> list[int]:
@@ -100,14 +103,12 @@ class Updates:
         for index, parameter in enumerate(self.parameters):
             if parameter.lr_mult == 0:
                 continue
-            # All but the momentum operator add their step, and so need a negative rate.
-            factor = parameter.lr_mult if self.rule is MOMENTUM else -parameter.lr_mult
-            if factor not in rates:
+            if (factor := parameter.lr_mult) not in rates:
                 rates[factor] = self._name_for(self.rate, f"scaled{len(rates)}")
                 yield make_op("Scale", [self.rate], [rates[factor]], scale=factor)
             history = [name for name, _ in self.history[index :: len(self.parameters)]]
             yield from self._finish_gradient(parameter, parameter.blob in with_gradient)
-            yield self._update(parameter, history, rates[factor])
+            yield from self._update(parameter, history, rates[factor])
         yield make_op("Iter", [self.iteration], [self.iteration])
 
     def _finish_gradient(self, parameter: Parameter, reached: bool) -> Iterator[OperatorDef]:
@@ -121,15 +122,20 @@ class Updates:
             norm = solver.regularization_type
             yield make_op("WeightDecay", [diff, parameter.blob], [diff], decay=decay, norm=norm)
 
-    def _update(self, parameter: Parameter, history: list[str], rate: str) -> OperatorDef:
-        """Change one parameter, and its history, by the solver's rule."""
+    def _update(self, parameter: Parameter, history: list[str], rate: str) -> Iterator[OperatorDef]:
+        """Change a parameter and its history. As in Caffe, its diff is left holding the step."""
         rule, weights, diff = self.rule, parameter.blob, self._diff(parameter)
         arguments = {name: getattr(self.solver, field) for name, field in rule.arguments.items()}
         if rule is MOMENTUM:
             inputs, outputs = [diff, *history, rate, weights], [diff, *history, weights]
-            arguments["nesterov"] = self.solver.type == "Nesterov"
-        else:
-            inputs, outputs = [weights, *history, diff, rate], [weights, *history]
-        if rule.op_type == "Adam":
-            inputs.append(self.iteration)
-        return make_op(rule.op_type, inputs, outputs, **arguments)
+            nesterov = self.solver.type == "Nesterov"
+            yield make_op(rule.op_type, inputs, outputs, nesterov=nesterov, **arguments)
+            return
+        # The other operators add the step to their first input, so zeros there become the step.
+        step = self._name_for(self.rate, "step")
+        counter = [self.iteration] if rule.op_type == "Adam" else []
+        inputs = [step, *history, diff, rate, *counter]
+        yield make_op("ConstantFill", [weights], [step], value=0.0)
+        yield make_op(rule.op_type, inputs, [step, *history], **arguments)
+        yield make_op("Copy", [step], [diff])
+        yield make_op("Sub", [weights, diff], [weights])

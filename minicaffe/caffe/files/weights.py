@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from minicaffe._support.extras import require
-from minicaffe._support.files import FilePath, atomic_write, read_bytes
+from minicaffe._support.files import FilePath, atomic_write, read_bytes, same_file
 from minicaffe._support.kinds import DAMAGED, Kind, identify, prefixed_with_path, wrong_kind
 from minicaffe._support.stored import StoredBlob, check_shape, encode_blob, float32_blob, open_hdf5
 from minicaffe.caffe.files.upgrade import V0_REFUSAL, type_name
@@ -69,9 +69,10 @@ def write_weights(
     net: NetParameter,
     arrays: Sequence[Sequence[Array]],
     diffs: Sequence[Sequence[Array]] | None = None,
+    hdf5: bool = False,
 ) -> None:
     """Save a net with its parameters: `arrays[i]`, and `diffs[i]`, belong to `net.layer[i]`."""
-    if Path(path).suffix == ".h5":
+    if hdf5 or Path(path).suffix == ".h5":
         with new_hdf5(path) as file:
             for name, contents in [("data", arrays), ("diff", diffs)]:
                 if contents is not None:
@@ -95,7 +96,7 @@ def write_weights(
 
 
 def read_state(path: FilePath) -> State:
-    """Read a solver state. Its weights are looked for where it says, and then beside it."""
+    """Read a solver state. Its weights are looked for beside it, and then where it says."""
     if is_hdf5(path, Kind.STATE):
         with open_hdf5(path) as file, prefixed_with_path(path):
             iteration, step = (int(read_dataset(file[n]).item()) for n in ("iter", "current_step"))
@@ -120,15 +121,16 @@ def read_state(path: FilePath) -> State:
 
 def _find_weights(state: Path, named: str) -> str:
     """Find the weights that a state names, though the two may have been moved or renamed."""
+    state = state.resolve() if state.is_symlink() else state
     beside = state.parent / PureWindowsPath(named).name  # This splits at / and at \.
-    for candidate in (named, str(beside)):
-        if os.path.isfile(candidate):
-            return candidate
     namesake = state.with_name(state.name.replace(".solverstate", ".caffemodel"))
-    if namesake != state and namesake.is_file():
-        warn(f"There is no {quote(named)}, so the state's weights are {quote(namesake)}.")
-        return str(namesake)
-    return named
+    # A later run may have written to the place that the state names, so that place comes last.
+    found = next((path for path in (namesake, beside) if path != state and path.is_file()), None)
+    if found is None or same_file(found, named):
+        return named
+    if os.path.isfile(named) or not same_file(found, beside):
+        warn(f"The state names {quote(named)}, but the weights beside it are used: {quote(found)}.")
+    return str(found)
 
 
 def write_state(

@@ -5,7 +5,7 @@ takes a batch from that reader on every forward pass. A layer function looks at 
 only, to learn the shapes of its tops.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
@@ -15,7 +15,7 @@ from minicaffe.caffe.blob import Shape
 from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
 from minicaffe.caffe.files.upgrade import TRANSFORM_FIELDS
 from minicaffe.errors import FileError, MissingExtraError, quote, warn
-from minicaffe.proto.caffe_pb2 import DataParameter, ImageDataParameter
+from minicaffe.proto.caffe_pb2 import DataParameter, ImageDataParameter, LayerParameter
 
 __all__: list[str] = []
 
@@ -68,8 +68,7 @@ def hdf5_data(layer: Layer) -> None:
         )
 
     def row_shape(index: int) -> Shape:
-        first_file = datasets.read_lines(settings.source)[0][1]
-        return datasets.hdf5_shapes(first_file, names)[index][1:]
+        return datasets.hdf5_shapes(datasets.hdf5_files(settings.source)[0], names)[index][1:]
 
     shapes = [example_shape(layer, partial(row_shape, index)) for index in range(len(names))]
     reader = layer.temporary("reader")
@@ -86,6 +85,18 @@ def window_data(layer: Layer) -> None:
         "minicaffe does not have WindowData. Cut the windows out beforehand, list them with their "
         "labels, and read them with ImageData."
     )
+
+
+def files_read(layers: Iterable[LayerParameter]) -> Iterator[str]:
+    """Yield the files and folders that some layers read, and "" for those that they lack."""
+    for layer in layers:
+        images, tables = layer.image_data_param, layer.hdf5_data_param.source
+        yield from (layer.data_param.source, layer.transform_param.mean_file, images.source, tables)
+        with suppress(FileError):  # A list that cannot be read names no files.
+            if tables:
+                yield from datasets.hdf5_files(tables)
+            for name, _ in datasets.read_image_list(images.source) if images.source else []:
+                yield datasets.join(images.root_folder, name)
 
 
 def example_shape(layer: Layer, read_shape: Callable[[], Shape], known: Shape = ()) -> Shape:

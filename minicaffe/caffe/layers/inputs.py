@@ -25,15 +25,20 @@ def one_for_each_top(layer: Layer, name: str, values: Sequence[T]) -> list[T]:
     return list(values) * (len(layer.tops) // len(values))
 
 
+def keep_between_passes(layer: Layer, name: str, top: str, shape: Sequence[int]) -> None:
+    """Make a top start each pass with whatever its blob holds, which the caller may write."""
+    layer.declare(name, shape)
+    if top != name:  # A later layer works in place on it, so its first value has another name.
+        layer.emit("Copy", [name], [top])
+
+
 @layer_type("Input", bottoms=0, tops=(1, None))
 def input_(layer: Layer) -> None:
     """Blobs that the caller writes."""
     given = [tuple(shape.dim) for shape in layer.proto.input_param.shape] or [(0,)]
     shapes = one_for_each_top(layer, "shape", given)
     for name, top, shape in zip(layer.proto.top, layer.tops, shapes, strict=True):
-        layer.declare(name, shape)
-        if top != name:  # A later layer works in place on it, so its first value has another name.
-            layer.emit("Copy", [name], [top])
+        keep_between_passes(layer, name, top, shape)
 
 
 @layer_type("DummyData", bottoms=0, tops=(1, None))
@@ -50,9 +55,12 @@ def dummy_data(layer: Layer) -> None:
         raise LayerError("Give shape, or num, channels, height and width, but not both.")
     fillers = one_for_each_top(layer, "data_filler", settings.data_filler or [FillerParameter()])
     for name, top, shape, filler in zip(layer.proto.top, layer.tops, shapes, fillers, strict=True):
-        layer.declare(top, shape)
-        once = filler.type == "constant" and top == name
-        (layer.init_operators if once else layer.emitted).append(fill(top, shape, filler))
+        if filler.type != "constant":
+            layer.declare(top, shape)
+            layer.emitted.append(fill(top, shape, filler))
+            continue
+        layer.init_operators.append(fill(name, shape, filler))
+        keep_between_passes(layer, name, top, shape)
 
 
 @layer_type("MemoryData", bottoms=0, tops=2)
