@@ -1,0 +1,210 @@
+"""pycaffe's calls: their arguments, what they leave in the blobs, and being interrupted."""
+
+import copy
+import pickle
+import signal
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from minicaffe import caffe
+from minicaffe.caffe.files.weights import read_weights
+from minicaffe.errors import FileError, MinicaffeWarning, NetError
+from spec_tests.caffe.nets import dense, make_net, make_solver, write_database
+from spec_tests.recorded import caffe_sequences
+from spec_tests.recorded.caffe_sequences import layer
+
+with np.load(caffe_sequences.RECORDING) as archive:
+    SEQUENCES = dict(archive)
+
+INPUT = layer("Input", "", "x", "input_param { shape { dim: 2 dim: 3 } }")
+NET = f"force_backward: true {INPUT} {dense('x', 'y')}"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("net.prototxt").write_text(NET)
+
+
+def weights(net):
+    return [blob.data.copy() for blobs in net.params.values() for blob in blobs]
+
+
+@pytest.mark.spec("PYCAFFE-1")
+@pytest.mark.parametrize("seed", SEQUENCES)
+def test_every_blob_follows_caffe_along_a_random_sequence(seed):
+    states = caffe_sequences.run(caffe, int(seed))
+    for (call, state), expected in zip(states, SEQUENCES[seed], strict=True):
+        np.testing.assert_allclose(caffe_sequences.flat(state), expected, 1e-3, 1e-4, err_msg=call)
+
+
+@pytest.mark.spec("PYCAFFE-1")
+def test_a_sum_in_place_keeps_its_first_bottom():
+    inputs = layer("Input", "", "a b", "input_param { shape { dim: 2 } }")
+    net = make_net(inputs + layer("Eltwise", "a b", "a"))
+    assert net.forward(a=[1, 2], b=[10, 20])["a"].tolist() == [11, 22]
+
+
+@pytest.mark.spec("PYCAFFE-1")
+def test_the_first_backward_of_a_test_net_changes_no_data():
+    net = make_net(INPUT + dense("x", "h") + layer("TanH", "h", "h") + layer("ReLU", "h", "h"))
+    net.forward(x=np.ones((2, 3)))
+    net.blobs["h"].data[...] = 7
+    net.backward()
+    assert (net.blobs["h"].data == 7).all()
+
+
+@pytest.mark.spec("PYCAFFE-2")
+@pytest.mark.parametrize(
+    ("given", "named"),
+    [
+        (["w", caffe.TEST], {}),
+        ([caffe.TEST, "w"], {}),
+        ([caffe.TEST, Path("w")], {"level": 1}),
+        (["w"], {"phase": caffe.TEST}),
+        (["w", caffe.TEST], {"level": 1, "stages": []}),
+        ([caffe.TEST, 0, None, "w"], {}),
+        ([], {"phase": caffe.TEST, "weights": "w"}),
+    ],
+)
+def test_the_weights_load_wherever_they_are_given(given, named):
+    saved = make_net(NET)
+    saved.save("w")
+    np.testing.assert_equal(weights(caffe.Net("net.prototxt", *given, **named)), weights(saved))
+
+
+@pytest.mark.spec("PYCAFFE-2")
+def test_arguments_that_cannot_take_effect_are_named():
+    with pytest.raises(NetError, match="weights once"):
+        caffe.Net("net.prototxt", "a", caffe.TEST, weights="b")
+    with pytest.warns(MinicaffeWarning, match='stage "deploy"'):
+        net = make_net(NET, stages="deploy")
+    with pytest.warns(MinicaffeWarning, match="No layer runs"):
+        net.forward(start="y", end="Input_x")
+    with pytest.warns(MinicaffeWarning, match="debug_info"):
+        make_solver(NET, "debug_info: true")
+
+
+@pytest.mark.spec("PYCAFFE-2")
+def test_a_level_of_zero_overrides_the_files():
+    text = "state { level: 1 }" + INPUT + dense("x", "y", settings="include { min_level: 1 }")
+    assert "y" in make_net(text).blobs and "y" not in make_net(text, level=0).blobs
+
+
+@pytest.mark.spec("PYCAFFE-3")
+@pytest.mark.parametrize("count", [0, 1, 5])
+def test_any_number_of_examples_runs_forwards_and_backwards(count):
+    net, numbers = make_net(NET), np.random.default_rng(0)
+    x, dy, (w, b) = numbers.random((count, 3)), numbers.random((count, 2)), weights(net)
+    np.testing.assert_allclose(net.forward_all(x=list(x))["y"], x @ w.T + b, atol=1e-5)
+    values, diffs = net.forward_backward_all(x=x, y=dy)
+    np.testing.assert_allclose(values["y"], x @ w.T + b, atol=1e-5)
+    np.testing.assert_allclose(diffs["x"], dy @ w, atol=1e-5)
+    np.testing.assert_allclose(net.params["y"][0].diff, dy.T @ x, atol=1e-5)
+
+
+@pytest.mark.spec("PYCAFFE-3")
+def test_hdf5_under_any_name_and_a_name_that_promises_another_format():
+    net, other = make_net(NET), make_net(NET)
+    net.save_hdf5("plain")
+    assert Path("plain").read_bytes().startswith(b"\x89HDF")
+    other.load_hdf5("plain")
+    np.testing.assert_equal(weights(other), weights(net))
+    for name in ("a.onnx", "a.NPZ"):
+        with pytest.warns(MinicaffeWarning, match="minicaffe export"):
+            net.save(name)
+        assert read_weights(name)[0].name == "y"
+    assert "InnerProduct" in net._repr_svg_()
+
+
+@pytest.mark.spec("FILE-8")
+def test_a_net_is_not_saved_over_its_definition():
+    net = caffe.Net("net.prototxt", caffe.TEST)
+    for save in (net.save, net.save_hdf5):
+        with pytest.raises(FileError, match="also an input"):
+            save("./net.prototxt")
+    assert Path("net.prototxt").read_text() == NET
+
+
+@pytest.mark.spec("FILE-8")
+def test_a_snapshot_that_would_replace_the_first_weights_takes_another_name():
+    make_net(NET).save("s_iter_1.caffemodel")
+    before = Path("s_iter_1.caffemodel").read_bytes()
+    solver = make_solver(NET, 'snapshot_prefix: "s" max_iter: 1 weight_decay: 1')
+    solver.net.copy_from("s_iter_1.caffemodel")
+    with pytest.raises(FileError, match="also an input.*snapshot_prefix"):
+        solver.solve()
+    solver.step(1)
+    with pytest.warns(MinicaffeWarning, match="s_iter_1_2.caffemodel"):
+        solver.restore(solver.snapshot())
+    assert Path("s_iter_1.caffemodel").read_bytes() == before and solver.iter == 1
+
+
+def interrupt(call, at):
+    """Press Ctrl-C at the start of a call's `at`-th function, and say whether it got so far."""
+    count = 0
+
+    def press(frame, event, argument):
+        nonlocal count
+        count += event == "call"
+        if event == "call" and count == at:
+            sys.setprofile(None)
+            signal.raise_signal(signal.SIGINT)
+
+    try:
+        sys.setprofile(press)
+        call()
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.setprofile(None)
+    return False
+
+
+@pytest.mark.spec("PYCAFFE-4")
+def test_training_that_is_interrupted_again_and_again_ends_with_the_same_weights():
+    numbers = np.random.default_rng(0)
+    write_database("db", numbers.integers(0, 255, (7, 3, 2), np.uint8), numbers.integers(0, 2, 7))
+    net = layer("Data", "", "x y", 'data_param { source: "db" batch_size: 3 backend: LMDB }')
+    net += dense("x", "h") + layer("BatchNorm", "h", "n") + layer("SoftmaxWithLoss", "n y", "loss")
+    settings = 'type: "Adam" momentum: 0.9 iter_size: 2 random_seed: 1'
+    calm, pressed = make_solver(net, settings), make_solver(net, settings)
+    presses = [interrupt(lambda: pressed.step(1), at) for at in range(1, 900, 13)]
+    calm.step(pressed.iter)
+    assert sum(presses) > 40 and pressed.iter > 40
+    np.testing.assert_equal(weights(pressed.net), weights(calm.net))
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+@pytest.mark.spec("PYCAFFE-4")
+def test_weights_are_loaded_whole_or_not_at_all():
+    text = NET + dense("y", "z")
+    new, net = make_net(text), make_net(text)
+    new.save("new")
+    net.save("old")
+    old, outcomes = weights(net), set()
+    for at in range(1, 10000, 3):
+        pressed = interrupt(lambda: net.copy_from("new"), at)
+        is_new = bool((weights(net)[0] != old[0]).any())
+        np.testing.assert_equal(weights(net), weights(new) if is_new else old)
+        if not pressed:
+            break
+        outcomes.add(is_new)
+        net.copy_from("old")
+    assert outcomes == {False, True}
+
+
+@pytest.mark.spec("PYCAFFE-4")
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_copy_of_a_net_has_its_values_and_its_own_memory(duplicate):
+    net, x = make_net(NET), np.arange(6.0).reshape(2, 3)
+    net.forward(x=x)
+    net.backward(y=np.ones((2, 2)))
+    twin, (w, b) = duplicate(net), weights(net)
+    twin.params["y"][0].data[...] *= 2
+    np.testing.assert_allclose(twin.forward(x=x + 1)["y"], (x + 1) @ (2 * w).T + b, 1e-5)
+    np.testing.assert_allclose(twin.backward()["x"], np.ones((2, 2)) @ (2 * w), 1e-5)
+    np.testing.assert_allclose(net.forward()["y"], x @ w.T + b, 1e-5)

@@ -1,0 +1,188 @@
+"""Whatever the originals read is read to the same numbers, and damage is named."""
+
+import contextlib
+import copy
+import os
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import h5py
+import lmdb
+import numpy as np
+import pytest
+
+from minicaffe import caffe, db
+from minicaffe._support import datasets
+from minicaffe._support.lmdb_pages import read_lmdb
+from minicaffe.errors import FileError, MinicaffeWarning, NetError
+from spec_tests.caffe.nets import make_net
+from spec_tests.recorded import caffe_pictures
+
+TABLE = 'layer { type: "HDF5Data" top: "d" hdf5_data_param { source: "list" batch_size: %d %s } }'
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.spec("FILE-6", "FILE-7")
+def test_pictures_of_every_depth_and_channel_count_give_caffes_numbers():
+    with np.load(caffe_pictures.RECORDING) as archive:
+        recorded = dict(archive)
+    names = [key.removeprefix("file ") for key in recorded if key.startswith("file ")]
+    for name in names:
+        Path(name).write_bytes(recorded.pop(f"file {name}").tobytes())
+    with pytest.warns(MinicaffeWarning, match="no-end.jpg.*no end mark"):
+        found = dict(caffe_pictures.answers(caffe, names))
+    wrong = {}
+    for question, expected in recorded.items():
+        tolerance = {"load": 1e-6, "resize": 1e-3, "layer": 1}[question.split()[0]]
+        assert found[question].shape == expected.shape, question
+        if (error := np.abs(found[question] - expected).max()) > tolerance:
+            wrong[question] = error
+    assert wrong == {}
+
+
+def fill(database, pick, commits):
+    """Put and delete records of many sizes, and return what LMDB itself then reads."""
+    for _ in range(commits):
+        with database.begin(write=True) as batch:
+            for key in [b"%d" % pick.randrange(3000) for _ in range(400)]:
+                batch.put(key, pick.randbytes(pick.choice([0, 9, 700, 5000])))
+                if pick.random() < 0.6:
+                    batch.delete(key)
+    with database.begin() as batch:
+        return list(batch.cursor())
+
+
+@pytest.mark.spec("FILE-7")
+@pytest.mark.parametrize("seed", range(6))
+def test_an_lmdb_with_deletions_is_read_while_it_is_open(seed):
+    newer = {"lib_version": 1} if seed % 2 and int(lmdb.__version__.split(".")[0]) >= 3 else {}
+    with lmdb.open("db", map_size=2**26, sync=False, **newer) as database:
+        expected = fill(database, random.Random(seed), 1 + seed)
+        assert list(read_lmdb("db", 50000)) == expected
+
+
+@pytest.mark.spec("FILE-7")
+def test_an_lmdb_that_is_written_during_a_pass_is_read_on_from_the_same_key():
+    with lmdb.open("db", map_size=2**26, sync=False) as database:
+        fill(database, random.Random(0), 2)
+        records = read_lmdb("db", 1)
+        key, _ = [next(records) for _ in range(20)][-1]
+        later = fill(database, random.Random(1), 4)
+        assert list(records) == [record for record in later if record[0] > key]
+
+
+@pytest.mark.spec("FILE-2")
+def test_a_damaged_lmdb_is_refused_and_ends_no_process():
+    with lmdb.open("db", map_size=2**22, sync=False) as database:
+        fill(database, random.Random(0), 1)
+        used = database.info()["last_pgno"] * database.stat()["psize"]
+    path, pick = Path("db/data.mdb"), random.Random(0)
+    whole = path.read_bytes()
+    for share in (0, 0.001, 0.3, 0.6, 0.9):
+        path.write_bytes(whole[: int(used * share)].ljust(len(whole), b"\0"))
+        with pytest.raises(FileError, match="cut short or damaged"):
+            list(read_lmdb("db"))
+    for _ in range(40):
+        damaged = bytearray(whole)
+        for page in pick.sample(range(0, used, 4096), 8):
+            damaged[page + pick.randrange(12, 130)] = pick.randrange(256)
+        path.write_bytes(damaged)
+        with contextlib.suppress(FileError):
+            list(read_lmdb("db"))
+
+
+def write_table(name, rows, user_block=None, **settings):
+    with h5py.File(name, "w", userblock_size=user_block) as file:
+        file.create_dataset("d", data=np.array(rows, "f"), **settings)
+
+
+@pytest.mark.spec("FILE-7")
+def test_hdf5_names_on_one_line_with_spaces_or_after_a_user_block():
+    write_table("a.h5", [1])
+    write_table("b.mat", [2], user_block=512)
+    write_table("c d.h5", [3], user_block=2**17)
+    with open("b.mat", "r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file")
+    Path("list").write_text("a.h5 \t b.mat\nc d.h5\n")
+    assert make_net(TABLE % (3, "")).forward()["d"].tolist() == [1, 2, 3]
+
+
+@pytest.mark.spec("FILE-7")
+@pytest.mark.parametrize("shuffle", [True, False])
+def test_each_block_of_a_compressed_table_is_unpacked_once(monkeypatch, shuffle):
+    rows = np.arange(3000).reshape(1000, 3)
+    write_table("a.h5", rows, compression="gzip", chunks=(300, 3))
+    Path("list").write_text("a.h5")
+    reads, read = [], h5py.Dataset.__getitem__
+    monkeypatch.setattr(h5py.Dataset, "__getitem__", lambda *a: reads.append(a[1]) or read(*a))
+    monkeypatch.setattr(datasets, "CHUNK_BYTES", 5000)
+    found = make_net(TABLE % (1000, f"shuffle: {shuffle}")).forward()["d"]
+    assert sorted(found.tolist()) == rows.tolist() and (found != rows).any() == shuffle
+    assert len(reads) == 4
+
+
+@pytest.mark.posix
+@pytest.mark.spec("FILE-2")
+def test_a_locked_hdf5_file_is_called_locked():
+    write_table("a.h5", [1])
+    Path("list").write_text("a.h5")
+    program = "import h5py; file = h5py.File('a.h5', 'a'); print(flush=True); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", program], **pipes) as writer:
+        writer.stdout.readline()
+        with pytest.raises(NetError, match="is locked by a program"):
+            make_net(TABLE % (1, ""))
+        writer.communicate(b"\n")
+
+
+def keys():
+    return [key for key, _ in db.read_records("minidb", "db")]
+
+
+@pytest.mark.spec("FILE-9")
+@pytest.mark.parametrize("end", [db.MiniDB.close, lambda one: one.new_transaction().commit(), id])
+def test_a_new_database_with_no_records_is_empty(end):
+    db.write_minidb("db", [(b"old", b"")])
+    end(db.create_db("minidb", "db", db.Mode.new))
+    assert keys() == []
+
+
+@pytest.mark.spec("FILE-9", "FILE-8")
+def test_a_database_writer_destroys_nothing_by_mistake():
+    db.write_minidb("db", [(b"old", b"")])
+    Path("notes").write_text("some notes")
+    for path, mode, cause in [("db", "read", "Mode.new"), ("notes", db.Mode.write, "not a minidb")]:
+        with pytest.raises(FileError, match=cause):
+            db.create_db("minidb", path, mode)
+    transaction = db.create_db("minidb", "db", db.Mode.write).new_transaction()
+    transaction.put("new", "v")
+    with pytest.raises(TypeError):
+        transaction.put("bad", 5)
+    copy.copy(transaction)
+    del transaction
+    assert keys() == [b"old", b"new"]
+
+
+@pytest.mark.posix
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.spec("FILE-9")
+def test_a_fork_commits_nothing_and_moves_no_reader():
+    values = [bytes([index]) * 5000 for index in range(9)]
+    db.write_minidb("data", [(b"k", value) for value in values])
+    reader = db.DBReader("minidb", "data")
+    reader.read()
+    transaction = db.create_db("minidb", "db", db.Mode.write).new_transaction()
+    transaction.put("once", "v")
+    if (child := os.fork()) == 0:
+        del transaction
+        os._exit([reader.read() for _ in range(8)] != values[1:])
+    assert os.waitpid(child, 0)[1] == 0
+    assert [reader.read() for _ in range(8)] == values[1:]
+    transaction.commit()
+    assert keys() == [b"once"]
