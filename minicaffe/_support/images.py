@@ -60,10 +60,10 @@ def decode_fractions(contents: bytes, what: str) -> Array:
             pixels = require("tifffile", extra="data").imread(io.BytesIO(contents), key=0)
     if pixels is None or pixels.itemsize == 1:
         with opened(contents, what) as image:
-            deep = image.mode[0] in "IF"
-            pixels = np.asarray(image if deep else image.convert("RGB"))
-            pixels = pixels.astype(np.uint16) if image.mode == "I" else pixels
-    elif pixels.ndim == 3 and pixels.shape[2] not in (3, 4) and len(pixels) in (3, 4):
+            if pixels is None or image.mode != "RGBA":  # Pillow may divide a TIFF by its alpha.
+                pixels = np.asarray(image if image.mode[0] in "IF" else image.convert("RGB"))
+                pixels = pixels.astype(np.uint16) if image.mode == "I" else pixels
+    if pixels.ndim == 3 and pixels.shape[2] not in (3, 4) and len(pixels) in (3, 4):
         pixels = pixels.transpose(1, 2, 0)  # It was stored one colour after another.
     if pixels.dtype.kind != "f":
         low, high = np.iinfo(pixels.dtype).min, np.iinfo(pixels.dtype).max

@@ -75,6 +75,8 @@ class _Tree:
             raise ValueError(f"data.mdb{DAMAGED}, or was not made by a 64-bit LMDB")
         first = META.unpack(self.read(self.header, META.size))
         second = META.unpack(self.read(first[0] + self.header, META.size))
+        if second[0] != first[0]:
+            raise ValueError(f"data.mdb{DAMAGED} at page 1")
         self.page_size, flags, depth, root, self.commits = max(first, second, key=lambda m: m[4])
         self.root = _Page(root, depth - 1)
         if root == NO_PAGE:

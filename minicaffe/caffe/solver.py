@@ -82,7 +82,7 @@ class Solver:
         self._losses_only = not runner.plan.force_backward
         self._own_file = None if isinstance(source, SolverParameter) else os.path.abspath(source)
         self._restored_files: list[str] = []
-        self._reported_nan = False
+        self._reported_nan, self._saved_at = False, -1
         self._updates = Updates(self.param, runner.plan)
         self._history: list[HostView] = []
         for name, shape in self._updates.history:
@@ -133,14 +133,25 @@ class Solver:
                 self.iter > 0 or self.param.test_initialization
             ):
                 self._test()
-            if not self.stopped:
-                with uninterrupted():
-                    self._take_step()
+            if self.stopped:
+                break
+            display = self._is_due(self.param.display)
+            with uninterrupted():
+                self._take_step()
+            # On a GPU, reading the loss would make every step wait for the device.
+            at_hand = display or self._runner.context.device == HOST.device
+            if at_hand and not math.isfinite(loss := float(self._losses[-1].to_numpy())):
+                self._report_nan(f"The loss is {loss} at iteration {self.iter - 1}")
+            if display:
+                self._display(self.iter - 1)
+            self.reporter.stepped(self)
+            if self._is_due(self.param.snapshot):
+                self.snapshot()
             if self.stopped:
                 break
 
     def _take_step(self) -> None:
-        runner, display = self._runner, self._is_due(self.param.display)
+        runner = self._runner
         with views_kept_current():
             for batch in range(self.param.iter_size):
                 self._forward()
@@ -149,15 +160,6 @@ class Solver:
             self._iteration += 1
             for frozen in (p for p in runner.plan.parameters if p.lr_mult == 0):
                 runner.blobs[frozen.blob].gradients.clear()
-        # On a GPU, reading the loss would make every step wait for the device.
-        at_hand = display or runner.context.device == HOST.device
-        if at_hand and not math.isfinite(loss := float(self._losses[-1].to_numpy())):
-            self._report_nan(f"The loss is {loss} at iteration {self.iter - 1}")
-        if display:
-            self._display(self.iter - 1)
-        self.reporter.stepped(self)
-        if self._is_due(self.param.snapshot):
-            self.snapshot()
 
     def _report_nan(self, fact: str) -> None:
         if not self._reported_nan:
@@ -181,7 +183,7 @@ class Solver:
                 raise FileError(f"{error} Give the solver another snapshot_prefix.") from error
         first = self.iter
         self.step(self.param.max_iter - self.iter)
-        saved_already = self.iter > 0 and self._is_due(self.param.snapshot)
+        saved_already = 0 < self.iter == self._saved_at and self._is_due(self.param.snapshot)
         if self.iter == first and self._restored_files:  # It may be the very one that was read.
             state = snapshot_paths(self.param, first)[1]
             saved_already |= same_file(state, self._restored_files[0])
@@ -252,6 +254,7 @@ class Solver:
         with uninterrupted():  # New weights must not be left beside an old state.
             transfer.save_weights(self._runner, weights, self.param.snapshot_diff)
             write_state(state, self.iter, weights, [one.view() for one in self._history], dropped)
+            self._saved_at = self.iter
         for name, blobs in self.net.params.items():
             if not all(np.isfinite(blob.data).all() for blob in blobs):
                 self._report_nan(f"Layer {quote(name)} has NaN or infinity in {quote(weights)}")
@@ -284,6 +287,7 @@ class Solver:
             for stored, view in zip(state.history, self._history, strict=True):
                 view.view()[...] = stored.values.reshape(view.tensor.dims())
             self._start_at(state.iteration, state.current_step)
+            self._saved_at = state.iteration
             self._restored_files = [os.path.abspath(one) for one in (path, state.weights)]
 
 

@@ -58,7 +58,8 @@ def through_a_layer(caffe, name):
         'layer { type: "ImageData" top: "x" top: "y" '
         'image_data_param { source: "list.txt" batch_size: 1 } }'
     )
-    return caffe.Net("net.prototxt", caffe.TEST).forward()["x"].copy()
+    net = caffe.Net("net.prototxt", caffe.TEST)
+    return net.forward()["x"].copy()
 
 
 def answers(caffe, names):
@@ -69,9 +70,9 @@ def answers(caffe, names):
         for color in [] if name.endswith(".jpg") else [True, False]:
             yield f"load {name} {color}", caffe.io.load_image(name, color)
     numbers = np.random.RandomState(1)
-    for case in itertools.product(["u1", "f4"], [1, 2, 3, 4, 5], [(4, 12), (9, 5)], [0, 1]):
+    for case in itertools.product(["u1", "f4"], [1, 2, 3, 4, 5], [(4, 12), (10, 6)], [0, 1]):
         kind, channels, size, order = case
-        image = (numbers.rand(6, 8, channels) * 255).astype(kind)
+        image = (numbers.rand(7, 9, channels) * 255).astype(kind)
         yield f"resize {case}", caffe.io.resize_image(image, size, order)
 
 

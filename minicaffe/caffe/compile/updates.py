@@ -7,7 +7,7 @@ from minicaffe._support.arguments import make_op
 from minicaffe.caffe.compile.layer import Parameter
 from minicaffe.caffe.compile.plan import Plan
 from minicaffe.errors import NetError, quote, suggest, warn
-from minicaffe.operators.schedule import POLICIES
+from minicaffe.operators.schedule import POLICIES, POLICY_NEEDS
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.proto.caffe_pb2 import SolverParameter
 
@@ -90,8 +90,9 @@ class Updates:
     def operators(self, with_gradient: Set[str], drops: Sequence[int]) -> Iterator[OperatorDef]:
         """Give one step's operators. `with_gradient` has the blobs that get a gradient."""
         solver, settings = self.solver, ("base_lr", "gamma", "power", "stepsize", "max_iter")
-        schedule = {name: getattr(solver, name) for name in settings}
-        schedule.update(policy=solver.lr_policy, stepvalues=drops)
+        known = {name: getattr(solver, name) for name in settings} | {"stepvalues": drops}
+        schedule = {name: known[name] for name in ["base_lr", *POLICY_NEEDS[solver.lr_policy]]}
+        schedule["policy"] = solver.lr_policy
         yield make_op("LearningRate", [self.iteration], [self.rate], **schedule)
         gradients = [self._diff(p) for p in self.parameters if p.blob in with_gradient]
         if solver.clip_gradients >= 0 and gradients:
