@@ -71,6 +71,7 @@ def on_post_page(output: str, **_: object) -> str:
 
 def on_post_build(config: MkDocsConfig) -> None:
     """Write the index of names, and let the workers go."""
+    entries.sort(key=lambda entry: entry["address"].startswith("glossary"))  # after the reference
     Path(config.site_dir, "search", "entries.json").write_text(
         json.dumps(entries), encoding="utf-8"
     )

@@ -50,7 +50,9 @@ def firefox(tmp_path_factory):
         port = free.getsockname()[1]
     folder = tmp_path_factory.mktemp("firefox")
     log = str(folder / "log")
-    driver = Marionette(port=port, bin=shutil.which("firefox"), headless=True, gecko_log=log)
+    driver = Marionette(
+        port=port, app="fxdesktop", bin=shutil.which("firefox"), headless=True, gecko_log=log
+    )
     driver.start_session()
     yield Firefox(driver)
     driver.quit()

@@ -25,6 +25,7 @@ PROJECT = (
     "exercises/**/*",
     "spec_tests/**/*",
     "docs/spec/*",
+    "docs/examples/transformer/*",
     "conftest.py",
     "pyproject.toml",
     "tools/in_browser/*",
