@@ -4,9 +4,12 @@ import re
 
 import pytest
 from sitegen import requirements
-from sitegen.reference import api, commands, layers, operators, specification
+from sitegen.expand import Expansion
+from sitegen.reference import api, commands, layers, operators, settings, specification
 
+from minicaffe.caffe.compile.layer import ABSENT
 from minicaffe.cli import main
+from minicaffe.proto.caffe_pb2 import SolverParameter
 from spec_tests.harness.requirements import ROOT, read_requirements
 
 pytestmark = pytest.mark.spec("SITE-6")
@@ -19,7 +22,9 @@ def registered(decorator):
 
 
 def sections(page):
-    return dict(re.findall(r"^### (\w+) (.*?)(?=^##|\Z)", page, re.MULTILINE | re.DOTALL))
+    return dict(
+        re.findall(r"^### (?:`[\w.]*?)?(\w+)`? (.*?)(?=^##|\Z)", page, re.MULTILINE | re.DOTALL)
+    )
 
 
 def test_every_operator_is_there_with_its_gradient_and_devices():
@@ -32,9 +37,43 @@ def test_every_operator_is_there_with_its_gradient_and_devices():
 
 def test_every_layer_is_there_with_its_settings_and_operators():
     found = sections(layers.page())
-    assert len(found) > 30 and set(found) == registered("layer_type")
+    assert len(registered("layer_type")) > 30 and registered("layer_type") <= set(found)
     assert "`dropout_ratio: 0.5`" in found["Dropout"]
     assert "operators.md#LeakyRelu" in found["ReLU"]
+
+
+def test_a_layer_shows_its_own_default_and_offers_no_value_that_it_refuses():
+    page = layers.page()
+    found = sections(page)
+    assert "`normalization: BATCH_SIZE`" in found["SigmoidCrossEntropyLoss"]
+    assert "`normalization: VALID`" in found["SoftmaxWithLoss"]
+    assert "STOCHASTIC is refused. Values: `MAX`, `AVE`." in found["Pooling"]
+    assert "Values: `LMDB`." in found["Data"]
+    assert "LSTM" in ABSENT and all(f"`{name}`{{#{name} " in page for name in ABSENT)
+
+
+def test_every_setting_and_flag_has_a_meaning():
+    solver = settings.solver_page()
+    assert [
+        f.name for f in SolverParameter.DESCRIPTOR.fields if f"solver.{f.name} " not in solver
+    ] == []
+    rows = re.findall(r"^\| (`.*) \| (.*) \|$", layers.page() + solver + commands.page(), re.M)
+    unexplained = [names for names, meaning in rows if re.match(r"$|Values: |See \[its", meaning)]
+    assert len(rows) > 200 and unexplained == []
+
+
+def test_a_signature_is_what_a_caller_writes():
+    page = "".join(map(api.page, api.PAGES))
+    assert "field(" not in "".join(re.findall(r"^`class .*", page, re.MULTILINE))
+    net = sections(api.page("caffe"))["Net"].partition("{ .signature }")[0]
+    assert net.count("class Net(") == 2 and "= ..." not in net
+    assert "`stride`" in sections(page)["conv"] and "`pad`" in sections(page)["conv"]
+    assert "`bottom_shapes: " in sections(page)["Layer"]
+
+
+def test_a_requirement_shows_the_command_that_selects_its_tests():
+    shown = Expansion("page.md").expand("{% tests GPU-2 %}")
+    assert "`pytest --spec GPU-2 --device emulated`" in shown
 
 
 def test_every_command_is_there(capsys):

@@ -162,7 +162,7 @@ def message_tree() -> str:
             if field.message_type is not None and field.message_type.name in wanted:
                 fields.setdefault(field.message_type, []).append(field.name)
         for child, names in fields.items():
-            yield depth, child.name, ", ".join(names)
+            yield depth, child.name, ", ".join(names[:2] + ["…"] * (len(names) > 2))
             yield from walk(child, depth + 1)
 
     rows = []
@@ -193,11 +193,11 @@ def layers(path: str) -> str:
     for x, title in [(66, "layer"), (255, "operators"), (422, "shape of the top")]:
         canvas.note(x, 12, title)
     for index, layer in enumerate(translation.layers):
-        y, x = 28 + 40 * index, 152
-        canvas.box(2, y, 126, 30, f"`{layer.type}`", PALE_PURPLE)
+        y, x = 28 + 40 * index, 142
+        canvas.box(2, y, 120, 30, f"`{layer.type}`", PALE_PURPLE)
         canvas.text(478, y + 15, layer.top_shapes[0], "end")
         if layer.operators:
-            canvas.arrow((130, y + 15), (149, y + 15))
+            canvas.arrow((123, y + 15), (140, y + 15))
         for op in [*layer.init_operators, *layer.operators] if layer.operators else []:
             width, once = 7.5 * len(op.type) + 8, op in layer.init_operators
             canvas.box(x, y, width, 30, f"`{op.type}`", PALE_GREY if once else PALE_BLUE)

@@ -19,7 +19,7 @@ PAGES = {
     "building": (
         "Building and running nets",
         "core workspace model_helper brew optimizer gradient_checker observers net_drawer "
-        "mobile_exporter",
+        "mobile_exporter export",
     ),
     "caffe": ("Caffe's interface", "caffe"),
     "data": ("Tensors, blobs and math", "typemeta tensor blob context math_functions im2col"),
@@ -95,12 +95,14 @@ def methods(cls: type, owner: str) -> str:
     members = {name: member for base in reversed(bases) for name, member in vars(base).items()}
     text = ""
     for name, member in members.items():
-        function = (
-            member.fget if isinstance(member, property) else getattr(member, "__func__", member)
+        # A property, a cached one and a static method each have a name for their function.
+        inside = (
+            getattr(member, key) for key in ("fget", "func", "__func__") if hasattr(member, key)
         )
+        function = next(inside, member)
         if not name.startswith("_") and is_ours(function) and inspect.isfunction(function):
             forms = signatures(function, name)
-            if isinstance(member, property):
+            if isinstance(member, property | functools.cached_property):
                 forms = [name + forms[0].partition(")")[2].replace(" ->", ":")]
             shown = "<br>".join(f"`{form}`" for form in forms)
             shown += search.marked(f"minicaffe.{owner}.{name}", f"{owner}.{name}")

@@ -7,9 +7,10 @@ import sys
 import textwrap
 from collections.abc import Iterator
 
-from minicaffe.caffe.compile.layer import LAYERS, Count
+from minicaffe.caffe.compile.layer import ABSENT, LAYERS, Count
 from minicaffe.proto import caffe_pb2
 from minicaffe.schema import SCHEMAS
+from sitegen import search
 from sitegen.reference.common import Code, facts, family, source_link, table
 from sitegen.reference.settings import settings_table
 
@@ -18,8 +19,8 @@ INTRODUCTION = """\
 
 A layer is one block of a Caffe prototxt. It reads blobs, its *bottoms*, and writes blobs, its
 *tops*. minicaffe turns each layer into [operators](operators.md), and
-`minicaffe show FILE --operators` prints which. A type that is not listed here is refused by name;
-[Add a layer](../how-to/add-a-layer.md) shows how to supply it.
+`minicaffe show FILE --operators` prints which. Any other type is refused by name, as are
+[those of Caffe's that are absent](#absent).
 
 Each setting is shown with its default, if it has one. One that is followed by … may be given
 several times. [Settings that layers share](#shared) come after the layers.
@@ -68,9 +69,6 @@ def is_refused(function: Code) -> bool:
 def section(name: str) -> str:
     """Describe one type of layer."""
     layer = LAYERS.Get(name)
-    if is_refused(layer.function):
-        *_, advice = words_in(layer.function)  # the message of its error
-        return f"### {name} {{#{name}}}\n\n{advice}\n\n"
     words = dict.fromkeys(words_in(layer.function))
     doc = inspect.getdoc(layer.function) or ""
     settings = ""
@@ -99,16 +97,30 @@ def shared_settings() -> str:
     return text
 
 
+def absent() -> str:
+    """List the layers of stock Caffe that are refused, with the advice of those that give some."""
+    names = ", ".join(f"`{name}`{search.marked(name, name, context='absent')}" for name in ABSENT)
+    text = (
+        f"## Absent layers {{#absent}}\n\nCaffe has these, and minicaffe does not: {names}. "
+        "[Add a layer](../how-to/add-a-layer.md) shows how to supply one.\n\n"
+    )
+    for name in LAYERS:
+        if is_refused(function := LAYERS.Get(name).function):
+            *_, advice = words_in(function)  # the message of its error
+            text += f"### {name} {{#{name}}}\n\n{advice}\n\n"
+    return text
+
+
 def page() -> str:
     """Describe every layer, family by family."""
     families: dict[str, list[str]] = {}
     for name in LAYERS:
         function = LAYERS.Get(name).function
-        if function.__module__.startswith("minicaffe."):
-            title = "Refused" if is_refused(function) else family(function)
-            families.setdefault(title, []).append(name)
+        if function.__module__.startswith("minicaffe.") and not is_refused(function):
+            families.setdefault(family(function), []).append(name)
     index, sections = [], []
-    for title, names in sorted(families.items(), key=lambda item: (item[0] == "Refused", item)):
+    for title, names in sorted(families.items()):
         index.append([title, ", ".join(f"[{name}](#{name})" for name in names)])
         sections += [f"## {title}\n\n", *map(section, names)]
-    return INTRODUCTION + table(["Family", "Layers"], index) + "".join(sections) + shared_settings()
+    overview = INTRODUCTION + table(["Family", "Layers"], index)
+    return overview + "".join(sections) + absent() + shared_settings()
