@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from minicaffe._support.serialization import Mutex
-from minicaffe.errors import OperatorError, quote, suggest
+from minicaffe.errors import OperatorError, quote, suggest, warn
 from minicaffe.gradient import stops_gradient
 from minicaffe.op import Arguments, Port, PortableOperator, TensorInfo, operator
 from minicaffe.operators.shapes import Infos, expect_size
@@ -136,6 +136,10 @@ class LearningRate(PortableOperator):
     def setup(self) -> None:
         self.base_rate = self.args.get_float("base_lr")
         rate_factor(self.args, 0)  # so that a bad policy is reported before the net runs
+        policy = self.args.get_str("policy")
+        for name in filter(self.args.has, self.schema.args):
+            if name not in ("base_lr", "policy", *POLICY_NEEDS[policy]):
+                warn(f"The learning rate ignores {name}, since its policy is {quote(policy)}.")
 
     def run(self) -> None:
         step = np.asarray(self.input(0)).item()

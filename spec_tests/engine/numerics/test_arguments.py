@@ -84,6 +84,13 @@ def test_a_schema_s_args_hold_plain_defaults_however_they_were_declared():
         ),
         ("Split", [X], 2, {"axis": 2, "split": [1, 4], "points": [2]}, "points, since split"),
         ("Split", [X, np.array([1, 1])], 2, {"split": [0, 2]}, "split, since an input"),
+        (
+            "LearningRate",
+            [np.array([1])],
+            1,
+            {"base_lr": 1, "policy": "fixed", "gamma": 2},
+            "gamma",
+        ),
         ("Tile", [X, np.array([2])], 1, {"tiles": 3, "axis": 0}, "tiles, since an input"),
     ],
 )
