@@ -90,16 +90,16 @@ def check_all(
     """Yield a verdict for each task, in order, and note in the folder which ones passed.
 
     `remember` trusts an earlier pass of the same text. Stages build on each other, so those after
-    one that fails are left to do, unless `every_stage` is set. `debug` honours breakpoints, if the
-    tasks are stages or one exercise.
+    one that fails are left to do, unless `every_stage` is set. `debug` honours breakpoints.
     """
     run = _Run(folder, remember, only_one=len(chosen) == 1 and not remember)
     stages = [task for task in chosen if isinstance(task, Stage)]
     rest = [task for task in chosen if isinstance(task, Exercise)]
     try:
-        yield from run.stages(stages, every_stage, debug and not rest)
-        if len(chosen) == 1 or not isolation.has_processes():
-            yield from (run.exercise(one, debug and len(chosen) == 1) for one in rest)
+        yield from run.stages(stages, every_stage, debug)
+        will_stop = debug and any_asks_for_debugger(map(folder.file, rest))
+        if will_stop or not isolation.has_processes():
+            yield from (run.exercise(exercise, debug) for exercise in rest)
             return
         threads = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
         try:

@@ -72,7 +72,7 @@ def check(folder: Folder, args: Namespace) -> bool:
     for verdict in check_all(folder, chosen, every_stage=args.json, debug=not args.json):
         verdicts.append(verdict)
         is_listed = len(chosen) == 1 or (args.name and not is_build)
-        if not args.json and (verdict.status != "todo" or is_listed):
+        if not args.json and (verdict.status != "todo" or verdict.failure or is_listed):
             report.show(verdict)
     statuses = {verdict.status for verdict in verdicts}
     ok = not statuses & {"failed", "todo"} and statuses != {"not checked"}

@@ -80,6 +80,8 @@ def last_lines(output: str) -> str:
 
 def asks_for_debugger(text: str) -> bool:
     """Say whether some code calls `breakpoint()` or `pdb.set_trace()`."""
+    if "breakpoint" not in text and "set_trace" not in text:
+        return False
     try:
         calls = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Call)]
     except (SyntaxError, ValueError):

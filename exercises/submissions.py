@@ -67,20 +67,22 @@ def _opened(path: Path, scratch: Path) -> Path:
 
 
 def courses_in(top: Path) -> Iterator[Path]:
-    """Yield each folder under `top`, at any depth, that has chapters or loose answers."""
-    names = {stage.file for stage in stages()} | {one.file_name for one in exercises()}
-    for place, folders, files in os.walk(top):
-        here = Path(place)
-        if (here / "exercises" / "catalog.py").exists():  # a whole clone, which has our solutions
-            folders[:] = [name for name in folders if name not in _PROJECT]
-        elif _chapter_folders(here) or names.intersection(files):
-            yield here
-            folders.clear()
-        folders[:] = sorted(
-            name
-            for name in folders
-            if not name.startswith((".", "__")) and not (here / name / "pyvenv.cfg").exists()
-        )
+    """Yield each course under `top`, at any depth. Loose answers count if no course is below."""
+    is_clone = (top / "exercises" / "catalog.py").exists()  # which has our own solutions
+    if _chapter_folders(top):
+        yield top
+        return
+    _, folders, files = next(os.walk(top), ("", [], []))
+    below = [
+        course
+        for name in sorted(folders)
+        if not name.startswith((".", "__")) and not (is_clone and name in _PROJECT)
+        if not (top / name).is_symlink() and not (top / name / "pyvenv.cfg").exists()
+        for course in courses_in(top / name)
+    ]
+    answers = {stage.file for stage in stages()} | {one.file_name for one in exercises()}
+    is_loose = answers.intersection(files) and not any(map(_chapter_folders, below))
+    yield from [top] if is_loose else below
 
 
 def _chapter_folders(course: Path) -> dict[str, Path]:
@@ -102,8 +104,10 @@ def copy(course: Path, to: Path) -> Folder:
         target = ours.file(group[0]).parent
         origin = places.get(slug, course)  # loose files lie in the folder itself
         if slug in places or any((course / ours.file(task).name).exists() for task in group):
-            target.mkdir()
-            for path in filter(Path.is_file, origin.iterdir()):
-                with suppress(OSError):  # a file that cannot be read is reported as missing
-                    shutil.copyfile(path, target / path.name)
+            packages = origin.glob("*/**/*.py") if slug in places else ()
+            for path in filter(Path.is_file, [*origin.iterdir(), *packages]):
+                destination = target / path.relative_to(origin)
+                destination.parent.mkdir(parents=True, exist_ok=True)
+                with suppress(OSError):  # a file that cannot be read counts as missing
+                    shutil.copyfile(path, destination)
     return ours

@@ -1,6 +1,7 @@
 """What the checker adds for a learner who is stuck: notes on slips, prints, and the debugger."""
 
 import io
+import json
 import subprocess
 import sys
 
@@ -87,10 +88,22 @@ class TestLookingInside:
         )
         assert done.returncode == 0 and b"(Pdb) (2, 3, 2, 3)" in done.stdout, done
 
-    def test_a_breakpoint_does_nothing_in_a_check_of_several(self, course, monkeypatch):
+    def test_a_breakpoint_does_nothing_in_a_check_that_prints_json(self, course, monkeypatch):
         monkeypatch.setattr(sys, "stdin", io.StringIO("q\n"))
         course.answer("tensor-size", f"breakpoint()\n{SIZE}")
-        assert "1 of 6 passed." in course("check", "tensor")[1]
+        assert json.loads(course("check", "tensor-size", "--json")[1])["ok"]
+
+    @pytest.mark.needs("slow")
+    @pytest.mark.parametrize("name", ["build", "tensor"])
+    def test_a_breakpoint_works_in_a_check_of_part_one_or_of_a_chapter(self, course, name):
+        course.answer("tensor-size", f"breakpoint()\n{SIZE}")
+        feed = "def FeedBlob(name, array):\n    breakpoint()\n    return 1\n"
+        (course.path / "build" / "mycaffe.py").write_text(feed)
+        command = [sys.executable, "-m", "exercises", "check", name, "--dir", course.path]
+        done = subprocess.run(
+            command, cwd=ROOT, input=b"p 6 * 7\nq\n", capture_output=True, check=False
+        )
+        assert b"(Pdb) 42" in done.stdout and b"You left the debugger" in done.stdout, done
 
 
 @pytest.mark.spec("COURSE-11")

@@ -49,6 +49,7 @@ def test_it_finds_a_course_that_is_nested_zipped_loose_or_has_no_record(course, 
     (course.path / "course.json").unlink()
     hand_in = tmp_path / "hand-in"
     shutil.copytree(course.path, hand_in / "ada" / "week 1" / "course")
+    (hand_in / "ada" / "mycaffe.py").write_text("# a stray copy, beside a whole course")
     (hand_in / "bo").mkdir()
     shutil.copy(course.file("tensor-size"), hand_in / "bo")
     zipped = shutil.make_archive(tmp_path / "cy", "zip", tmp_path, course.path.name)

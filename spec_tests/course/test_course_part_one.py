@@ -34,6 +34,7 @@ def test_check_goes_through_the_stages_as_far_as_they_pass(course, mycaffe):
     mycaffe.write_bytes(build.solution(WORKSPACE).replace("\n", "\r\n").encode("utf-8-sig"))
     status, output = course("check", "build")
     assert status == 1 and f"1 of {len(build.stages())} passed.\n" in output
+    assert "has no CreateOperator yet" in output
     assert "run build-workspace" in output and "03-operators.md" in output
     assert OPERATORS.hints[0] in course("hint", "mycaffe.py")[1]
     assert course("check", "build-workspace")[0] == 0
@@ -72,6 +73,7 @@ def test_reset_keeps_their_file_and_gives_ours_as_the_stage_begins(course, mycaf
     assert mycaffe.read_text(encoding="utf-8") == build.solution(WORKSPACE)
 
 
+@pytest.mark.needs("slow")
 def test_watch_checks_a_saved_framework(course, mycaffe):
     command = [sys.executable, "-m", "exercises", "watch", "--dir", course.path]
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) as watch:
