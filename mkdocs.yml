@@ -80,6 +80,7 @@ nav:
       - book/prototxt.md
       - book/cuda.md
       - book/one-call.md
+      - book/transformer.md
   - Course:
       - course/index.md
       # The builder lists the pages of these two folders, from the course itself.
@@ -138,6 +139,7 @@ nav:
           - spec/gradient.md
           - spec/model.md
           - spec/gpu.md
+          - spec/transformer.md
       - Caffe:
           - spec/proto.md
           - spec/files.md

@@ -57,12 +57,12 @@ def check_operator(fw, one, inputs, note=""):
         expect_untouched(fw, inputs, one.outputs)
 
 
-def check_maker(fw, one, inputs, note=""):
-    """Run an operator and its backward step, from a gradient of its last output."""
-    y = one.outputs[-1]
+def check_maker(fw, one, inputs, note="", output=-1):
+    """Run an operator and its backward step, from a gradient of one output."""
+    y = one.outputs[output]
     shape = np.shape(evaluate([one], inputs)[y])
     given = {"incoming": numbers(7, dy=shape)["dy"]}
-    output_grads = [None] * (len(one.outputs) - 1) + ["incoming"]
+    output_grads = ["incoming" if name == y else None for name in one.outputs]
 
     def loss(values):
         return np.sum(evaluate([one], values)[y] * given["incoming"])

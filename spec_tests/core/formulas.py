@@ -64,6 +64,15 @@ def windows(x, kernel, stride=1, pad=0):
     return every[:, :, ::stride, ::stride]
 
 
+def layer_norm(x, gamma, beta, **_):
+    mean, std = x.mean(axis=1, keepdims=True), np.sqrt(x.var(axis=1, keepdims=True) + 1e-5)
+    return [(x - mean) / std * gamma + beta, mean, std]
+
+
+def gelu(x, **_):
+    return [x * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3))) / 2]
+
+
 FORMULAS = {
     "Relu": lambda x: [np.where(x > 0, x, 0)],
     "Sigmoid": lambda x: [1 / (1 + np.exp(-x))],
@@ -77,6 +86,16 @@ FORMULAS = {
         np.einsum("ncijuv,mcuv->nmij", windows(x, **window), w) + b[:, None, None]
     ],
     "MaxPool": lambda x, **window: [windows(x, **window).max(axis=(4, 5))],
+    "Gather": lambda table, indices, **_: [table[indices.astype(int)]],
+    "Reshape": lambda x, shape: [x.reshape(shape), np.array(x.shape)],
+    "Transpose": lambda x, axes: [x.transpose(axes)],
+    "Concat": lambda *xs, axis: [np.concatenate(xs, axis), np.array([x.shape[axis] for x in xs])],
+    "BatchMatMul": lambda a, b, trans_b=0: [
+        np.einsum("...ik,...jk->...ij" if trans_b else "...ik,...kj->...ij", a, b)
+    ],
+    "Softmax": lambda x, axis: [np.exp(x - np.logaddexp.reduce(x, axis, keepdims=True))],
+    "LayerNorm": layer_norm,
+    "Gelu": gelu,
 }
 
 
