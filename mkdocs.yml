@@ -145,6 +145,7 @@ nav:
           - spec/files.md
           - spec/caffe-nets.md
           - spec/caffe-solvers.md
+          - spec/pycaffe.md
           - spec/commands.md
           - spec/export.md
       - The project:

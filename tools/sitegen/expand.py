@@ -168,7 +168,8 @@ class Expansion:
     def _tests(self, words: Words) -> str:
         id = words.plain[0]
         tests = requirements.tests()[id]
-        lines = [f'??? tests "Its tests, which `{command_for(id)}` runs"\n']
+        command = command_for(id)  # type: ignore[no-untyped-call]  # the suite has no types
+        lines = [f'??? tests "Its tests, which `{command}` runs"\n']
         for test in tests:
             sentence = re.sub(r"\bTest|\btest_", "", test.name).replace("_", " ").replace(".", ": ")
             sentence = f"the cases in `{test.name}`" if test.name.isupper() else sentence

@@ -32,7 +32,11 @@ from minicaffe.registry import Registry
 def book_map() -> str:
     """The parts of the framework, each with the number of its chapter."""
     bands = [
-        ("Models", PALE_PURPLE, ["11 Convolution", "12 Solvers", "13 Caffe's files"]),
+        (
+            "Models",
+            PALE_PURPLE,
+            ["11 Convolution", "12 Solvers", "13 Caffe's files", "16 Transformer"],
+        ),
         ("Gradients", PALE_ORANGE, ["9 Operator gradients", "10 Gradient builder"]),
         ("Execution", PALE_BLUE, ["5 Registry", "6 Operator", "7 Workspace", "8 Net"]),
         ("Data", PALE_GREEN, ["1 Tensor", "2 Blob", "3 Math", "4 Protobuf"]),
@@ -193,7 +197,7 @@ def layers(path: str) -> str:
     for x, title in [(66, "layer"), (255, "operators"), (422, "shape of the top")]:
         canvas.note(x, 12, title)
     for index, layer in enumerate(translation.layers):
-        y, x = 28 + 40 * index, 142
+        y, x = 28 + 40 * index, 142.0
         canvas.box(2, y, 120, 30, f"`{layer.type}`", PALE_PURPLE)
         canvas.text(478, y + 15, layer.top_shapes[0], "end")
         if layer.operators:

@@ -3,8 +3,8 @@
 import functools
 from collections.abc import Callable
 
-from exercises.build import stages
-from exercises.catalog import chapters
+from exercises.build import Stage, stages
+from exercises.catalog import Chapter, chapters
 from sitegen.course import pages, places
 
 
@@ -25,10 +25,11 @@ def fill_navigation(entry: object) -> object:
         return list(map(fill_navigation, entry))
     if isinstance(entry, dict):
         return {title: fill_navigation(value) for title, value in entry.items()}
-    numbered = {
-        folder: [{f"{one.number}. {one.title}": places.page_of(one)} for one in group]
-        for folder, group in [(places.STAGES, stages()), (places.CHAPTERS, chapters())]
-    }
     if entry == places.STAGES:
-        return [places.PART_ONE, *numbered[places.STAGES], places.SOLVED]
-    return numbered.get(str(entry), entry)
+        return [places.PART_ONE, *map(numbered, stages()), places.SOLVED]
+    return list(map(numbered, chapters())) if entry == places.CHAPTERS else entry
+
+
+def numbered(unit: Stage | Chapter) -> dict[str, str]:
+    """Return the entry of a stage or a chapter in the navigation."""
+    return {f"{unit.number}. {unit.title}": places.page_of(unit)}

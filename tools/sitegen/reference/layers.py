@@ -29,12 +29,12 @@ several times. [Settings that layers share](#shared) come after the layers.
 DEFAULT = re.compile(r"^Default: `(\w+): (.+)`\.$", re.MULTILINE)  # in a layer's docstring
 # Each anchor, title and message of the settings that belong to no one type of layer.
 SHARED = [
-    ("layer", "Every layer", caffe_pb2.LayerParameter),
-    ("param", "A `param` block", caffe_pb2.ParamSpec),
-    ("filler", "A filler", caffe_pb2.FillerParameter),
-    ("include", "An `include` or `exclude` rule", caffe_pb2.NetStateRule),
-    ("net", "The net", caffe_pb2.NetParameter),
-    ("state", "A net's `state`", caffe_pb2.NetState),
+    ("layer", "Every layer", caffe_pb2.LayerParameter.DESCRIPTOR),
+    ("param", "A `param` block", caffe_pb2.ParamSpec.DESCRIPTOR),
+    ("filler", "A filler", caffe_pb2.FillerParameter.DESCRIPTOR),
+    ("include", "An `include` or `exclude` rule", caffe_pb2.NetStateRule.DESCRIPTOR),
+    ("net", "The net", caffe_pb2.NetParameter.DESCRIPTOR),
+    ("state", "A net's `state`", caffe_pb2.NetState.DESCRIPTOR),
 ]
 
 
@@ -93,7 +93,7 @@ def shared_settings() -> str:
     text = "## Settings that layers share {#shared}\n\n"
     for anchor, title, message in SHARED:
         text += f"### {title} {{#{anchor}}}\n\n"
-        text += settings_table(message.DESCRIPTOR, anchor, without="_param$")
+        text += settings_table(message, anchor, without="_param$")
     return text
 
 
