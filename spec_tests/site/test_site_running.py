@@ -25,6 +25,12 @@ def test_a_block_runs_after_those_it_continues_and_can_be_edited(tab, problems):
     assert problems == []
 
 
+def test_a_net_that_uses_threads_gives_what_the_page_shows(tab):
+    tab.goto("book/net/")
+    block = Block(tab, '"dag"')
+    assert block.run() == block.built.text_content().strip()
+
+
 def test_an_error_names_the_line_and_output_stays_text(tab, problems):
     tab.goto("book/tensor/")
     block = Block(tab, "import")

@@ -1,5 +1,6 @@
 """Running a block of a page, after the blocks that it continues."""
 
+import _thread
 import contextlib
 import io
 import linecache
@@ -40,7 +41,6 @@ def run(steps: list[Step]) -> Result:
     os.chdir(tempfile.mkdtemp())
     sys.path.insert(0, os.getcwd())
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
-    ThreadPoolExecutor.submit = run_at_once  # type: ignore[method-assign, assignment]
     variables: dict[str, object] = {"__name__": "__main__"}
     for number, step in enumerate(steps[:-1], start=1):
         printed = io.StringIO()
@@ -52,14 +52,19 @@ def run(steps: list[Step]) -> Result:
     return run_step(steps[-1], THIS_BLOCK, variables)
 
 
-def run_at_once(_: object, function: Callable[..., object], *arguments: object) -> Future[object]:
-    """Do a thread pool's job now. A browser's Python has no threads, and a "dag" net uses them."""
+def submit_at_once(_: object, job: Callable[..., object], *arguments: object) -> Future[object]:
+    """Do a thread pool's job now."""
     future: Future[object] = Future()
     try:
-        future.set_result(function(*arguments))
+        future.set_result(job(*arguments))
     except Exception as error:
         future.set_exception(error)
     return future
+
+
+if sys.platform == "emscripten":  # which has no threads, and a "dag" net uses them in two ways
+    ThreadPoolExecutor.submit = submit_at_once
+    _thread.start_new_thread = lambda job, arguments: job(*arguments)
 
 
 def run_step(step: Step, name: str, variables: dict[str, object]) -> Result:

@@ -37,7 +37,7 @@ def shown_step(program: Program, language: str, title: str, new_needs: Iterable[
         "file": step.name,
         "fails": "yes" * step.fails,
         "needs": " ".join(sorted(program.needs)),
-        "lacks": " and ".join(map(needs.name_of, sorted(program.needs))),
+        "lacks": needs.lacked_by_a_browser(program.needs),
     }
     attributes = " ".join(f'data-{key}="{value}"' for key, value in data.items() if value)
     note = f"{' '.join(notes)}\n{{ .step-note }}\n\n" if notes else ""

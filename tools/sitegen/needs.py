@@ -10,8 +10,8 @@ from pathlib import Path
 
 from sitegen.paths import ROOT, read
 
-# A program that needs "repository" runs in a copy of these, which is enough to run the suite.
-REPOSITORY = ("spec_tests", "docs/spec", "conftest.py", "pyproject.toml")
+# A program that needs "repository" runs in a copy of these, which is enough for the suite too.
+REPOSITORY = ("spec_tests", "docs/spec", "docs/examples", "conftest.py", "pyproject.toml")
 
 
 @functools.cache
@@ -31,11 +31,10 @@ def is_met(need: str) -> bool:
     return need == "repository" or bool(shutil.which(need) or find_spec(need))
 
 
-def name_of(need: str) -> str:
-    """Name a need within a sentence."""
-    if need in extras():
-        return f"the {need} extra"
-    return {"g++": "a C++ compiler", "repository": "a copy of the repository"}.get(need, need)
+def lacked_by_a_browser(needs: set[str]) -> str:
+    """Name the needs that a browser cannot meet. It can import from the repository, and no more."""
+    names = {"g++": "a C++ compiler", **{extra: f"the {extra} extra" for extra in extras()}}
+    return " and ".join(names.get(need, need) for need in sorted(needs - {"repository"}))
 
 
 def advice(need: str) -> str:
