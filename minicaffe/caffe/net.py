@@ -190,7 +190,7 @@ class Net:
     def copy_from(self, path: FilePath) -> None:
         """Load the weights of the layers that a file has under the same names."""
         transfer.load_weights([self.runner], [path])
-        self.runner.weight_files.append(os.path.abspath(path))
+        self.runner.started_from.append(os.path.abspath(path))
 
     load_hdf5 = copy_from  # A file's contents tell its format.
 

@@ -58,9 +58,9 @@ class Runner:
         reads = any(op.type == "NextBatch" for layer in plan.layers for op in layer.emitted)
         has_state = reads or not all(layer.repeatable for layer in plan.layers)
         self.whole_pass = uninterrupted if has_state else nullcontext
-        # The files that the net was made from, and those that its weights were loaded from.
+        # The file that defines the net, and the others that training began from, such as weights.
         self.definition_file: str | None = None
-        self.weight_files: list[str] = []
+        self.started_from: list[str] = []
 
     def create(self, operators: Iterable[OperatorDef]) -> NetBase:
         """Make one of the engine's nets, on our blobs and our device."""

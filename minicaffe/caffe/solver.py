@@ -80,7 +80,8 @@ class Solver:
 
         self._runner = runner = self.net.runner
         self._losses_only = not runner.plan.force_backward
-        self._own_file = None if isinstance(source, SolverParameter) else os.path.abspath(source)
+        if not isinstance(source, SolverParameter):
+            runner.started_from.append(os.path.abspath(source))
         self._restored_files: list[str] = []
         self._reported_nan, self._saved_at = False, -1
         self._updates = Updates(self.param, runner.plan)
@@ -178,7 +179,7 @@ class Solver:
             self.restore(state_path)
         for path in snapshots_in_the_way(self.param, self.iter) if saves else ():
             try:
-                check_output(path, itertools.chain(input_files(self), self._restored_files))
+                check_output(path, input_files(self))
             except FileError as error:
                 raise FileError(f"{error} Give the solver another snapshot_prefix.") from error
         first = self.iter
@@ -232,14 +233,14 @@ class Solver:
         """Load weights into the training and test nets. Commas separate several files."""
         files = [paths] if os.path.isfile(paths) else os.fspath(paths).split(",")
         transfer.load_weights([net.runner for net in [self.net, *self.test_nets]], files)
-        self._runner.weight_files += map(os.path.abspath, files)
+        self._runner.started_from += map(os.path.abspath, files)
 
     def snapshot(self) -> str:
         """Save the weights and the solver's state, and return the state's path."""
         weights, state = snapshot_paths(self.param, self.iter)
         try:
             for path in filter(os.path.isfile, (weights, state)):
-                check_output(path, input_files(self))
+                check_output(path, input_files(self, restored=False))
         except FileError as error:  # Neither that file nor the training may be lost.
             names = (
                 snapshot_paths(self.param, f"{self.iter}_{copy}") for copy in itertools.count(2)
@@ -291,11 +292,11 @@ class Solver:
             self._restored_files = [os.path.abspath(one) for one in (path, state.weights)]
 
 
-def input_files(solver: Solver) -> Iterator[str | None]:
+def input_files(solver: Solver, restored: bool = True) -> Iterator[str | None]:
     """Yield the files that a solver started from: its own, its nets', their data and weights."""
-    yield solver._own_file
+    yield from solver._restored_files if restored else ()
     for net in (solver.net, *solver.test_nets):
-        yield from (*net.runner.weight_files, *source_files(net))
+        yield from (*net.runner.started_from, *source_files(net))
 
 
 def get_solver(source: FilePath | SolverParameter) -> Solver:

@@ -6,7 +6,6 @@ import sys
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from itertools import chain
 
 from minicaffe._support.files import check_output
 from minicaffe._support.kinds import prefixed_with_path
@@ -52,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
     curves = Curves(args.plot) if args.plot else None
     solver = make_solver(args)
     if args.plot:
-        check_output(args.plot, chain([args.solver, args.snapshot], input_files(solver)))
+        check_output(args.plot, input_files(solver))
 
     effects = dict.fromkeys(named("SIGTERM", "SIGBREAK"), "stop")
     effects |= dict.fromkeys(named("SIGHUP"), args.sighup_effect)
@@ -88,6 +87,7 @@ def make_solver(args: argparse.Namespace) -> Solver:
     settings.train_state.stage.extend(args.stage)
     with options.device(args.gpu), prefixed_with_path(args.solver, "", NetError):
         solver = Solver(settings)
+    solver.net.runner.started_from.append(args.solver)
     if args.snapshot is not None:
         solver.restore(args.snapshot)
     return solver
