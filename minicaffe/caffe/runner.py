@@ -38,6 +38,7 @@ class Runner:
         self.store = BlobStore()
         self.everything = range(len(plan.layers))
         tops = [top for layer in plan.layers for top in layer.proto.top]
+        read = {bottom for layer in plan.layers for bottom in layer.bottoms}
         # The blobs that the file names, and the parameters.
         self.blobs: dict[str, Blob] = {}
         for name in [*plan.blobs, *(parameter.blob for parameter in plan.parameters)]:
@@ -45,7 +46,7 @@ class Runner:
             values = HostView(self.store.CreateBlob(name), self.context, only_read=only_read)
             values.resize(plan.tensors[name].dims)
             diff = self.store.CreateBlob(plan.name_for(name, "diff"))
-            weight = plan.loss_weights.get(name, 0)
+            weight = 0 if name in read else plan.loss_weights.get(name, 0)
             self.blobs[name] = Blob(values, HostView(diff, self.context, weight))
         for layer in plan.layers:
             if layer.type == "MemoryData":

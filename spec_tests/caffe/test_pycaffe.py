@@ -36,9 +36,22 @@ def weights(net):
 @pytest.mark.spec("PYCAFFE-1")
 @pytest.mark.parametrize("seed", SEQUENCES)
 def test_every_blob_follows_caffe_along_a_random_sequence(seed):
-    states = caffe_sequences.run(caffe, int(seed))
-    for (call, state), expected in zip(states, SEQUENCES[seed], strict=True):
-        np.testing.assert_allclose(caffe_sequences.flat(state), expected, 1e-3, 1e-4, err_msg=call)
+    rest = SEQUENCES[seed]
+    for call, state in caffe_sequences.run(caffe, int(seed)):
+        for name, found in sorted(state.items()):
+            expected, rest = rest[: found.size], rest[found.size :]
+            np.testing.assert_allclose(
+                found.ravel(), expected, 1e-3, 1e-4, err_msg=f"{call}: {name}"
+            )
+    assert rest.size == 0
+
+
+@pytest.mark.spec("PYCAFFE-1")
+def test_a_loss_counts_though_a_layer_that_leads_to_no_loss_reads_it():
+    net = make_net(INPUT + dense("x", "y", settings="loss_weight: 3") + layer("TanH", "y", "z"))
+    net.forward()
+    net.backward(z=np.ones((2, 2)))
+    assert net.params["y"][1].diff.tolist() == [6, 6]
 
 
 @pytest.mark.spec("PYCAFFE-1")

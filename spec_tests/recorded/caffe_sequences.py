@@ -52,9 +52,18 @@ def random_net(pick):
     lines.append(dense("x", "h"))
     kinds = pick.choice([["ReLU"], ["TanH"], ["Scale", "ReLU"], ["Bias", "Sigmoid"], []])
     lines += [layer(kind, "h", "h") for kind in kinds]
-    side = pick.choice(["none", "output", "slice", "silence"])
+    side = pick.choice(["none", "output", "slice", "silence", "shared", "weighted", "norm", "skip"])
     if side == "output":
         lines += [dense("h", "side", 2), dense("h", "p")]
+    elif side == "shared":
+        same = 'param { name: "w" } inner_product_param { num_output: 3 }'
+        lines += [layer("InnerProduct", "h", "q", same), layer("InnerProduct", "q", "p", same)]
+    elif side == "weighted":
+        lines += [layer("TanH", "h", "q", "loss_weight: 0.2"), dense("q", "p")]
+    elif side == "norm":
+        lines += [layer("BatchNorm", "h", "q", "batch_norm_param { eps: 0.5 }"), dense("q", "p")]
+    elif side == "skip":
+        lines += [dense("h", "q"), layer("Eltwise", "h q", "p")]
     elif side == "none":
         lines.append(dense("h", "p"))
     else:
@@ -91,8 +100,16 @@ def run(caffe, seed, calls=14):
 
     def write(name, part):
         array = getattr(dict(every)[name], part)
-        array[...] = numbers.uniform(-1, 1, array.shape)
+        array[...] = numbers.uniform(0.5 if "Norm" in name else -1, 1, array.shape)
 
+    def resize():
+        rows = pick.choice([2, 3, 4])
+        for name in ("x", "y"):
+            net.blobs[name].reshape(rows, 3)
+            write(name, "data")
+        net.reshape()
+
+    middle = [name for name in net._layer_names if name.endswith("_h")][-1]
     yield "the start", state()
     for name in [*sorted(params), "x", "y"]:
         write(name, "data")
@@ -104,14 +121,21 @@ def run(caffe, seed, calls=14):
         "two steps": lambda: solver.step(2),
         "clear": net.clear_param_diffs,
         "reshape": net.reshape,
+        "new batch size": resize,
+        "first layers": lambda: net.forward(end=middle),
+        "last layers": lambda: net.forward(start=middle),
+        "back to the middle": lambda: (net.forward(), net.backward(end=middle)),
+        "back from the middle": lambda: (net.forward(), net.backward(start="InnerProduct_h")),
         "resume": lambda: (solver.snapshot(), solver.restore(f"s_iter_{solver.iter}.solverstate")),
     }
     if "Scale_h" in net.params:  # In place, Caffe's first backward pass destroys what it needs.
         del actions["backward twice"]
+    if "TanH_q" in net._layer_names:  # Caffe forgets a loss weight when its blob grows.
+        del actions["new batch size"]
     for _ in range(calls):
         name, part = pick.choice(every)[0], pick.choice(["data", "diff", "diff"])
         write(name, part)
-        write(pick.choice(sorted(net.outputs) or ["y"]), "diff")
+        write(pick.choice(sorted(set(net.outputs) & set(blobs)) or ["y"]), "diff")
         action = pick.choice(sorted(actions))
         actions[action]()
         yield f"{action}, after writing {name}.{part}", state()
@@ -129,5 +153,7 @@ if __name__ == "__main__":
     count = int(sys.argv[2]) if len(sys.argv) > 2 else 48
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        answers = {str(i): [flat(state) for _, state in run(caffe, i)] for i in range(count)}
+        answers = {
+            str(i): np.concatenate([flat(x) for _, x in run(caffe, i)]) for i in range(count)
+        }
         np.savez_compressed(str(out), **answers)

@@ -54,7 +54,7 @@ class _Differentiator:
     def backward(self, losses_only: bool, accumulate: bool) -> Backward:
         layers = self._under_a_loss() if losses_only else self.layers
         if losses_only:  # A layer that is left out puts no gradient into its bottoms' diffs.
-            self.read = {bottom for layer in layers for bottom in layer.bottoms}
+            self.read &= {*self.plan.loss_weights, *(x for one in layers for x in one.bottoms)}
         starts = [top for layer in layers for top in layer.tops if self._is_start(layer, top)]
         if accumulate:
             starts += [parameter.blob for parameter in self.plan.parameters]
