@@ -17,6 +17,7 @@ from minicaffe.caffe import transfer
 from minicaffe.caffe.blob import views_kept_current
 from minicaffe.caffe.compile.layer import LayerError
 from minicaffe.caffe.compile.translate import translate
+from minicaffe.caffe.draw import as_operators
 from minicaffe.caffe.files.prototxt import read_net
 from minicaffe.caffe.files.upgrade import upgrade_net
 from minicaffe.caffe.layers.data import files_read
@@ -25,7 +26,7 @@ from minicaffe.caffe.layers.python import as_in_pycaffe
 from minicaffe.caffe.mode import current_device
 from minicaffe.caffe.runner import Runner
 from minicaffe.errors import NetError, prefixed, quote, suggest, warn
-from minicaffe.proto.caffe2_pb2 import DeviceOption, OperatorDef
+from minicaffe.proto.caffe2_pb2 import DeviceOption
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, NetParameter
 from minicaffe.typemeta import Array
 
@@ -212,10 +213,7 @@ class Net:
 
     def _repr_svg_(self) -> str | None:
         """Let a notebook show the net as the graph of its layers."""
-        layers = [layer.proto for layer in self.runner.plan.layers]
-        return net_drawer.to_svg(
-            [OperatorDef(type=x.type, name=x.name, input=x.bottom, output=x.top) for x in layers]
-        )
+        return net_drawer.to_svg(as_operators(layer.proto for layer in self.runner.plan.layers))
 
     def score(
         self, iterations: int, progress: Callable[[int], None] = lambda done: None
@@ -280,10 +278,11 @@ def _in_batches(
         raise NetError(f"The arrays have the lengths {lengths}, for a batch size of {size}.")
     if max(lengths.values()) > count:
         warn(f"The arrays have the lengths {lengths}, so only {count} examples are run.")
-    values: dict[str, list[Array]] = {name: [] for name in net._known(net.outputs + blobs)}
-    gradients: dict[str, list[Array]] = {
-        name: [] for name in net._known(net.inputs + (diffs or []))
-    }
+
+    def no_rows(names: list[str]) -> dict[str, list[Array]]:
+        return {k: [np.zeros((0, *net.blobs[k].shape[1:]), np.float32)] for k in net._known(names)}
+
+    values, gradients = no_rows(net.outputs + blobs), no_rows(net.inputs + (diffs or []))
     for start in range(0, count, size):
         batch = {}
         for name, array in arrays.items():
@@ -293,13 +292,11 @@ def _in_batches(
         seeds = {k: batch.pop(k) for k in arrays if diffs is not None and k not in net.inputs}
         for name, array in net.forward(blobs, None, None, **batch).items():
             values[name].append(np.array(array, ndmin=1))
-        for name, array in (
-            {} if diffs is None else net.backward(diffs, None, None, **seeds)
-        ).items():
-            gradients[name].append(np.array(array, ndmin=1))
+        if diffs is not None:
+            for name, array in net.backward(diffs, None, None, **seeds).items():
+                gradients[name].append(np.array(array, ndmin=1))
 
     def joined(parts: dict[str, list[Array]]) -> dict[str, Array]:
-        empty = {name: np.zeros((0, *net.blobs[name].shape[1:]), np.float32) for name in parts}
-        return {name: np.concatenate(parts[name] or [empty[name]])[:count] for name in parts}
+        return {name: np.concatenate(some[1:] or some)[:count] for name, some in parts.items()}
 
     return joined(values), joined(gradients)

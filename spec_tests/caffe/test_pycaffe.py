@@ -46,6 +46,14 @@ def test_every_blob_follows_caffe_along_a_random_sequence(seed):
     assert rest.size == 0
 
 
+@pytest.mark.gpu
+@pytest.mark.spec("PYCAFFE-1", "GPU-3")
+@pytest.mark.parametrize("seed", list(SEQUENCES)[:12])
+def test_so_does_every_blob_on_a_gpu(seed):
+    caffe.set_mode_gpu()
+    test_every_blob_follows_caffe_along_a_random_sequence(seed)
+
+
 @pytest.mark.spec("PYCAFFE-1")
 def test_a_loss_counts_though_a_layer_that_leads_to_no_loss_reads_it():
     net = make_net(INPUT + dense("x", "y", settings="loss_weight: 3") + layer("TanH", "y", "z"))
