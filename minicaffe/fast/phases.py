@@ -9,7 +9,7 @@ A shift makes the last windows of a row run on into the next row. So the grid of
 larger than the output, and the extra windows at its edges have a gradient of 0.
 """
 
-import math
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -25,7 +25,7 @@ class Phases:
     def __init__(
         self, window: Window, size: tuple[int, int], output: tuple[int, int], scratch: Scratch
     ) -> None:
-        self.window, self.scratch = window, scratch
+        self.window, self.size, self.scratch = window, size, scratch
         self.down, self.across = window.stride
         reach = [(window.kernel[axis] - 1) // window.stride[axis] for axis in (0, 1)]
         self.rows, self.columns = (
@@ -34,7 +34,7 @@ class Phases:
         )
         self.largest_shift = reach[0] * self.columns + reach[1]
         self.padded_size = (self.rows * self.down, self.columns * self.across)
-        self.corners = np.empty(0, int)  # where each window starts, in the flattened planes
+        self.ends = np.empty(0, int)  # where each window ends, in the flattened planes
 
     def max_gradient(self, first_only: bool, x: Array, y: Array, dy: Array, dx: Array) -> None:
         """Give each window's gradient to the pixels that equal its maximum, or to the first."""
@@ -44,14 +44,13 @@ class Phases:
             cells = wins[i :: self.down, j :: self.across]  # those that see this phase
             np.equal(strided(phases[i, j], cells.shape, (self.columns, 1, 1)), best, out=cells)
         if first_only:
-            # Number the cells downwards, so that the first to win has the highest number.
-            count = math.prod(kernel)
-            numbers = np.arange(count, 0, -1).astype(np.min_scalar_type(count)).reshape(*kernel, 1)
-            first = (wins.view(np.uint8) * numbers).max(axis=(0, 1))
+            # Number the cells by how far they lie before the window's end, so that the first to win
+            # has the highest number, and that number also says where its pixel is.
+            first = (wins.view(np.uint8) * self.distances).max(axis=(0, 1))
             winners = strided(first, y.shape, (self.rows * self.columns, self.columns, 1))
             if winners.all():  # a window whose maximum is NaN has no winner
                 return self.scatter(winners, dy, dx)
-            wins = first == numbers
+            wins &= first == self.distances
         gradient = self.on_grid("out", dy)
         if kernel == self.window.stride:  # each pixel is in just one window
             np.multiply(wins.view(np.uint8), gradient, out=phases)
@@ -63,18 +62,26 @@ class Phases:
                 pixels += gradient * wins[i, j]
         return self.gather(phases, dx)
 
+    @cached_property
+    def distances(self) -> Array:
+        """How many pixels of a flattened plane lie from each cell to the window's end."""
+        (kh, kw), width = self.window.kernel, self.size[1]
+        distances = np.add.outer(np.arange(kh)[::-1] * width, np.arange(kw, 0, -1))
+        return distances.astype(np.min_scalar_type(distances[0, 0])).reshape(kh, kw, 1)
+
     def scatter(self, winners: Array, dy: Array, dx: Array) -> None:
-        """Add each window's gradient to one pixel, which is given by the number of its cell."""
-        window, (_, height, width) = self.window, dx.shape
-        if len(corners := self.corners) < len(dy):
+        """Give each window's gradient to the one pixel that lies so far before its end."""
+        window, (height, width) = self.window, self.size
+        if len(ends := self.ends) < len(dy):
             plane, row, column = np.ix_(*map(np.arange, dy.shape))
             top, left = row * self.down - window.pads[0], column * self.across - window.pads[1]
-            corners = self.corners = (plane * height + top) * width + left
-        cells = [i * width + j for i, j in product(*map(range, window.kernel))]
-        places = np.take([0, *reversed(cells)], winners)
-        places += corners[: len(dy)]
-        dx.fill(0)
-        np.add.at(dx.ravel(), places.ravel(), dy.ravel())
+            ends = self.ends = (plane * height + top) * width + left + self.distances.item(0)
+        places, pixels = (ends[: len(dy)] - winners).ravel(), dx.ravel()
+        pixels.view(np.uint8).fill(0)  # as bytes, which is quicker
+        if window.kernel[0] <= self.down and window.kernel[1] <= self.across:
+            pixels[places] = dy.ravel()
+        else:  # windows overlap, so a pixel can win several times
+            np.add.at(pixels, places, dy.ravel())
 
     def on_grid(self, name: str, outputs: Array) -> Array:
         """Return some output planes as a flat run of windows, less the last, which see nothing."""

@@ -1,14 +1,16 @@
-"""One system doing one piece of work, in a process of its own: `worker.py SYSTEM WORK`.
+"""One system doing one piece of work, in a process of its own: `worker.py SYSTEM WORK FOLDER`.
 
 It prints its version when it is ready. Then for each line that it reads it works for a moment, and
 prints the median seconds of a step and its peak memory in kB. It runs on the originals too.
+The system `export` only leaves the work's net in the folder, for onnxruntime.
 """
 
 import importlib
 import os
+import re
 import statistics
+import subprocess
 import sys
-import tempfile
 import time
 import warnings
 
@@ -21,14 +23,24 @@ TRAINED = {"lenet": (64, 1, 28, 28), "cifar10_quick": (100, 3, 32, 32)}
 rng = np.random.RandomState(0)
 
 
-def caffe_step(caffe, work, folder):
-    """Caffe and minicaffe get the same files and the same calls."""
-    model, solver_file = (
-        os.path.join(folder, "net.prototxt"),
-        os.path.join(folder, "solver.prototxt"),
-    )
+def write_model(work, folder):
+    model = os.path.join(folder, "net.prototxt")
     with open(model, "w") as file:
         file.write(getattr(nets, work)())
+    return model
+
+
+def deployed(caffe, model):
+    net = caffe.Net(model, caffe.TEST)
+    for name, blobs in net.params.items():
+        if name.startswith("batchnorm"):
+            blobs[1].data[...], blobs[2].data[...] = 1.5, 1
+    return net
+
+
+def caffe_step(caffe, work, folder):
+    """Caffe and minicaffe get the same files and the same calls."""
+    model, solver_file = write_model(work, folder), os.path.join(folder, "solver.prototxt")
     if work in TRAINED:
         with open(solver_file, "w") as file:
             file.write(f'net: "{model}" base_lr: {RATE} momentum: {MOMENTUM} weight_decay: {DECAY}')
@@ -37,12 +49,25 @@ def caffe_step(caffe, work, folder):
         solver.net.blobs["data"].data[...] = rng.rand(*TRAINED[work])
         solver.net.blobs["label"].data[...] = rng.randint(10, size=TRAINED[work][0])
         return lambda: solver.step(1)
-    net = caffe.Net(model, caffe.TEST)
-    for name, blobs in net.params.items():
-        if name.startswith("batchnorm"):
-            blobs[1].data[...], blobs[2].data[...] = 1.5, 1
+    net = deployed(caffe, model)
     image = rng.rand(*net.blobs["data"].data.shape).astype(np.float32)
     return lambda: net.forward(data=image)
+
+
+def export(work, folder):
+    model, weights = write_model(work, folder), os.path.join(folder, "net.caffemodel")
+    deployed(importlib.import_module("minicaffe.caffe"), model).save(weights)
+    command = ["export", "--model", model, "--weights", weights, os.path.join(folder, "net.onnx")]
+    subprocess.run([sys.executable, "-m", "minicaffe", *command], check=True)
+
+
+def onnxruntime_step(onnxruntime, folder):
+    """It has its default settings, under which it optimises the graph and uses every core."""
+    session = onnxruntime.InferenceSession(os.path.join(folder, "net.onnx"))
+    with open(os.path.join(folder, "net.prototxt")) as file:
+        shape = [int(size) for size in re.findall(r"dim: (\d+)", file.readline())]
+    feed = {session.get_inputs()[0].name: rng.rand(*shape).astype(np.float32)}
+    return lambda: session.run(None, feed)
 
 
 def first_net_step(package):
@@ -88,6 +113,8 @@ def prepare(system, work, folder):
     module = importlib.import_module({"pytorch": "torch", "caffe2": "torch"}.get(system, system))
     if system == "pytorch":
         return module.__version__, torch_step(module, work)
+    if system == "onnxruntime":
+        return module.__version__, onnxruntime_step(module, folder)
     if work == "first_net":
         return module.__version__, first_net_step("caffe2.python" if system == "caffe2" else system)
     caffe = importlib.import_module("caffe" if system == "caffe" else "minicaffe.caffe")
@@ -100,10 +127,11 @@ def peak_memory():
         return next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
 
 
-def main(system, work):
+def main(system, work, folder):
     warnings.simplefilter("ignore")
-    with tempfile.TemporaryDirectory() as folder:
-        version, step = prepare(system, work, folder)
+    if system == "export":
+        return export(work, folder)
+    version, step = prepare(system, work, folder)
     for _ in range(3):
         step()
     print("ready", version, flush=True)
