@@ -17,8 +17,8 @@ from minicaffe.fast.views import Scratch, copy_rows, framed, strided
 from minicaffe.im2col import Window
 from minicaffe.typemeta import Array
 
-# About how many columns each gemm should have.
-COLUMNS = 256
+# The most columns that each gemm should have. Batches that give under half of it gain nothing.
+COLUMNS = 512
 # With fewer rows in L than this, im2col has little to copy and is the faster.
 LEAST_DEPTH = 48
 # The most elements that one thread may unroll at a time.
@@ -30,8 +30,8 @@ def suits(window: Window, w: tuple[int, ...], y: tuple[int, ...], group: int) ->
     (filters, channels, kh, kw), (images, _, height, width) = w, y
     fits = group == 1 and window.stride == window.dilation == (1, 1) and min(window.pads) >= 0
     one_image = max(channels * kw, filters) * (height + kh) * (width + kw)
-    gains = kh > 1 and channels * kw >= LEAST_DEPTH and images * width >= COLUMNS and images > 1
-    return fits and gains and one_image * max(COLUMNS // (4 * width), 1) <= LIMIT
+    gains = kh > 1 and channels * kw >= LEAST_DEPTH and 2 * images * width >= COLUMNS and images > 1
+    return fits and gains and one_image * max(COLUMNS // (8 * width), 1) <= LIMIT
 
 
 class Rows:

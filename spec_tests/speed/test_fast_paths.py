@@ -34,7 +34,7 @@ def small_limits(monkeypatch):
     """Let small tensors be cut into blocks and shared among threads, as large ones are."""
     monkeypatch.setattr(threads, "LEAST_SHARE", 1)
     monkeypatch.setattr(columns, "LEAST_COLUMNS", 2)
-    monkeypatch.setattr(rows, "COLUMNS", 8)
+    monkeypatch.setattr(rows, "COLUMNS", 12)
     monkeypatch.setattr(rows, "LEAST_DEPTH", 1)
     monkeypatch.setattr(pooling, "BLOCK", 200)
     return monkeypatch
