@@ -48,6 +48,11 @@ def blas_threads():
     return {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"}
 
 
+def one_count_for_all_threads():
+    """True of the OpenBLAS in numpy's wheels, and not of the MKL that Anaconda's numpy has."""
+    return all(map(blas._is_shared, blas._libraries()))
+
+
 def large_net(net_type="simple"):
     """Return a function that runs a net with work for several threads, and gives its gradients."""
     rng, workspace, net = np.random.default_rng(5), Workspace(), core.Net("large")
@@ -85,7 +90,7 @@ def test_a_new_count_holds_for_a_net_that_exists(helpers_asked, net_type):
     minicaffe.set_num_threads(3)
     run, before = large_net(net_type), blas_threads()
     assert_identical(run(), run())
-    assert max(helpers_asked) == 2
+    assert max(helpers_asked) == 2 or (net_type == "dag" and not one_count_for_all_threads())
     assert blas_threads() == before <= {3}
     minicaffe.set_num_threads(1)
     helpers_asked.clear()
@@ -96,7 +101,8 @@ def test_a_new_count_holds_for_a_net_that_exists(helpers_asked, net_type):
 
 def test_the_users_own_limit_holds_and_is_given_back(helpers_asked):
     minicaffe.set_num_threads(3)
-    run, before = large_net("dag"), blas_threads()
+    large_net("dag")()
+    run, before = large_net("dag" if one_count_for_all_threads() else "simple"), blas_threads()
     run()
     helpers_asked.clear()
     with threadpoolctl.threadpool_limits(1):
@@ -110,7 +116,8 @@ def test_any_thread_may_set_the_count():
     minicaffe.set_num_threads(3)
     with ThreadPoolExecutor(1) as other:
         other.submit(minicaffe.set_num_threads, 2).result()
-        assert blas_threads() <= {2}
+        assert blas.num_threads() == 2
+        assert blas_threads() <= {2} or not one_count_for_all_threads()
         minicaffe.set_num_threads(1)
         assert other.submit(blas.num_threads).result() == 1
 
