@@ -6,11 +6,11 @@ they are the image itself. Groups are one more axis for `matmul` to stack over, 
 convolution's hundreds of tiny products take a few calls.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from minicaffe.fast.linear import matmul
 from minicaffe.fast.threads import blocks, for_each, split
 from minicaffe.fast.views import Scratch, copy_rows, framed, strided, unbuffered
 from minicaffe.im2col import Piece, Window, pieces
@@ -66,16 +66,17 @@ class Columns:
     def convolve(self, x: Array, w: Array, bias: Array | None, y: Array) -> None:
         """Y = W·im2col(X) + bias."""
         filters = w.reshape(self.group, self.M, self.K)
-        multiply = matmul if self.share_filters else np.matmul
 
-        def compute(task: Task) -> None:
-            out = self.matrices(y, task)
-            multiply(filters[task.groups], self.patches(x, task), out)
+        def compute(job: tuple[Task, slice]) -> None:
+            task, some = job
+            out = self.matrices(y, task)[:, :, some]
+            np.matmul(filters[task.groups, some], self.patches(x, task), out=out)
             if bias is not None:
                 with unbuffered(out.shape[3]):
-                    out += bias.reshape(self.group, self.M, 1)[task.groups]
+                    out += bias.reshape(self.group, self.M, 1)[task.groups, some]
 
-        for_each(compute, self.tasks, self.threads)
+        shares = split(self.M, self.threads if self.share_filters else 1)
+        for_each(compute, list(product(self.tasks, shares)), self.threads)
 
     def weight_gradient(self, x: Array, dy: Array, dw: Array) -> None:
         """dWᵀ = im2col(X)·dYᵀ, which gemm does faster than dW. Each thread sums some tasks."""

@@ -32,10 +32,19 @@ for _name in ("Add", "Mul", "BatchNorm", "SpatialBN"):
 
 @FAST_OPERATORS["CPU"].entry("Relu")
 class FastRelu(Relu):
-    """numpy's `maximum` uses vector instructions for two arrays only; `clip` for numbers too."""
+    """numpy's `maximum` uses vector instructions only for two arrays, so it gets a row of zeros."""
+
+    def reshape(self) -> None:
+        x = self.input(0)
+        self.zeros = np.zeros(math.gcd(x.size, 4096), x.dtype)
 
     def run(self) -> None:
-        self.input(0).clip(0, np.inf, out=self.output(0))
+        x, y, length = self.input(0), self.output(0), len(self.zeros)
+        if length < LONG_ROW or x.size < BLOCK:
+            x.clip(0, np.inf, out=y)  # the next quickest
+            return
+        with unbuffered(length):
+            np.maximum(x.reshape(-1, length), self.zeros, out=y.reshape(-1, length))
 
 
 @FAST_OPERATORS["CPU"].entry("Softmax")

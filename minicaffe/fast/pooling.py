@@ -58,7 +58,7 @@ class FastPooling(Pooling):
         """Call `job` on blocks of planes of some arrays. One plane needs `room` elements."""
         count = math.prod(arrays[0].shape[:2])
         planes = [array.reshape(count, *array.shape[2:]) for array in arrays]
-        threads = thread_count(2 * PASS * count * room)
+        threads = thread_count(2 * len(arrays) * PASS * count * room)
         parts = blocks(count, BLOCK // room, threads)
         for_each(lambda part: job(*(each[part] for each in planes)), parts, threads)
 

@@ -24,10 +24,11 @@ from minicaffe._support import blas
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Waking a thread takes about as long as this many multiply-adds, so less is not worth sharing.
-LEAST_SHARE = 3_000_000
+# Waking a thread, and moving its results between the caches of two cores, takes about as long as
+# this many multiply-adds. So less is not worth sharing.
+LEAST_SHARE = 12_000_000
 # A pass over an element takes about as long as this many multiply-adds in a gemm.
-PASS = 10
+PASS = 15
 
 
 def thread_count(work: int) -> int:

@@ -68,7 +68,7 @@ def framed(images: Array, corner: Sequence[int], fill: float, frame: Array) -> A
 
 @contextmanager
 def unbuffered(row_length: int) -> Iterator[None]:
-    """Speed up arithmetic between rows of that length and one number for each row.
+    """Speed up arithmetic that broadcasts over rows of that length.
 
     numpy copies such rows end to end into a buffer, if several fit. For long rows that takes more
     time than the arithmetic, so the buffer is made too small.

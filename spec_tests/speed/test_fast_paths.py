@@ -133,6 +133,7 @@ def test_pooling(small_limits, kind, data, seed, count, convention):
         ("AveragePool", [(2, 3, 140, 31)], {"kernel": 5, "stride": 2, "pad": 1}),
         ("MaxPool", [(2, 3, 30, 41)], {"kernels": [17, 19], "convention": "caffe"}),
         ("Relu", [(7, 11)], {}),
+        ("Relu", [(3, 64, 28, 20)], {}),
         ("Softmax", [(300, 1001)], {}),
     ],
 )
