@@ -137,7 +137,8 @@ def test_pooling(small_limits, kind, data, seed, count, convention):
         ("Softmax", [(300, 1001)], {}),
     ],
 )
-def test_at_real_sizes_in_float32(rng, kind, shapes, arguments):
+def test_at_real_sizes_in_float32(rng, monkeypatch, kind, shapes, arguments):
+    monkeypatch.setattr(threads, "LEAST_SHARE", 1_000_000)
     minicaffe.set_num_threads(2)
     op = core.CreateOperator(kind, ["x", "w", "b"][: len(shapes)], "y", **arguments)
     assert_same(op, [rng.standard_normal(shape).astype(np.float32) for shape in shapes])
