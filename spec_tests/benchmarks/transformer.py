@@ -169,6 +169,8 @@ def main():
     for work in args.work or WORK:
         clock = "process_time" if args.cpu_time else "perf_counter"
         compare(work, pythons, args.rounds, folder, clock)
+    threads = os.environ.get("OMP_NUM_THREADS", len(os.sched_getaffinity(0)))
+    print(f"\nThreads for each system: {threads}. OMP_NUM_THREADS sets them for both.")
 
 
 if __name__ == "__main__":

@@ -93,7 +93,7 @@ def test_a_transformer_has_the_right_loss_and_gradients(fw):
         feed(fw, PARAMETERS)
         net = gpt.loss_net(fw, TINY, batch=3)
         gradient_of = net.AddGradientOperators(["loss"])
-        gpt.feed_windows(fw, windows)
+        gpt.feed_windows(fw, TINY, windows)
         fw.RunNetOnce(net)
         expect_close(fw.FetchBlob("loss"), loss_of(PARAMETERS, TINY, windows), "the loss")
         for name, value in PARAMETERS.items():

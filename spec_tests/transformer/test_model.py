@@ -37,7 +37,7 @@ def fw():
 def test_real_caffe2_runs_our_net_and_its_backward_pass(fw, rng, tmp_path):
     net = gpt.loss_net(fw, SIZES, batch=3)
     gradient_of = net.AddGradientOperators(["loss"])
-    gpt.feed_windows(fw, rng.integers(SIZES.vocabulary, size=(3, SIZES.context + 1)))
+    gpt.feed_windows(fw, SIZES, rng.integers(SIZES.vocabulary, size=(3, SIZES.context + 1)))
     np.savez(tmp_path / "inputs.npz", **{name: fw.FetchBlob(name) for name in fw.Blobs()})
     (tmp_path / "net.pb").write_bytes(net.Proto().SerializeToString())
     names = ["scores", "loss", *(str(gradient_of[name]) for name in PARAMETERS)]
@@ -50,7 +50,7 @@ def test_real_caffe2_runs_our_net_and_its_backward_pass(fw, rng, tmp_path):
 
 def learn_to_count(fw):
     """Return the losses on 0, 1, ..., 10, 0, 1, ..., and how the model then goes on from 3, 4."""
-    losses = list(gpt.train(fw, SIZES, np.arange(200) % 11, steps=60, batch=4, rate=0.03))
+    losses = list(gpt.train(fw, SIZES, np.arange(200) % 11, steps=40, batch=4, rate=0.03))
     return losses, list(itertools.islice(gpt.write(fw, SIZES, [3, 4], temperature=0), 12))
 
 
@@ -59,6 +59,18 @@ def test_it_learns_to_count(fw):
     losses, written = learn_to_count(fw)
     assert losses[0] > 2 and losses[-1] < 0.3
     assert written == [n % 11 for n in range(5, 17)]
+
+
+@pytest.mark.spec("LM-2")
+def test_writing_between_steps_does_not_change_the_training(fw):
+    def training():
+        return gpt.train(fw, SIZES, np.arange(200) % 11, steps=4, batch=3)
+
+    undisturbed, losses = list(training()), []
+    for loss in training():
+        losses.append(loss)
+        next(gpt.write(fw, SIZES, [3, 4]))
+    assert losses == undisturbed
 
 
 @pytest.mark.spec("LM-1")

@@ -44,9 +44,11 @@ def transformer(net: Net, sizes: Sizes, batch: int = 1, cache: Sequence[str] = (
         net.Reshape(x, [x, f"{x}_shape"], shape=[batch, -1, sizes.heads, head_width])
         return net.Transpose(x, name, axes=[0, 2, 1, 3])
 
+    # x has a row for each token of each text in the batch.
     x = net.Gather(["token_table", "tokens"], "embedded", dense_gradient=1)
     x = net.Sum([x, net.Gather(["position_table", "positions"], "placed", dense_gradient=1)], x)
     for b in (f"block{number}/" for number in range(sizes.blocks)):
+        # Attention. "match" and "attention" have a row for each query and a column for each key.
         h = norm(x, b + "norm1")
         q, k, v = (heads(linear(h, b + name), b + name[0]) for name in ("query", "key", "value"))
         if cache:  # the keys and values of earlier tokens go in front of the new ones
@@ -59,6 +61,7 @@ def transformer(net: Net, sizes: Sizes, batch: int = 1, cache: Sequence[str] = (
         h, _ = net.Reshape(h, [h, f"{h}_shape"], shape=[-1, sizes.width])
         x = net.Sum([linear(h, b + "out"), x], b + "out")
 
+        # Two FCs, up to four times the width and back down.
         h = net.Gelu(linear(norm(x, b + "norm2"), b + "up"), b + "gelu", fast_gelu=1)
         x = net.Sum([linear(h, b + "down"), x], b + "down")
     if cache:  # a writer needs only the scores for what follows the last token
@@ -69,7 +72,7 @@ def transformer(net: Net, sizes: Sizes, batch: int = 1, cache: Sequence[str] = (
 def mask(sizes: Sizes, batch: int, length: int, earlier: int = 0) -> Array:
     """Return 0 where a token may look, and a huge negative number at each token after it."""
     one = np.triu(np.full((length, earlier + length), -1e9, np.float32), earlier + 1)
-    return np.tile(one, (batch, sizes.heads, 1, 1))
+    return np.broadcast_to(one, (batch, sizes.heads, *one.shape)).copy()
 
 
 def parameter_shapes(sizes: Sizes) -> dict[str, tuple[int, ...]]:
@@ -107,15 +110,15 @@ def loss_net(fw: Framework, sizes: Sizes, batch: int) -> Net:
     net = fw.Net(f"transformer{next(_net_numbers)}")
     transformer(net, sizes, batch)
     net.SoftmaxWithLoss(["scores", "labels"], ["probabilities", "loss"])
-    fw.FeedBlob("positions", np.tile(np.arange(sizes.context, dtype=np.int32), batch))
-    fw.FeedBlob("mask", mask(sizes, batch, sizes.context))
-    feed_windows(fw, np.zeros((batch, sizes.context + 1), np.int32))
+    feed_windows(fw, sizes, np.zeros((batch, sizes.context + 1), np.int32))
     return net
 
 
-def feed_windows(fw: Framework, windows: Array) -> None:
+def feed_windows(fw: Framework, sizes: Sizes, windows: Array) -> None:
     """Feed rows of context + 1 tokens. The label of each token is the one that follows it."""
     fw.FeedBlob("tokens", windows[:, :-1].astype(np.int32).ravel())
+    fw.FeedBlob("positions", np.tile(np.arange(sizes.context, dtype=np.int32), len(windows)))
+    fw.FeedBlob("mask", mask(sizes, len(windows), sizes.context))
     fw.FeedBlob("labels", windows[:, 1:].astype(np.int32).ravel())
 
 
@@ -145,7 +148,7 @@ def train(
         share = min((step + 1) / (0.05 * steps), 1, 3 * (1 - step / steps))
         fw.FeedBlob("rate", np.array([-rate * share], np.float32))
         fw.FeedBlob("steps", np.array([step], np.int64))
-        feed_windows(fw, windows[random.integers(len(windows), size=batch)])
+        feed_windows(fw, sizes, windows[random.integers(len(windows), size=batch)])
         if step == 0:
             fw.CreateNet(net)
         fw.RunNet(net.Proto().name)
@@ -157,7 +160,7 @@ def evaluate(fw: Framework, sizes: Sizes, tokens: Array) -> float:
     net, losses = loss_net(fw, sizes, batch=1), []
     fw.CreateNet(net)
     for window in windows_of(tokens, sizes)[:: sizes.context]:
-        feed_windows(fw, window[None])
+        feed_windows(fw, sizes, window[None])
         fw.RunNet(net.Proto().name)
         losses.append(fw.FetchBlob("loss").item())
     return float(np.mean(losses))
@@ -194,7 +197,7 @@ class Reader:
             self.fw.FeedBlob(f"block{number}/{name}_even", empty)
             self.fw.FeedBlob(f"block{number}/{name}_odd", empty)
 
-    def read(self, tokens: Sequence[int]) -> Array:
+    def read(self, tokens: list[int] | Array) -> Array:
         """Read some more tokens, and return the score of each token that might come next."""
         room = self.sizes.context - self.length
         if not 0 < len(tokens) <= room:
@@ -208,7 +211,7 @@ class Reader:
         scores: Array = self.fw.FetchBlob("scores")
         return scores.ravel()
 
-    def _feed(self, tokens: Sequence[int]) -> None:
+    def _feed(self, tokens: list[int] | Array) -> None:
         self.fw.FeedBlob("tokens", np.array(tokens, np.int32))
         self.fw.FeedBlob("positions", self.length + np.arange(len(tokens), dtype=np.int32))
         self.fw.FeedBlob("mask", mask(self.sizes, 1, len(tokens), self.length))
@@ -224,7 +227,7 @@ def choose(scores: Array, temperature: float, random: np.random.Generator) -> in
 
 
 def write(
-    fw: Framework, sizes: Sizes, prompt: Sequence[int], temperature: float = 0.7, seed: int = 0
+    fw: Framework, sizes: Sizes, prompt: list[int] | Array, temperature: float = 0.7, seed: int = 0
 ) -> Iterator[int]:
     """Yield the tokens that the model writes after a prompt, for as long as they are asked for."""
     reader, random = Reader(fw, sizes), np.random.default_rng(seed)

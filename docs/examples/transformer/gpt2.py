@@ -72,6 +72,8 @@ def load(fw: gpt.Framework, folder: Path) -> gpt.Sizes:
         if config.get(key, ours) != ours:
             raise ValueError(f"This model's {key} is {config[key]!r}, and GPT-2's is {ours!r}.")
     keys = ("vocab_size", "n_positions", "n_embd", "n_head", "n_layer")
+    if missing := [key for key in keys if key not in config]:
+        raise ValueError(f"config.json does not give {missing[0]}.")
     sizes = gpt.Sizes(*(config[key] for key in keys))
 
     def read(name: str) -> gpt.Array:
@@ -120,11 +122,10 @@ def main() -> None:
     try:
         fw = frameworks.learners(args.mycaffe) if args.mycaffe else frameworks.ours()
         folder = find(args.model)
-        sizes = load(fw, folder)
+        sizes, tokenizer = load(fw, folder), load_tokenizer(folder)
     except (OSError, ValueError, library("safetensors").SafetensorError) as error:
         sys.exit(f"Cannot load the model. {error}")
 
-    tokenizer = load_tokenizer(folder)
     prompt, end = tokenizer.encode(args.prompt).ids, tokenizer.token_to_id("<|endoftext|>")
     if len(prompt) > sizes.context:
         print(f"Only the prompt's last {sizes.context} tokens are read.", file=sys.stderr)

@@ -15,7 +15,7 @@ sizes, losses = gpt.Sizes(vocabulary=len(opticks.ALPHABET)), []
 
 
 def sample(length: int) -> str:
-    tokens = gpt.write(mycaffe, sizes, opticks.encode(PROMPT).tolist())
+    tokens = gpt.write(mycaffe, sizes, opticks.encode(PROMPT))
     return PROMPT + opticks.decode(itertools.islice(tokens, length))
 
 
