@@ -31,6 +31,8 @@ def programs(page):
         shown = rf'id="{step["id"]}-ran"><div class="output.*?<samp>(.*?)</samp>'
         output = re.search(shown, markup, re.DOTALL)
         step["output"] = as_text(output[1]) if output else ""
+        note = markup[: markup.index(attributes)].rpartition("<p")[2]
+        step["timed"] = "your numbers will differ" in note
         found.setdefault(step["program"], []).append(step)
     return list(found.values())
 
@@ -82,11 +84,16 @@ def run_copied(steps, folder, absent):
     return result.stdout.replace(f"{folder}{os.sep}", "").split(f"{NEXT_BLOCK}\n")
 
 
-def lines_missing(shown, printed):
+def lines_missing(shown, printed, timed=False):
     """The shown lines that were not printed, times aside.
 
     A terminal puts a traceback before an error, and a file's name before a warning.
     """
+    if timed:  # a table of times, which may be in their order
+        shown, printed = (
+            {*re.sub(r"[\d.% ]+", "", text).splitlines()} for text in (shown, printed)
+        )
+        return sorted(shown - printed)
     remaining = iter(TIMES.sub("", printed).splitlines())
     wanted = [line.strip() for line in TIMES.sub("", shown).splitlines()]
     return [line for line in wanted if not any(one.rstrip().endswith(line) for one in remaining)]

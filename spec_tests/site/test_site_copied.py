@@ -49,7 +49,7 @@ def test_every_program_gives_what_its_page_shows(site, tmp_path):
         return [
             f"{name}: {step['id']} shows {missing[0]!r}, and gives:\n{text}"
             for step, text in pairs
-            if (missing := lines_missing(step["output"], text))
+            if (missing := lines_missing(step["output"], text, step["timed"]))
         ]
 
     with ThreadPoolExecutor(2) as threads:

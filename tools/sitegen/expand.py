@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
-from sitegen import listings, requirements, symbols
+from sitegen import listings, needs, requirements, symbols
 from sitegen.course import places
 from sitegen.markup import fenced, figure, folded, shown_step
 from sitegen.paths import PageError, link, read
@@ -21,8 +21,19 @@ PIECE = re.compile(
     r"|\[\[(?P<link>[A-Z]+-\d+[a-z]?|\w+/[\w/.]+(?: [\w.]+)?)(?:\|(?P<text>[^\]\n]+))?\]\]",
     re.MULTILINE | re.DOTALL,
 )
-SWITCHES = {"continue", "fails", "fragment", "hidden", "outline", "picture", "quiet", "run"}
+SWITCHES = {
+    "continue",
+    "fails",
+    "fragment",
+    "hidden",
+    "outline",
+    "picture",
+    "quiet",
+    "run",
+    "timed",
+}
 SETTINGS = {"file", "from", "needs", "title", "to"}
+TIMED = "It measures times, so your numbers will differ."
 
 
 class Words:
@@ -140,13 +151,14 @@ class Expansion:
         )
         program = self._program_for(words)
         new_needs = sorted(set(filter(None, words["needs"].split(","))))
+        notes = [*map(needs.advice, new_needs), *[TIMED] * bool(words["timed"])]
         program.steps.append(step)
         program.needs.update(new_needs)
         result = program.placeholder()
         if words["picture"]:
             return figure(result, " ".join(caption))
         language = "sh" if words["run"] else language
-        shown = shown_step(program, language, words["title"], new_needs) if is_shown else ""
+        shown = shown_step(program, language, words["title"], notes) if is_shown else ""
         if is_shown and words["hidden"]:
             shown = folded(f"The file {step.name}", shown)
         if words["quiet"]:  # the step must still be waited for, in case it fails

@@ -20,14 +20,14 @@ def folded(title: str, markdown: str, style: str = "example") -> str:
     return f'??? {style} "{title}"\n\n{textwrap.indent(markdown, "    ")}\n\n'
 
 
-def shown_step(program: Program, language: str, title: str, new_needs: Iterable[str]) -> str:
+def shown_step(program: Program, language: str, title: str, advice: Iterable[str]) -> str:
     """Show a program's latest step, under a note of all that a reader must do before running it.
 
     The attributes are for docs/assets/running/programs.js, and for the test that copies the page.
     """
     step, name = program.steps[-1], program.step_name()
     first = next(index for index, earlier in enumerate(program.steps) if earlier.shown)
-    notes = [needs.advice(need) for need in new_needs]
+    notes = list(advice)
     if step.kind != "file" and first < len(program.steps) - 1:
         start = program.step_name(first)
         notes.insert(0, f"This continues the blocks above, from [this one](#{start}).")
