@@ -9,6 +9,7 @@ from minicaffe.op import FAST_OPERATORS, OPERATORS, Operator
 from minicaffe.operators.activation import Relu
 from minicaffe.operators.elementwise import BLOCK
 from minicaffe.operators.softmax import Softmax
+from minicaffe.operators.update import Adam
 
 
 class ByChannel(Operator):
@@ -63,3 +64,21 @@ class FastSoftmax(Softmax):
                 np.subtract(x, x.max(axis=1, keepdims=True), out=y)
                 total = np.einsum("oci->oi", np.exp(y, out=y))
             y /= total[:, np.newaxis]
+
+
+@FAST_OPERATORS["CPU"].entry("Adam")
+class FastAdam(Adam):
+    """For a small parameter, the checks in each math function take longer than its arithmetic."""
+
+    def run(self) -> None:
+        param, mean, squares, gradient, rate, count = map(np.asarray, self.inputs())
+        if param.size > BLOCK:  # the temporaries below would not stay in the cache
+            super().run()
+            return
+        beta1, beta2, epsilon = map(self.args.get_float, ("beta1", "beta2", "epsilon"))
+        new_param, new_mean, new_squares = map(np.asarray, self.outputs())
+        np.add(mean * beta1, gradient * (1 - beta1), out=new_mean)
+        np.add(squares * beta2, gradient * gradient * (1 - beta2), out=new_squares)
+        t = count.item() + 1
+        factor = rate.item() * math.sqrt(1 - beta2**t) / (1 - beta1**t)
+        np.add(param, new_mean / (np.sqrt(new_squares) + epsilon) * factor, out=new_param)

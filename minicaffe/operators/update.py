@@ -131,6 +131,7 @@ class Adam(Adaptive):
     makes up for that, where t = iter + 1.
     """
 
+    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
     def run(self) -> None:
         gradient, rate, t = self.input(3), self.input(4), np.asarray(self.input(5)).item() + 1
         beta1, beta2 = self.args.get_float("beta1"), self.args.get_float("beta2")

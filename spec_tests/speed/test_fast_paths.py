@@ -166,6 +166,25 @@ def test_normalising_large_images_leaves_numpys_buffer_as_it_was(rng, kind, coun
 
 
 @pytest.mark.spec("SPEED-1")
+@pytest.mark.parametrize("shape", [(), (0, 3), (7, 11), (300, 200)])
+@pytest.mark.parametrize("outputs", ["pms", "PMS"], ids=["in place", "apart"])
+def test_adam(rng, shape, outputs):
+    values = {name: np.asarray(rng.random(shape), np.float32) for name in "pmsg"}
+    values.update(r=np.float32([-0.3]), i=np.int64([4]))
+    op = core.CreateOperator("Adam", list(values), list(outputs), beta1=0.7, beta2=0.8, epsilon=0.1)
+
+    def results(fast):
+        minicaffe.use_fast_paths(fast)
+        workspace = Workspace()
+        for name, value in values.items():
+            workspace.FeedBlob(name, value)
+        workspace.RunOperatorOnce(op)
+        return [workspace.FetchBlob(name) for name in outputs]
+
+    np.testing.assert_allclose(results(True), results(False), atol=1e-6)
+
+
+@pytest.mark.spec("SPEED-1")
 def test_one_infinite_gradient_reaches_only_its_own_window(rng):
     minicaffe.use_fast_paths(True)
     workspace, dy = Workspace(), np.ones((1, 1, 3, 4))
