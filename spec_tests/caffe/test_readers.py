@@ -61,7 +61,9 @@ def fill(database, pick, commits):
 @pytest.mark.spec("FILE-7")
 @pytest.mark.parametrize("seed", range(6))
 def test_an_lmdb_with_deletions_is_read_while_it_is_open(seed):
-    newer = {"lib_version": 1} if seed % 2 and int(lmdb.__version__.split(".")[0]) >= 3 else {}
+    # The `lmdb` package has LMDB 1.0 from its version 3 on, and that cannot write under Wine.
+    has_newer = int(lmdb.__version__.split(".")[0]) >= 3 and os.name == "posix"
+    newer = {"lib_version": 1} if seed % 2 and has_newer else {}
     with lmdb.open("db", map_size=2**26, sync=False, **newer) as database:
         expected = fill(database, random.Random(seed), 1 + seed)
         assert list(read_lmdb("db", 50000)) == expected
