@@ -98,7 +98,7 @@ class _Builder:
         output_grads = [self.take_gradient(value) for value in self.writes[index]]
         if not any(output_grads):  # no loss depends on this operator
             is_read = any(value in self.first_reader for value in self.writes[index])
-            check_stop_is_used(self.ops[index], is_read)
+            check_stop_is_used(self.ops[index], is_read)  # an unread StopGradient is a mistake
             return
         gradient_ops, input_grads = self.ask_maker(index, output_grads)
         self.backward += gradient_ops
@@ -107,7 +107,7 @@ class _Builder:
                 self.add_part(value, part.dense)
 
     def add_up(self, index: int) -> None:
-        """Sum the parts of each input that no earlier operator reads, and so gets no more."""
+        """If this operator is an input's first reader, all that input's parts exist: add them."""
         for value in dict.fromkeys(self.reads[index]):
             parts = self.parts[value]
             if self.first_reader[value] == index and len(parts) > 1:
@@ -117,14 +117,15 @@ class _Builder:
                 self.add_part(value, total)
 
     def add_part(self, value: _Value, part: str) -> None:
-        """Note a blob that holds a part of a value's gradient. The last one noted is the whole."""
+        """Note a blob that holds part of a value's gradient. `add_up` replaces several by a sum."""
         self.parts[value].append(part)
         self.gradients[value.name] = part
 
     def take_gradient(self, value: _Value) -> str:
         """Name the gradient of a value whose writer the walk has reached: "" if it has none."""
         # The walk has passed all of its readers, so its parts have been added up into one.
-        [gradient] = self.parts.pop(value, None) or [""]
+        parts = self.parts.pop(value, [])
+        gradient = parts[0] if parts else ""
         self.names.recycle(value.name, gradient)
         return gradient
 
@@ -135,17 +136,18 @@ class _Builder:
         check_none_ignored(op, ignored)
         self.check_nothing_lost(index, step.ops)
         for name in set(op.input).intersection(op.output):
-            self.gradients.pop(name, None)  # in place: from here on, the name is an earlier version
+            self.gradients.pop(name, None)  # it overwrote this input, so forget the output's entry
         for part in step.g_input:
             if not any(part.dense in gradient_op.output for gradient_op in step.ops):
                 self.names.protect(part.dense)  # passed on as it is, perhaps to several inputs
         return step
 
     def check_nothing_lost(self, index: int, gradient_ops: list[OperatorDef]) -> None:
-        """Refuse a step that needs an overwritten value: it will see only each blob's last one."""
+        """Refuse a step that needs an overwritten value. It will see only final values."""
         seen = {value.name: value for value in self.reads[index] + self.writes[index]}
         for name in (name for gradient_op in gradient_ops for name in gradient_op.input):
             if name in seen and seen[name] != self.latest(name):
+                # Counting from 0, a blob's writer number v is the one that overwrites version v.
                 overwriter = self.ops[self.writers[name][seen[name].version]]
                 raise GradientError(
                     f"The gradient of {describe(self.ops[index])} needs {quote(name)}, but "
@@ -281,7 +283,7 @@ def _no_gradient(op: ForwardOp) -> list[OperatorDef]:
 class GradientWrapper:
     """The name of a gradient's blob, or "" where there is no gradient."""
 
-    dense: str = ""
+    dense: str = ""  # Caffe2's name for it, since it has sparse gradients too
 
     def IsEmpty(self) -> bool:
         """Say whether there is no gradient."""
@@ -289,7 +291,7 @@ class GradientWrapper:
 
 
 class GradientOpsMeta(NamedTuple):
-    """The operators of one backward step, and the gradient that they give each input."""
+    """The operators of one backward step, and `g_input`: the gradient of each input."""
 
     ops: list[OperatorDef]
     g_input: list[GradientWrapper]

@@ -52,6 +52,7 @@ class OperatorBase(ABC, Generic[ArrayT]):
         self.input_blobs = [store.GetBlob(name) for name in definition.input]
         self.output_blobs = [store.CreateBlob(name) for name in definition.output]
         self._place = place
+        # Inputs whose values are a shape, as Reshape's second is. New values there need a reshape.
         self._dims_inputs = dims_inputs(self.schema, self.input_blobs)
         self._output_contexts = output_contexts(self.schema, len(self.output_blobs), context)
         self._checked_inputs: list[object] | None = None  # their layouts at the last reshape
@@ -70,7 +71,7 @@ class OperatorBase(ABC, Generic[ArrayT]):
         """Called once, at creation. Override it to check or convert arguments."""
 
     def reshape(self) -> None:
-        """Called before `run` when the inputs' shapes are new. Override it to plan the work."""
+        """Called before `run` when the inputs' shapes are new. Work out here what they decide."""
 
     @abstractmethod
     def run(self) -> None:
@@ -90,16 +91,18 @@ class OperatorBase(ABC, Generic[ArrayT]):
     ) -> ArrayT:
         """Return an output's array, to be filled in.
 
-        The schema's shape function has said what it is like. Without one, give `dims` and `kind`.
+        The schema's shape function has said what it is like. Without one, give `dims` and `kind`,
+        which is the type of an element.
         """
         if dims is None or kind is None:
             if self._outputs is None:
                 raise OperatorError("With no shape function, output() needs dims and a type.")
             info, held = self._outputs[index], self.output_blobs[index].value
-            wanted = (info.dims, info.meta, self._output_contexts[index].device)
-            if dims is kind is None and isinstance(held, Tensor) and held.layout == wanted:
+            dims = info.dims if dims is None else dims
+            kind = info.meta if kind is None else kind
+            wanted = (dims, kind, self._output_contexts[index].device)
+            if isinstance(held, Tensor) and held.layout == wanted:
                 return cast(ArrayT, held.data())  # as it is on every run but the first
-            dims, kind = info.dims if dims is None else dims, info.meta if kind is None else kind
         tensor = self.output_blobs[index].tensor_on(self._output_contexts[index])
         if tensor.dims() != dims:
             tensor.Resize(dims)
@@ -133,15 +136,15 @@ class OperatorBase(ABC, Generic[ArrayT]):
 
         A tensor's layout is its dims, type and device. It is None if there is no written tensor.
         """
-        inputs: list[object] = [getattr(blob.value, "layout", None) for blob in self.input_blobs]
-        for blob in self._dims_inputs:  # such as Reshape's new shape, where the values matter too
-            inputs.append(blob.fetch().tolist())
-        if inputs != self._checked_inputs or None in inputs:
+        layouts: list[object] = [getattr(blob.value, "layout", None) for blob in self.input_blobs]
+        for blob in self._dims_inputs:
+            layouts.append(blob.fetch().tolist())
+        if layouts != self._checked_inputs or None in layouts:
             self._checked_inputs = None  # so that if a check fails, the next run checks again
             described = describe_inputs(self.schema, self.input_blobs, self.context.device)
             self._outputs = self.schema.infer(self.args, described)
             self.reshape()
-            self._checked_inputs = inputs
+            self._checked_inputs = layouts
 
 
 class Operator(OperatorBase[Array]):
@@ -233,7 +236,7 @@ def create_operator(
         if net is not None:
             option.MergeFrom(net.device_option)
         option.MergeFrom(definition.device_option)
-        # One seed for a whole net must not give every fill in it the same numbers.
+        # One seed for a whole net must not give all of its operators the same random numbers.
         generator_index = 0 if definition.device_option.HasField("random_seed") else index
         context = create_context(option, generator_index)
         cls = OPERATORS[context.device_type].Get(definition.type)
