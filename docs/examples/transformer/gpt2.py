@@ -67,7 +67,10 @@ def find(model: str) -> Path:
 
 def load(fw: gpt.Framework, folder: Path) -> gpt.Sizes:
     """Feed a published model's parameters under our names, and return its sizes."""
-    config = json.loads((folder / "config.json").read_bytes())
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+    except ValueError as error:
+        raise ValueError(f"config.json is damaged: {error}") from error
     for key, ours in SETTINGS.items():
         if config.get(key, ours) != ours:
             raise ValueError(f"This model's {key} is {config[key]!r}, and GPT-2's is {ours!r}.")
@@ -101,7 +104,10 @@ def load_tokenizer(folder: Path) -> Any:
     tokenizers = library("tokenizers")
     if tokenizers.__version__.startswith("0."):
         sys.exit(f"tokenizers {tokenizers.__version__} is too old. {INSTALL}")
-    return tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
+    try:
+        return tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
+    except ValueError as error:
+        raise ValueError(f"tokenizer.json is damaged: {error}") from error
 
 
 def main() -> None:
