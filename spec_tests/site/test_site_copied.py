@@ -117,6 +117,8 @@ def test_a_shell_command_names_only_what_exists(words):
             extras = ",".join(re.findall(r"\[(.*?)\]", " ".join(rest)))
             assert set(filter(None, extras.split(","))) <= set(needs.extras())
         case ["pytest", *rest] if not any("--zoo" in word or word == "cuda" for word in rest):
+            if "-k" in rest:  # which names a test that the reader has just written
+                del rest[rest.index("-k") : rest.index("-k") + 2]
             command = [*python, "-m", "pytest", "--collect-only", "-q", *rest]
             result = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
             assert result.returncode == 0, result.stdout + result.stderr  # 5 if none is selected
@@ -126,7 +128,8 @@ def test_a_shell_command_names_only_what_exists(words):
             check_flags([*python, "-m", module, *([] if command[0] == "-" else [command])], rest)
         case ["python", "-m", module, *rest] | ["pytest" | "mypy" as module, *rest]:
             assert importlib.util.find_spec(module)
-            check_flags([*python, "-m", module], rest)
+            if any(word.startswith("--") for word in rest):
+                check_flags([*python, "-m", module], rest)
         case ["python", script, *rest] if script.startswith("tools/"):
             check_flags([*python, script], rest)
         case _:
