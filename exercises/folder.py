@@ -20,6 +20,28 @@ from exercises.catalog import ROOT, Chapter, CourseError, chapters, exercises, f
 from exercises.tasks import BUILD, Task
 
 FORMAT = 1
+_COURSE_README = """\
+# Your course folder
+
+**Start with [build/README.md](build/README.md).**
+
+| Folder | What you do there |
+|---|---|
+| `build/` | Part one. You build a deep-learning framework from an empty file, and train it. |
+| `01-tensor/` and on | Part two. You write minicaffe's own functions. Each has a `README.md`. |
+
+Run these in the Python into which you installed minicaffe:
+
+```sh
+python -m exercises status        # how far you are, and what to read next
+python -m exercises check build   # check part one, up to the first stage that fails
+python -m exercises hint          # a hint for what you are working on
+python -m exercises --help        # all the commands
+```
+
+The files here are yours to edit, apart from `course.json`, in which the commands note your
+progress. A path that begins with `minicaffe/` or `docs/` is in your clone of minicaffe.
+"""
 
 
 @dataclass
@@ -231,6 +253,7 @@ class Folder:
 
     def _contents(self) -> Iterator[tuple[Path, str]]:
         """Yield the place and the text of each file of the course."""
+        yield self.path / "README.md", _COURSE_README
         yield from ((self.build / name, text) for name, text in _blank_build_files().items())
         for chapter in chapters():
             place = self.chapter_path(chapter)
@@ -275,8 +298,9 @@ def _readme(chapter: Chapter) -> str:
 
 
 def _about_the_book(chapter: Chapter) -> str:
-    page = f"docs/book/{chapter.book}"
-    link = f"Read this subject's chapter of the book, [{page}](../../{page}),\n"
+    # A course folder may be anywhere, and may be handed on, so no link could lead to the clone.
+    page = f"`docs/book/{chapter.book}` in your clone of minicaffe"
+    link = f"Read this subject's chapter of the book, {page},\n"
     if chapter.read_book == "before":
         return (
             f"{link}**before** these exercises, because its pictures help. It quotes some of the "

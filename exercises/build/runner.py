@@ -19,6 +19,7 @@ from unittest import mock
 
 from threadpoolctl import threadpool_limits
 
+from exercises.build import advice
 from exercises.build.catalog import SOLVED, Stage, stages
 from exercises.build.culprit import Watched
 from exercises.catalog import CourseError
@@ -83,6 +84,8 @@ def _run_test(test: Callable[..., None], stage: Stage, folder: Path) -> Failure 
     failure = explain(error, [str(folder / stage.file)])
     if isinstance(error, CourseError):  # there is nothing to test yet, so no example is shown
         return Failure(failure.message, note=f"The stage's text is build/{stage.text_file}.")
+    # The tests note what they are trying on any exception that passes through them.
+    example, values = getattr(error, "trying", ("", {}))
     if isinstance(error, importlib.import_module("spec_tests.core.expecting").Mismatch):
         failure = Failure(**error.report)
         if watched.look_for(error.wrong_value, error.blame):
@@ -90,12 +93,16 @@ def _run_test(test: Callable[..., None], stage: Stage, folder: Path) -> Failure 
             no_breakpoints = mock.patch("sys.breakpointhook")
             with contextlib.redirect_stdout(io.StringIO()), no_breakpoints:
                 _attempt(test, stage, folder, watched)
+                watched.find_own_code()
         failure.where = failure.where or watched.where()
-    elif not failure.where:
+    elif failure.where:
+        failure.note = advice.about(error, example)
+        if isinstance(error, RecursionError):  # the usual message is about part two
+            failure.message = "A function calls itself without end."
+    else:
         failure.where = watched.where()
         failure.note = "The test could not use a result. Compare yours with the stage's interface."
-    # The tests note what they are trying on any exception that passes through them.
-    failure.example, failure.values = getattr(error, "trying", ("", {}))
+    failure.example, failure.values = example, values
     if watched.calls:
         failure.test = test.__name__.removeprefix("test_").replace("_", " ")
     return failure

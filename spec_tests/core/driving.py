@@ -2,10 +2,19 @@
 
 import numpy as np
 
-from spec_tests.core.expecting import expect, expect_close, trying
-from spec_tests.core.formulas import evaluate, numbers, slopes
+from spec_tests.core.expecting import expect, expect_close, expect_float32, trying
+from spec_tests.core.formulas import FORMULAS, evaluate, numbers, slopes, step
 
 BUILDER = "Net.AddGradientOperators"
+LOST = (
+    "A value that the backward pass needs is overwritten. Refuse the net, or keep the value. "
+    "Stage 8's rule holds for every type of operator."
+)
+HARMLESS = (
+    "This net must be accepted, since no backward step needs a value that is lost. When an "
+    "operator works in place, as in Relu(h) -> h, the name h does not tell you whether its maker "
+    "asked for the input, which is lost, or for the output, which is still there. See stage 8."
+)
 
 
 def feed(fw, inputs):
@@ -42,6 +51,13 @@ def expect_blobs(fw, expected, note="", blame=""):
         expect_close(fw.FetchBlob(name), value, name, note, blame)
 
 
+def expect_results(fw, expected, note=""):
+    """Check what an operator has computed from float32 inputs."""
+    expect_blobs(fw, expected, note)
+    for name in expected:
+        expect_float32(fw.FetchBlob(name), name)
+
+
 def expect_untouched(fw, inputs, written=()):
     kept = {name: value for name, value in inputs.items() if name not in written}
     expect_blobs(fw, kept, "This blob was only to be read, and it has been changed.")
@@ -53,7 +69,7 @@ def check_operator(fw, one, inputs, note=""):
         feed(fw, inputs)
         fw.RunOperatorOnce(create(fw, one))
         blobs = evaluate([one], inputs)
-        expect_blobs(fw, {name: blobs[name] for name in one.outputs}, note)
+        expect_results(fw, {name: blobs[name] for name in one.outputs}, note)
         expect_untouched(fw, inputs, one.outputs)
 
 
@@ -82,11 +98,16 @@ def check_maker(fw, one, inputs, note="", output=-1):
         outputs = {name: fw.FetchBlob(name) for name in one.outputs}
         for new in ops:
             fw.RunOperatorOnce(new)
-        note = f"{note}\nYour backward step is:\n{describe(ops) or 'empty'}".strip()
+        listed = f"Your backward step is:\n{describe(ops) or 'empty'}"
+        # Forward operators have tests of their own, so a step of those alone is the maker's fault.
+        blame = "GetGradientForOp" * all(new.type in FORMULAS for new in ops)
         for name, gradient in zip(one.inputs, names):
             if gradient is not None:
-                got = fw.FetchBlob(gradient)
-                expect_close(got, slopes(loss, inputs, name), f"the gradient of {name}", note)
+                got, what = fw.FetchBlob(gradient), f"the gradient of {name}"
+                about_numbers = note if np.shape(got) == inputs[name].shape else ""
+                notes = f"{about_numbers}\n{listed}".strip()
+                expect_close(got, slopes(loss, inputs, name), what, notes, blame)
+                expect_float32(got, what)
         expect_untouched(fw, {**inputs, **given, **outputs})
 
 
@@ -100,7 +121,8 @@ def check_builder(fw, steps, inputs, losses=("y",), note="", may_refuse=None):
         blobs = evaluate(steps, values)
         return sum(np.sum(blobs[name]) for name in losses)
 
-    with trying(f"{listing(steps)}\nAddGradientOperators({list(losses)})", inputs):
+    note = LOST if may_refuse else note
+    with trying(f"{listing(steps)}\nAddGradientOperators({list(losses)})", inputs, note):
         fw.ResetWorkspace()
         net = make_net(fw, steps)
         try:
@@ -109,6 +131,9 @@ def check_builder(fw, steps, inputs, losses=("y",), note="", may_refuse=None):
             is_slip = isinstance(error, (LookupError, NameError, AttributeError, TypeError))
             if not is_slip and any(name in str(error) for name in may_refuse or ()):
                 return None
+            names = [*inputs, *(name for one in steps for name in one.outputs)]
+            if not is_slip and not may_refuse and len(set(names)) < len(names):
+                error.advice = HARMLESS
             raise
         expect(hasattr(gradient_of, "items"), "a dict of names", repr(gradient_of), blame=BUILDER)
         added = f"Your builder added:\n{describe(list(net.Proto().op)[len(steps) :])}"
@@ -127,3 +152,9 @@ def check_builder(fw, steps, inputs, losses=("y",), note="", may_refuse=None):
                 kept = f"The backward pass must leave the forward pass's results alone.\n{added}"
                 expect_close(fw.FetchBlob(name), value, name, kept, BUILDER)
         return gradient_of
+
+
+def check_in_place(fw, one, inputs):
+    """Check an operator that overwrites "hidden", whose old value its backward step needs."""
+    steps = [step("Scale", "x", "hidden", scale=2.0), one, step("Scale", "hidden", "y", scale=3.0)]
+    check_builder(fw, steps, inputs, may_refuse=["hidden"])

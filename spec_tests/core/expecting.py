@@ -25,14 +25,15 @@ def show(value):
 
 
 @contextlib.contextmanager
-def trying(example, values=None):
-    """Note the example and its inputs on whatever goes wrong inside."""
+def trying(example, values=None, advice=""):
+    """Note the example and its inputs on whatever goes wrong inside, and advice on an exception."""
     shown = {name: show(value) for name, value in (values or {}).items()}
     try:
         yield
     except BaseException as error:
         if not hasattr(error, "trying"):
             error.trying = (example, shown)
+            error.advice = getattr(error, "advice", advice)
         raise
 
 
@@ -61,14 +62,32 @@ def expect_close(got, expected, what, note="", blame="", tolerance=2e-4):
 def _pattern(got, expected, same_shape):
     """Say how two arrays differ, if there is a simple way to say it."""
     if not same_shape:
-        return f"The shape should be {expected.shape}, and it is {got.shape}."
+        empty = " A slice such as pad:-pad is empty when pad is 0, since 0:-0 means 0:0."
+        shapes = f"The shape should be {expected.shape}, and it is {got.shape}."
+        return shapes if got.size else shapes + empty
     if not np.isfinite(got).all():
         return "nan and inf come from an overflow, a division by zero, or the log of zero."
     if got.size > 1 and expected.any():
         factor = (got * expected).sum() / (expected * expected).sum()
         if np.allclose(got, factor * expected, rtol=1e-3, atol=1e-6):
             return f"Yours is {factor:.4g} times what was expected."
+        is_near = np.linalg.norm(got - factor * expected) < 0.05 * np.linalg.norm(got)
+        if is_near and abs(factor - 1) > 0.2:
+            return f"Yours is about {factor:.2g} times what was expected."
     return ""
+
+
+def expect_float32(got, what):
+    """One float64 array makes all that is computed from it float64. A single number may be."""
+    if np.size(got) > 1 and got.dtype == np.float64:
+        note = (
+            "The numbers are right, but float64 would spread through the model and make training "
+            "several times slower. np.zeros and np.full make float64 unless they are given a "
+            "dtype. np.sqrt of a number gives a float64, which turns any array that it multiplies "
+            "into float64, and so does an array of integers. A Python number, such as math.sqrt "
+            "or .item() gives, does not. The cause may come before the line below."
+        )
+        raise Mismatch(got, expected=f"{what} in float32", got="float64", note=note)
 
 
 def expect_error(function, *args, naming, blame=""):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from spec_tests.core.driving import check_maker, check_operator
+from spec_tests.core.driving import check_in_place, check_maker, check_operator
 from spec_tests.core.formulas import numbers, step
 
 pytestmark = pytest.mark.spec("CORE-11")
@@ -44,4 +44,9 @@ def test_the_gradient_with_several_channels_filters_and_images(fw):
 
 def test_the_gradient_with_stride_and_padding(fw):
     for one, inputs in STRIDED + PADDED:
-        check_maker(fw, one, inputs)
+        check_maker(fw, one, inputs, "Does the maker pass stride and pad on to the backward step?")
+
+
+def test_conv_in_place_never_gives_a_wrong_gradient(fw):
+    one = step("Conv", "hidden w b", "hidden", kernel=3, pad=1)
+    check_in_place(fw, one, numbers(x=(1, 1, 2, 3), w=(1, 1, 3, 3), b=1))

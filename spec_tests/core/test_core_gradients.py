@@ -5,10 +5,12 @@ import pytest
 
 from spec_tests.core.driving import check_maker, create
 from spec_tests.core.expecting import expect_close, expect_equal, trying
-from spec_tests.core.formulas import evaluate, ints, numbers, slopes, step
+from spec_tests.core.formulas import evaluate, floats, ints, numbers, slopes, step
 
 pytestmark = pytest.mark.spec("CORE-5")
 CHECKER = "GradientChecker.CheckSimple"
+ESTIMATE = "The estimate is (L(x + h) - L(x - h)) / (2h), where L is half the sum of y squared."
+AGREEMENT = "Each element may differ by threshold * max(|estimate|, 1), with its own estimate."
 
 
 def test_the_gradient_of_relu(fw):
@@ -54,9 +56,9 @@ def check_the_checker(fw, one, inputs, index, stepsize, threshold, agree):
         checker = fw.GradientChecker(stepsize, threshold)
         verdict, gradient, estimate = checker.CheckSimple(create(fw, one), arrays, index, outputs)
         measured = slopes(loss, inputs, name, stepsize)
-        expect_close(estimate, measured, "the estimate", "", CHECKER, 5e-3)
+        expect_close(estimate, measured, "the estimate", ESTIMATE, CHECKER, 5e-3)
         expect_close(gradient, slopes(loss, inputs, name), "the gradient", "", CHECKER, 5e-3)
-        expect_equal(bool(verdict), agree, "whether they agree", blame=CHECKER)
+        expect_equal(bool(verdict), agree, "whether they agree", AGREEMENT, CHECKER)
 
 
 def test_the_checker_passes_a_right_gradient(fw):
@@ -72,3 +74,13 @@ def test_the_checker_notices_a_disagreement(fw):
     # With a step this long, the measured slope is far from the true one near Relu's corner.
     inputs = {"x": np.array([3.0, 0.5, -0.25], np.float32)}
     check_the_checker(fw, step("Relu", "x", "y"), inputs, 0, 1.0, 0.01, False)
+
+
+def test_the_difference_that_is_allowed_grows_with_the_gradient(fw):
+    relu = step("Relu", "x", "y")
+    # The gradient at 90 is 90, and the estimate is 90.25.
+    check_the_checker(fw, relu, {"x": floats(90, 120)}, 0, 100.0, 0.01, True)
+    # The gradient at -0.05 is 0, and the estimate is 0.00625.
+    check_the_checker(fw, relu, {"x": floats(-0.05, 0.5)}, 0, 0.1, 0.01, True)
+    # A large element does not excuse a small one: at 0.5 the estimate is 0.5625.
+    check_the_checker(fw, relu, {"x": floats(30, 0.5)}, 0, 1.0, 0.01, False)

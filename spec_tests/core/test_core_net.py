@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from spec_tests.core.driving import create, describe, expect_blobs, feed, listing, make_net
-from spec_tests.core.expecting import Mismatch, expect_equal, expect_error, trying
+from spec_tests.core.expecting import Mismatch, expect_equal, expect_error, expect_float32, trying
 from spec_tests.core.formulas import evaluate, floats, ints, numbers, step
 
 pytestmark = pytest.mark.spec("CORE-4")
@@ -102,6 +102,7 @@ def test_constant_fill(fw):
         with trying(str(one), {"x": x} if one.inputs else {}):
             fw.RunOperatorOnce(create(fw, one))
             expect_blobs(fw, {"y": y})
+            expect_float32(fw.FetchBlob("y"), "y")
 
 
 def test_xavier_fill_is_uniform_within_its_limit(fw):
@@ -114,14 +115,16 @@ def test_xavier_fill_is_uniform_within_its_limit(fw):
             wanted, got = (-limit, limit, limit / 3**0.5), (w.min(), w.max(), w.std())
             if not np.allclose(got, wanted, rtol=0.04):
                 spread = "numbers from {:.3f} to {:.3f}, with a standard deviation of {:.3f}".format
-                note = f"fan_in is {fan_in} here."
+                note = f"The fan-in is {fan_in} here."
                 raise Mismatch(w, expected=spread(*wanted), got=spread(*got), note=note)
+            expect_float32(w, "w")
 
 
 def test_each_fill_draws_new_numbers(fw):
     steps = [step("XavierFill", "", name, shape=[2, 3]) for name in ("w1", "w2")]
     with trying(listing(steps)):
-        fw.RunNetOnce(make_net(fw, steps))
+        for one in steps:
+            fw.RunOperatorOnce(create(fw, one))
         w = fw.FetchBlob("w1")
         if np.array_equal(w, fw.FetchBlob("w2")):
             note = "Make the random generator once, and not at each fill."

@@ -2,11 +2,10 @@
 
 import pytest
 
-from spec_tests.core.driving import check_builder
+from spec_tests.core.driving import check_builder, check_in_place
 from spec_tests.core.formulas import ints, numbers, step
 
 pytestmark = pytest.mark.spec("CORE-8")
-LOST = "A value that the backward pass needs is overwritten. Refuse the net, or keep the value."
 
 
 def test_one_name_for_two_values(fw):
@@ -69,17 +68,27 @@ def test_a_value_that_nobody_reads_passes_no_gradient_on(fw):
 def test_a_lost_output_never_gives_a_wrong_gradient(fw):
     steps = [step("Sigmoid", "x", "hidden"), step("Scale", "hidden", "hidden", scale=3.0)]
     steps.append(step("Scale", "hidden", "y", scale=2.0))
-    check_builder(fw, steps, numbers(x=2), note=LOST, may_refuse=["hidden"])
+    check_builder(fw, steps, numbers(x=2), may_refuse=["hidden"])
 
 
 def test_a_lost_input_never_gives_a_wrong_gradient(fw):
     steps = [step("Scale", "x", "hidden", scale=2.0), step("Mul", "hidden z", "y")]
     steps.append(step("Sigmoid", "hidden", "hidden"))  # no loss depends on this one
-    check_builder(fw, steps, numbers(x=2, z=2), note=LOST, may_refuse=["hidden"])
+    check_builder(fw, steps, numbers(x=2, z=2), may_refuse=["hidden"])
 
 
 @pytest.mark.ours  # Caffe2 accepts this net, and its gradient of z is wrong.
 def test_an_operator_that_overwrites_what_its_own_gradient_needs(fw):
     steps = [step("Scale", "x", "hidden", scale=2.0), step("Mul", "hidden z", "hidden")]
     steps.append(step("Scale", "hidden", "y", scale=3.0))
-    check_builder(fw, steps, numbers(x=2, z=2), note=LOST, may_refuse=["hidden"])
+    check_builder(fw, steps, numbers(x=2, z=2), may_refuse=["hidden"])
+
+
+@pytest.mark.ours  # Caffe2 accepts this net too.
+def test_an_operator_that_overwrites_its_second_input(fw):
+    steps = [step("Scale", "x", "hidden", scale=2.0), step("Mul", "z hidden", "hidden")]
+    check_builder(fw, steps, numbers(x=2, z=2), ["hidden"], may_refuse=["hidden"])
+
+
+def test_fc_in_place_never_gives_a_wrong_gradient(fw):
+    check_in_place(fw, step("FC", "hidden w b", "hidden"), numbers(x=(2, 3), w=(3, 3), b=3))

@@ -3,7 +3,13 @@
 import pytest
 
 from spec_tests.core.counting import check_work
-from spec_tests.core.driving import check_builder, check_maker, check_operator, create
+from spec_tests.core.driving import (
+    check_builder,
+    check_in_place,
+    check_maker,
+    check_operator,
+    create,
+)
 from spec_tests.core.expecting import trying
 from spec_tests.core.formulas import ints, numbers, step
 
@@ -44,6 +50,11 @@ def test_the_builder_differentiates_a_convolutional_net(fw):
     ]
     inputs = numbers(x=(2, 1, 3, 5), w1=(2, 1, 2, 2), b1=2, w2=(3, 4), b2=3)
     check_builder(fw, steps, {**inputs, "labels": ints(2, 0)}, ["loss"])
+
+
+def test_pooling_in_place_never_gives_a_wrong_gradient(fw):
+    one = step("MaxPool", "hidden", "hidden", kernel=2, stride=2)
+    check_in_place(fw, one, numbers(x=(1, 1, 4, 6)))
 
 
 def test_pooling_has_no_long_python_loop(fw):

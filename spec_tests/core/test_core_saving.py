@@ -27,7 +27,12 @@ def save(fw, blobs, path):
 def test_save_writes_the_file_that_it_is_told_to(fw, tmp_path):
     with trying('Save(w, b, steps, db="weights.db")', BLOBS):
         save(fw, BLOBS, tmp_path / "weights.db")
-        expect_equal([path.name for path in tmp_path.iterdir()], ["weights.db"], "the files")
+        names = [path.name for path in tmp_path.iterdir()]
+        note = (
+            "Given a path, np.savez adds .npz to it. Open the file yourself, with "
+            'open(path, "wb"), and give savez the open file.'
+        )
+        expect_equal(names, ["weights.db"], "the files", note * ("weights.db.npz" in names))
 
 
 def test_load_finds_blobs_by_name(fw, tmp_path):
@@ -74,4 +79,5 @@ def test_a_net_can_be_turned_into_bytes_and_run_from_them(fw):
         fw.ResetWorkspace()
         feed(fw, inputs)
         fw.RunNetOnce(data)
-        expect_blobs(fw, evaluate(steps, inputs))
+        note = "The bytes must hold each operator's arguments, and they must be read back."
+        expect_blobs(fw, evaluate(steps, inputs), note, "RunNetOnce")

@@ -3,18 +3,18 @@
 import numpy as np
 import pytest
 
-from spec_tests.core.driving import create, expect_blobs, expect_untouched, feed, make_net
+from spec_tests.core.driving import create, expect_results, expect_untouched, feed, make_net
 from spec_tests.core.expecting import expect_close, trying
 from spec_tests.core.formulas import floats, numbers, step
 
 pytestmark = pytest.mark.spec("CORE-9")
 
 
-def check(fw, one, inputs, expected):
+def check(fw, one, inputs, expected, note=""):
     with trying(str(one), inputs):
         feed(fw, inputs)
         fw.RunOperatorOnce(create(fw, one))
-        expect_blobs(fw, expected)
+        expect_results(fw, expected, note)
         expect_untouched(fw, inputs, one.outputs)
 
 
@@ -56,7 +56,7 @@ def test_adam(fw):
         w = state["w"] - 0.1 * (1 - beta2**t) ** 0.5 / (1 - beta1**t) * m / (v**0.5 + epsilon)
         inputs = {**state, "rate": floats(-0.1), "steps": np.array([done], np.int64)}
         one = step("Adam", "w m v g rate steps", "w m v", **arguments)
-        check(fw, one, inputs, {"m": m, "v": v, "w": w})
+        check(fw, one, inputs, {"m": m, "v": v, "w": w}, f"t is steps + 1, which is {t} here.")
 
 
 def test_one_net_does_a_whole_step_of_training(fw):

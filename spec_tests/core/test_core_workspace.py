@@ -7,6 +7,10 @@ from spec_tests.core.expecting import expect_close, expect_equal, expect_error, 
 from spec_tests.core.formulas import floats, ints, numbers
 
 pytestmark = pytest.mark.spec("CORE-2")
+GLOBAL = (
+    "Does the function assign to a variable of the module? Then it needs a `global` statement, or "
+    "Python makes a local variable of that name and the module's stays as it was."
+)
 
 
 def test_what_is_fed_can_be_fetched(fw):
@@ -44,7 +48,7 @@ def test_the_blobs_can_be_listed_and_cleared(fw):
     with trying('ResetWorkspace(), then feed "a", "b" and "a" again'):
         fw.FeedBlob("old", floats(1))
         fw.ResetWorkspace()
-        expect_equal(list(fw.Blobs()), [], "Blobs() after the reset", blame="ResetWorkspace")
+        expect_equal(list(fw.Blobs()), [], "Blobs() after the reset", GLOBAL, "ResetWorkspace")
         for name in "aba":
             fw.FeedBlob(name, floats(1))
         expect_equal(sorted(fw.Blobs()), ["a", "b"], "sorted(Blobs())")
@@ -58,8 +62,8 @@ def test_each_workspace_has_its_own_blobs(fw):
     with trying('feed "x" = [1], then SwitchWorkspace("other", True)'):
         fw.FeedBlob("x", floats(1))
         fw.SwitchWorkspace("other", True)
-        expect_equal(fw.CurrentWorkspace(), "other", "the name", blame="SwitchWorkspace")
-        expect_equal(fw.HasBlob("x"), False, 'HasBlob("x")', blame="SwitchWorkspace")
+        expect_equal(fw.CurrentWorkspace(), "other", "the name", GLOBAL, "SwitchWorkspace")
+        expect_equal(fw.HasBlob("x"), False, 'HasBlob("x")', GLOBAL, "SwitchWorkspace")
     fw.FeedBlob("x", floats(2))
     for arguments, value in [(("default",), 1), (("other", True), 2)]:
         call = f"SwitchWorkspace({', '.join(map(repr, arguments))})"

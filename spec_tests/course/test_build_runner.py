@@ -5,6 +5,8 @@ import sys
 import pytest
 
 from exercises import build
+from exercises.build.catalog import Edit
+from exercises.build.solutions import apply
 from exercises.catalog import CourseError
 
 pytestmark = pytest.mark.spec("CORE-16")
@@ -119,3 +121,43 @@ def test_a_missing_file_and_an_unknown_stage_are_named(tmp_path):
     assert "mycaffe.py is missing" in build.run_demo(OPERATORS, tmp_path).message
     with pytest.raises(CourseError, match="build-workspace"):
         build.find_stage("workshop")
+
+
+def failure_of(check, slug, old, new):
+    stage = build.find_stage(slug)
+    return check(apply(Edit(new, old), build.solution(stage)), stage)
+
+
+@pytest.mark.parametrize(
+    ("slug", "old", "new", "function"),
+    [
+        ("net", "[_random.uniform(-limit,", "[np.random.uniform(0,", "xavier_fill"),
+        ("gradients", "[dy, b], da", "[dy, a], da", "times_the_other"),
+        ("saving", "np.savez(file,", 'np.savez(op.arg["db"] + "2",', "save"),
+    ],
+)
+def test_with_no_wrong_line_the_operators_own_code_is_shown(check, slug, old, new, function):
+    (where,) = failure_of(check, slug, old, new).where
+    assert f"def {function}(" in where and "No single line" in where
+
+
+@pytest.mark.parametrize(
+    ("slug", "old", "new", "note"),
+    [
+        ("workspace", "    global _current_name\n", "", "`global`"),
+        ("operators", "@ w.T", "@ w", "transpose"),
+        ("gradients", "loss(-nudge)", "loss(0)", "about 0.5"),
+        (
+            "overwritten",
+            "for new in ops for name in new.input",
+            "for name in marked.input",
+            "accepted",
+        ),
+        ("solvers", "steps.item() + 1", "steps.item()", "steps + 1"),
+        ("solvers", "param - velocity]", "param - np.float64(velocity)]", "math.sqrt"),
+        ("convolution", "pad : pad + height", "pad:-pad", "0:-0"),
+        ("convolution", "*d_out], d_in, **op.arg)", "*d_out], d_in)", "maker pass"),
+    ],
+)
+def test_a_common_slip_gets_a_note(check, slug, old, new, note):
+    assert note in failure_of(check, slug, old, new).note

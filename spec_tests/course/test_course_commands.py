@@ -44,6 +44,7 @@ class TestCommands:
         for chapter in chapters():
             text = course.file(chapter.exercises[0].name).with_name("README.md").read_text("utf-8")
             assert (ROOT / "docs" / "book" / chapter.book).is_file()
+            assert "](../" not in text  # the folder may be anywhere
             assert f"docs/book/{chapter.book}" in text and f"**{chapter.read_book}**" in text
             assert ("chapter is optional" in text) == chapter.optional
 

@@ -139,6 +139,9 @@ class TestBuilderSum:
     def test_two_parts_get_a_sum(self):
         ops, _ = backward("Relu(x) -> a", "Tanh(x) -> b", losses={"a": "da", "b": "db"})
         expect([line.split("(")[0] for line in ops], ["TanhGradient", "ReluGradient", "Sum"])
+        terms, outputs = ops[-1].removeprefix("Sum(").split(") -> ")
+        expect(sorted(terms.split(", ")), ["_x_grad_autosplit_0", "x_grad"])
+        expect(len(outputs.split(", ")), 1, "The Sum must have one output.")
 
     @step("recording the sum")
     def test_the_sum_is_the_gradient_of_the_blob(self):
