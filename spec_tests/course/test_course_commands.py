@@ -40,6 +40,10 @@ class TestCommands:
         assert main(["start"]) == 0 and course.contents() == before
         assert main(["status"]) == 0 and "--dir" not in capsys.readouterr().out
 
+    def test_the_folders_own_readme_leads_to_part_one(self, course):
+        assert "](build/README.md)" in (course.path / "README.md").read_text("utf-8")
+        assert (course.path / "build" / "README.md").is_file()
+
     def test_a_chapters_text_says_when_to_read_the_book_and_whether_it_is_optional(self, course):
         for chapter in chapters():
             text = course.file(chapter.exercises[0].name).with_name("README.md").read_text("utf-8")
