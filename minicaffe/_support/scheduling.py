@@ -2,6 +2,8 @@
 
 import _thread
 import functools
+import sys
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -52,6 +54,7 @@ def on_its_own_thread(run: Callable[[NetT], bool]) -> Callable[[NetT], bool]:
         busy, abandoned = _thread.allocate_lock(), False
 
         def work() -> None:
+            sys.settrace(threading.gettrace())  # as `threading` would, for debuggers and coverage
             with busy:
                 try:
                     outcome.put(not abandoned and run(self))
