@@ -185,3 +185,16 @@ def test_a_stage_goes_to_a_folder_that_grade_takes_and_comes_back(tab, tmp_path,
     tab.goto("course/inside/tensor/")
     expect(task(tab, "tensor-size")).to_contain_text("return 7")
     assert problems == []
+
+
+@in_chromium
+def test_starting_again_keeps_a_copy(tab, problems):
+    tab.goto("course/inside/tensor/")
+    size = task(tab, "tensor-size")
+    write(size, WRONG)
+    press(size, "Start again")
+    expect(size.locator(".cm-content")).to_contain_text("Count a tensor")
+    tab.goto("course/your-work/")
+    copy = tab.locator("details", has_text="saved/tensor_size.1.py")
+    assert copy.locator("code").text_content() == WRONG
+    assert problems == []
