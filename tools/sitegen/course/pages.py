@@ -115,6 +115,10 @@ def stage(one: Stage) -> str:
     text, heading, rest = adapted(one.text, page).partition("## Run and see")
     demo = fenced("python", build.files()[one.demo_file].rstrip())
     work = f"## Your code\n\n{runtime_note(page)}{tasks.stage_file(one)}"
+    on_framework = [other for other in stages()[: one.number] if other.file == "mycaffe.py"]
+    if on_framework and one.file != "mycaffe.py":
+        address = f"{link(page, places.page_of(on_framework[-1]))}#your-code"
+        work += f"This file uses [your `mycaffe.py`]({address}).\n\n"
     return text + work + folded(f"The demo, {one.demo_file}", demo) + heading + rest
 
 
