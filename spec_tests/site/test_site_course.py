@@ -97,6 +97,14 @@ def test_an_upload_keeps_the_answer_that_it_replaces(theirs, how):
     }
 
 
+def test_a_downloaded_zip_uploads_as_it_was(theirs, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)  # so that the test's folder is restored
+    stored = {"file:build/mycaffe.py": "name = '张量'\n", "hints:op-fc": "1"}
+    zipped = commands.download({"stored": stored, "words": [], "files": {}})
+    changes = commands.upload({"stored": {}, "words": [], "files": {"c.zip": zipped}})["changes"]
+    assert changes.pop("given:build/mycaffe.py") and changes == stored
+
+
 def test_an_upload_that_is_no_course_changes_nothing(theirs, capsys):
     reply = commands.upload({"stored": {SIZE: RIGHT}, "words": [], "files": {"a.zip": "AAAA"}})
     assert reply == {"ok": False, "changes": {}}
