@@ -1,4 +1,4 @@
-"""Layers. Each function adds a layer's operator to a model's net, and its parameters to the rest.
+"""Layers. Each function adds a layer's operator to a model's net, and makes its parameters.
 
 Keywords that a function does not name, such as `stride` and `pad`, become the operator's arguments.
 One that a call leaves out is taken from the model's `arg_scope`, if it is there.
@@ -22,25 +22,9 @@ from minicaffe.errors import NetError, quote, warn
 from minicaffe.model_helper import Initializer, ModelHelper
 from minicaffe.schema import SCHEMAS
 
-__all__ = [
-    "fc",
-    "conv",
-    "conv_transpose",
-    "max_pool",
-    "average_pool",
-    "relu",
-    "tanh",
-    "softmax",
-    "dropout",
-    "lrn",
-    "spatial_bn",
-    "layer_norm",
-    "concat",
-    "sum",
-    "accuracy",
-    "iter",
-    "db_input",
-]
+__all__ = ["fc", "conv", "conv_transpose", "max_pool", "average_pool"]
+__all__ += ["relu", "tanh", "softmax", "dropout", "lrn", "spatial_bn", "layer_norm"]
+__all__ += ["concat", "sum", "accuracy", "iter", "db_input"]
 if not TYPE_CHECKING:  # a type checker would take it to mean that every name exists
     __getattr__ = module_getattr(__name__, __all__)
 
@@ -151,7 +135,7 @@ def conv_transpose(
     bias_init: Initializer | None = None,
     **arguments: Unpack[typed.ConvTranspose],
 ) -> BlobReference:
-    """`ConvTranspose`, which a `stride` makes enlarge images. Also: `pad`, `adj`, `no_bias`."""
+    """`ConvTranspose`, which enlarges images by `stride`. It also takes `pad`, `adj`, `no_bias`."""
     out = ScopedBlobReference(blob_out)
     w = model.create_param(out + "_w", [dim_in, dim_out, kernel, kernel], weight_init or _XAVIER)
     inputs = [blob_in, w]

@@ -23,22 +23,9 @@ from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef, TensorProto
 from minicaffe.schema import SCHEMAS
 from minicaffe.scope import CurrentDeviceScope, CurrentNameScope, DeviceScope, NameScope
 
-__all__ = [
-    "Net",
-    "BlobReference",
-    "ScopedBlobReference",
-    "CreateOperator",
-    "IsOperator",
-    "DataType",
-    "DeviceOption",
-    "DeviceScope",
-    "NameScope",
-    "GetGradientForOp",
-    "GradientWrapper",
-    "GradientRegistry",
-    "GlobalInit",
-    "C",
-]
+__all__ = ["Net", "BlobReference", "ScopedBlobReference", "CreateOperator", "IsOperator"]
+__all__ += ["DataType", "DeviceOption", "DeviceScope", "NameScope"]
+__all__ += ["GetGradientForOp", "GradientWrapper", "GradientRegistry", "GlobalInit", "C"]
 if not TYPE_CHECKING:  # a type checker would take it to mean that every name exists
     __getattr__ = module_getattr(__name__, __all__)
 
@@ -58,7 +45,7 @@ def DeviceOption(
 
 
 def GlobalInit(args: Sequence[str]) -> None:
-    """Caffe2 programs start with this. There is no log, so a log level is met; other flags warn."""
+    """Caffe2 programs start with this. A log level is accepted, and other flags get a warning."""
     for flag in args[1:]:
         if not flag.startswith(("--caffe2_log_level", "--minloglevel")):
             warn(f"GlobalInit ignores {flag!r}: minicaffe has none of Caffe2's flags.")
@@ -126,7 +113,7 @@ def references(names: Names) -> list[BlobReference]:
 
 
 def check_is_operator(owner: object, name: str) -> None:
-    """Raise the `AttributeError` that a misspelt method or operator deserves."""
+    """Raise an `AttributeError` unless a name is an operator's, and suggest what was meant."""
     if name not in SCHEMAS:
         kind = next(cls for cls in type(owner).__mro__ if cls.__module__.startswith("minicaffe."))
         why = why_missing(name, [*SCHEMAS, *dir(type(owner))], "operators", kind.__name__)

@@ -124,18 +124,17 @@ def as_text(*lines: str) -> str:
     return '"' + "\\n".join(printable(line).translate(escapes) for line in short) + '"'
 
 
-def operators_of(net: Drawable) -> tuple[str, list[OperatorDef]]:
-    """Return the name and the operators of anything that can be drawn."""
+def empty_graph(net: Drawable, name: str | None, rankdir: str) -> tuple[Graph, list[OperatorDef]]:
+    """Return a graph with no nodes yet, and the operators to draw in it."""
     if isinstance(net, Iterable):
-        return "net", list(net)
+        return Graph(name or "net", rankdir), list(net)
     proto = net if isinstance(net, NetDef) else net.Proto()
-    return str(proto.name) or "net", list(proto.op)
+    return Graph(name or str(proto.name) or "net", rankdir), list(proto.op)
 
 
 def full_graph(net: Drawable, name: str | None, rankdir: str) -> Graph:
     """Make a node of each operator, and of each version of each blob."""
-    own_name, operators = operators_of(net)
-    graph = Graph(name or own_name, rankdir)
+    graph, operators = empty_graph(net, name, rankdir)
     latest: dict[str, int] = {}
     for op in operators:
         backward = op.is_gradient_op
@@ -152,8 +151,7 @@ def full_graph(net: Drawable, name: str | None, rankdir: str) -> Graph:
 
 def minimal_graph(net: Drawable, name: str | None, rankdir: str, prune: bool = False) -> Graph:
     """Make a node of each operator. With `prune`, drop each edge that a longer path implies."""
-    own_name, operators = operators_of(net)
-    graph = Graph(name or own_name, rankdir)
+    graph, operators = empty_graph(net, name, rankdir)
     writer: dict[str, int] = {}
     ancestors: list[set[int]] = []
     for op in operators:

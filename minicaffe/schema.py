@@ -90,7 +90,8 @@ class Arg:
         """Say which values are allowed, or return "" if all are."""
         limits = {"{:g} or more": self.least, "below {:g}": self.below}
         ranges = " and ".join(words.format(n) for words, n in limits.items() if n is not None)
-        return ranges or " or ".join(", ".join(map(_show, self.choices)).rsplit(", ", 1))
+        choices = ", ".join(map(_show, self.choices))
+        return ranges or " or ".join(choices.rsplit(", ", 1))  # "a, b or c"
 
     def check(self, args: Arguments, name: str) -> str:
         """Refuse a value of another type, or one that is not allowed. Return a warning, or ""."""

@@ -824,14 +824,14 @@ class Operators:
 
         Y = X times the chance that a normal draw is below X: a smooth Relu.
 
-        - `fast_gelu` (False): Use GPT-2's tanh form, which is within 0.0005 and far faster.
+        - `fast_gelu` (False): Use GPT-2's tanh form, which is within 0.0005 and faster.
         """
     def GeluGradient(self, inputs: Names = ..., outputs: Outputs = None, *, fast_gelu: Flag = False, **options: Unpack[Options]) -> BlobReference:
         """GeluGradient(dY, X) -> dX
 
         dX = dY times the derivative of Gelu.
 
-        - `fast_gelu` (False): Use GPT-2's tanh form, which is within 0.0005 and far faster.
+        - `fast_gelu` (False): Use GPT-2's tanh form, which is within 0.0005 and faster.
         """
     def GivenTensorBoolFill(self, inputs: Names = ..., outputs: Outputs = None, *, shape: Ints = ..., extra_shape: Ints = ..., values: Ints = ..., dtype: Int = ..., input_as_shape: object = ..., **options: Unpack[Options]) -> BlobReference:
         """GivenTensorBoolFill([like: tensor]) -> Y

@@ -36,5 +36,3 @@ from minicaffe.operators import (  # noqa: F401
     softmax,
     update,
 )
-
-__all__: list[str] = []

@@ -7,7 +7,7 @@ from functools import partial
 
 from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.op import Arguments, OperatorClass, Port, make_op, operator
-from minicaffe.operators.shapes import Infos, expect_dims
+from minicaffe.operators.shapes import Infos, expect_dims, expect_size
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.schema import SCHEMAS, ShapeFunction, port_at
 
@@ -27,24 +27,14 @@ def gradient_operator(
     )
 
 
-def backward_of(
-    forward: str,
-    call: str,
-    shape: ShapeFunction | None = None,
-    in_place: Collection[tuple[int, int]] = (),
-) -> Callable[[OperatorClass], OperatorClass]:
-    """`gradient_operator`, and a gradient maker that wires it as `call` says: "X Y dY -> dX".
+def gradient_is(forward: str, op_type: str, call: str) -> None:
+    """Register a gradient maker that adds one operator, wired as `call` says: "X Y dY -> dX".
 
     The words name the forward operator's ports, and a d in front means that port's gradient.
-    "X.shape" is an input whose values are not needed. Without a `shape` function, the gradient must
-    read every forward input, and the forward operator's own shape function does the checking.
+    "X.shape" is an input whose values are not needed.
     """
     schema = SCHEMAS.Get(forward)
     reads, writes = (side.split() for side in call.split("->"))
-    ports = {f"d{p.name}": replace(p, name=f"d{p.name}", kind="float") for p in schema.inputs}
-    ports |= {f"d{p.name}": Port(f"d{p.name}") for p in schema.outputs}
-    for p in (*schema.inputs, *schema.outputs):  # only floats have gradients
-        ports[p.name] = ports[f"{p.name}.shape"] = Port(p.name) if p.kind == "number" else p
 
     @gradient_of(forward)
     def maker(op: ForwardOp) -> list[OperatorDef]:
@@ -58,17 +48,39 @@ def backward_of(
         for index, port in enumerate(schema.outputs):
             asks[port.name].append(partial(op.output, index))
             asks[f"d{port.name}"].append(partial(op.output_grad, index))
-        inputs, outputs = (
-            [ask() for word in side for ask in asks[word]] for side in (reads, writes)
-        )
-        return [make_op(f"{forward}Gradient", inputs, outputs)]
+        inputs = [ask() for word in reads for ask in asks[word]]
+        return [make_op(op_type, inputs, [ask() for word in writes for ask in asks[word]])]
+
+
+def backward_of(
+    forward: str,
+    call: str,
+    shape: ShapeFunction | None = None,
+    in_place: Collection[tuple[int, int]] = (),
+    is_loss: bool = False,
+) -> Callable[[OperatorClass], OperatorClass]:
+    """`gradient_operator` and `gradient_is` in one, with the ports that `call` names.
+
+    Without a `shape` function, the gradient must read every forward input, and the forward
+    operator's own does the checking. The gradient of a loss needs only the right size, not shape.
+    """
+    gradient_is(forward, f"{forward}Gradient", call)
+    schema = SCHEMAS.Get(forward)
+    reads, writes = (side.split() for side in call.split("->"))
+    ports = {f"d{p.name}": replace(p, name=f"d{p.name}", kind="float") for p in schema.inputs}
+    ports |= {f"d{p.name}": Port(f"d{p.name}") for p in schema.outputs}
+    for p in (*schema.inputs, *schema.outputs):  # only floats have gradients
+        ports[p.name] = ports[f"{p.name}.shape"] = Port(p.name) if p.kind == "number" else p
 
     def like_forward(args: Arguments, inputs: Infos) -> Infos:
         given = {ports[word].name: info for word, info in zip(reads, inputs, strict=True)}
         results = schema.infer(args, [given[p.name] for p in schema.inputs]) or []
         for p, result in zip(schema.outputs, results, strict=False):
             for name in given.keys() & {p.name, f"d{p.name}"}:
-                expect_dims(given[name], result.dims)
+                if is_loss:
+                    expect_size(given[name], result.size)
+                else:
+                    expect_dims(given[name], result.dims)
         return [given[word[1:]] for word in writes]
 
     inputs, outputs = ([ports[word] for word in side] for side in (reads, writes))

@@ -9,11 +9,10 @@ import numpy as np
 
 from minicaffe.errors import OperatorError
 from minicaffe.gradient import ForwardOp, gradient_of
-from minicaffe.op import Arguments, Operator, Port, make_op, operator
+from minicaffe.op import Arg, Arguments, Operator, Port, make_op, operator
 from minicaffe.operators.backward import gradient_operator
 from minicaffe.operators.shapes import NCHW, Infos, around, axis_of, expect_dims, expect_size
 from minicaffe.proto.caffe2_pb2 import OperatorDef
-from minicaffe.schema import Arg
 from minicaffe.typemeta import Array
 
 

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from minicaffe.errors import OperatorError, quote
-from minicaffe.op import Port, PortableOperator, operator
-from minicaffe.schema import Arg
+from minicaffe.op import Arg, Port, PortableOperator, operator
 from minicaffe.tensor import checked_dims
 from minicaffe.typemeta import Array
 

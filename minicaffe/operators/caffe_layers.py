@@ -1,4 +1,4 @@
-"""What Caffe's BNLL, Threshold, ArgMax and Python layers need beyond the elementary operators."""
+"""What Caffe's ArgMax and Python layers need beyond the elementary operators."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,27 +8,10 @@ import numpy as np
 
 from minicaffe.errors import OperatorError
 from minicaffe.gradient import ForwardOp, gradient_of, stops_gradient
-from minicaffe.op import Arguments, Port, PortableOperator, TensorInfo, make_op, operator
-from minicaffe.operators.elementwise import TABLE, Row, define
+from minicaffe.op import Arg, Arguments, Port, PortableOperator, TensorInfo, make_op, operator
 from minicaffe.operators.shapes import Infos, axis_of
 from minicaffe.proto.caffe2_pb2 import OperatorDef
-from minicaffe.schema import Arg
 from minicaffe.typemeta import Array
-
-for _row in [
-    Row(
-        "Softplus", "Y = log(1 + exp(X)): a smooth Relu.",
-        lambda x: np.logaddexp(x, 0), "(x > 0 ? x : 0) + log1p(exp(-fabs(x)))",
-        "SoftplusGradient Y dY", lambda y: -np.expm1(-y), "-expm1(-y)",
-    ),
-    Row(
-        "Threshold", "Y = 1 where X > threshold, and 0 elsewhere.", np.greater, "x > threshold",
-        "ThresholdGradient Y dY", lambda y, _: 0 * y, "0",
-        {"threshold": Arg(0.0, "Where Y steps up.")},
-    ),
-]:  # fmt: skip
-    TABLE.append(_row)
-    define(_row)
 
 
 class OnHost(PortableOperator):

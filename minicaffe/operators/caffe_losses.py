@@ -5,21 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from minicaffe.errors import OperatorError
-from minicaffe.op import Arguments, Operator, Port, PortableOperator, TensorInfo, operator
+from minicaffe.op import Arg, Arguments, Operator, Port, PortableOperator, TensorInfo, operator
 from minicaffe.operators.backward import backward_of
-from minicaffe.operators.shapes import Infos, expect_size
+from minicaffe.operators.shapes import Infos
 from minicaffe.operators.softmax import IGNORE, NORMALIZATION
-from minicaffe.schema import Arg
 from minicaffe.typemeta import Array
 
 
 def cross_entropy_shape(args: Arguments, inputs: Infos) -> Infos:
-    logits, targets, *dloss = inputs
+    logits, targets = inputs
     if not logits.dims or logits.dims[:1] != targets.dims[:1] or logits.size != targets.size:
         raise OperatorError(f"{logits} and {targets} must be batches of equally many values.")
-    for info in dloss:
-        expect_size(info, 1)
-    return [logits] if dloss else [logits.like(())]
+    return [logits.like(())]
 
 
 def shares(args: Arguments, targets: Array) -> Array:
@@ -50,7 +47,7 @@ class SigmoidCrossEntropy(Operator):
         self.output(0)[...] = np.sum(losses * shares(self.args, targets))
 
 
-@backward_of("SigmoidCrossEntropy", "X targets dloss -> dX", cross_entropy_shape)
+@backward_of("SigmoidCrossEntropy", "X targets dloss -> dX", is_loss=True)
 class SigmoidCrossEntropyGradient(Operator):
     """dX = (sigmoid(X) - targets)·dloss, over the same divisor."""
 
@@ -62,12 +59,10 @@ class SigmoidCrossEntropyGradient(Operator):
 
 
 def contrastive_shape(args: Arguments, inputs: Infos) -> Infos:
-    a, b, alike, *dloss = inputs
+    a, b, alike = inputs
     if not a.dims or a.dims[:1] != b.dims[:1] or a.size != b.size or alike.size != a.dims[0]:
         raise OperatorError(f"{a} and {b} must have equal rows, and {alike} a flag for each row.")
-    for info in dloss:
-        expect_size(info, 1)
-    return [a, b] if dloss else [a.like(())]
+    return [a.like(())]
 
 
 def compare_rows(a: Array, b: Array, flags: Array) -> tuple[Array, Array, Array]:
@@ -103,7 +98,7 @@ class ContrastiveLoss(Operator):
         self.output(0)[...] = np.where(alike, squared, too_close).mean() / 2
 
 
-@backward_of("ContrastiveLoss", "A B alike dloss -> dA dB", contrastive_shape)
+@backward_of("ContrastiveLoss", "A B alike dloss -> dA dB", is_loss=True)
 class ContrastiveLossGradient(Operator):
     """Each pair moves along the line between its rows: together if alike, else apart."""
 

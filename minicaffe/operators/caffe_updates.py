@@ -5,10 +5,9 @@ the device, so a training step on a GPU never has to wait.
 """
 
 from minicaffe.context import Buffer
-from minicaffe.op import Arguments, Port, PortableOperator, TensorInfo, operator, same_as_input
+from minicaffe.op import Arg, Arguments, Port, PortableOperator, TensorInfo, operator, same_as_input
 from minicaffe.operators.shapes import Infos
-from minicaffe.operators.update import EPSILON, KEEPS, update_shape
-from minicaffe.schema import Arg
+from minicaffe.operators.update import EPSILON, KEEPS, Adaptive, update_shape
 
 
 @operator(
@@ -59,16 +58,6 @@ class ClipFactor(PortableOperator):
         math.div(1, factor, norm, factor)
 
 
-class MovingAverageUpdate(PortableOperator):
-    """An update that keeps moving averages of squares."""
-
-    def add_square(self, x: Buffer, mean_square: Buffer) -> None:
-        """mean_square = decay·mean_square + (1 - decay)·x²."""
-        square, decay = self.scratch("square", x.shape, x.dtype), self.args.get_float("decay")
-        self.math.sqr(x.size, x, square)
-        self.math.axpby(x.size, 1 - decay, square, decay, mean_square)
-
-
 @operator(
     "RMSPropUpdate",
     inputs=["param", "mean_square", "grad", "lr"],
@@ -77,18 +66,13 @@ class MovingAverageUpdate(PortableOperator):
     updates=[(0, 0), (1, 1)],
     shape=update_shape,
 )
-class RMSPropUpdate(MovingAverageUpdate):
+class RMSPropUpdate(Adaptive):
     """param += lr·grad / (√mean_square + epsilon), once grad² is in the mean. lr is negative."""
 
     def run(self) -> None:
-        param, mean_square, grad, lr = self.inputs()
-        math, count = self.math, param.size
-        step = self.scratch("update", param.shape, param.dtype)
-        self.add_square(grad, mean_square)
-        math.sqrt(count, mean_square, step)
-        math.add_scalar(count, self.args.get_float("epsilon"), step)
-        math.div(count, grad, step, step)
-        math.axpy(count, lr, step, param)
+        grad, lr, decay = self.input(2), self.input(3), self.args.get_float("decay")
+        mean_square = self.blend(1, decay, self.squared(grad), 1 - decay)
+        self.descend(lr, grad, mean_square)
 
 
 @operator(
@@ -99,7 +83,7 @@ class RMSPropUpdate(MovingAverageUpdate):
     updates=[(0, 0), (1, 1), (2, 2)],
     shape=update_shape,
 )
-class AdaDeltaUpdate(MovingAverageUpdate):
+class AdaDeltaUpdate(Adaptive):
     """param += lr·step, where step = grad·√((step_square + ε) / (grad_square + ε)).
 
     The two are moving averages: of grad² up to this step, and of step² up to the last one. lr is
@@ -108,13 +92,13 @@ class AdaDeltaUpdate(MovingAverageUpdate):
 
     def run(self) -> None:
         param, grad_square, step_square, grad, lr = self.inputs()
-        math, count = self.math, param.size
-        self.add_square(grad, grad_square)
+        math, count, decay = self.math, param.size, self.args.get_float("decay")
+        math.axpby(count, 1 - decay, self.squared(grad), decay, grad_square)
         step = self.plus_epsilon(step_square, "update")
-        math.div(count, step, self.plus_epsilon(grad_square, "square"), step)
+        math.div(count, step, self.plus_epsilon(grad_square, "step"), step)
         math.sqrt(count, step, step)
         math.mul(count, grad, step, step)
-        self.add_square(step, step_square)
+        math.axpby(count, 1 - decay, self.squared(step), decay, step_square)
         math.axpy(count, lr, step, param)
 
     def plus_epsilon(self, x: Buffer, name: str) -> Buffer:

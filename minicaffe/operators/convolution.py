@@ -11,7 +11,7 @@ from minicaffe.context import Buffer
 from minicaffe.errors import OperatorError, quote, warn
 from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.im2col import Piece, Window, pieces
-from minicaffe.op import Arguments, Port, PortableOperator, TensorInfo, make_op, operator
+from minicaffe.op import Arg, Arguments, Port, PortableOperator, TensorInfo, make_op, operator
 from minicaffe.operators.backward import gradient_operator
 from minicaffe.operators.linear import NO_INPUT_GRADIENT
 from minicaffe.operators.shapes import (
@@ -25,7 +25,6 @@ from minicaffe.operators.shapes import (
 )
 from minicaffe.operators.windows import SLIDING, fit_window, read_setting, read_window, spellings
 from minicaffe.proto.caffe2_pb2 import OperatorDef
-from minicaffe.schema import Arg
 
 ARGS = {
     **spellings("kernel", int, "The window's size. It must be that of W, which is the default."),

@@ -5,7 +5,7 @@ import numpy as np
 from minicaffe.errors import OperatorError, quote
 from minicaffe.gradient import ForwardOp, gradient_of, stops_gradient
 from minicaffe.op import Arguments, Operator, Port, PortableOperator, TensorInfo, make_op, operator
-from minicaffe.operators.backward import gradient_operator
+from minicaffe.operators.backward import gradient_is, gradient_operator
 from minicaffe.operators.shapes import Infos, expect_dims
 from minicaffe.proto.caffe2_pb2 import OperatorDef, TensorProto
 from minicaffe.schema import Arg
@@ -33,13 +33,6 @@ class Copy(PortableOperator):
             meta.copy_items(np.asarray(x).ravel(), np.asarray(y).ravel())
 
 
-@gradient_of("Copy")
-def copy_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """CopyOnDeviceLike(dY, X) -> dX."""
-    inputs = [op.output_grad(0), op.input_for_shape(0)]
-    return [make_op("CopyOnDeviceLike", inputs, [op.input_grad(0)])]
-
-
 @operator("CopyOnDeviceLike", inputs=[X, Port("like", "tensor")], outputs=[Y], shape=like_first)
 class CopyOnDeviceLike(Copy):
     """Y = X, on the device of the second input, which must be the operator's."""
@@ -48,9 +41,6 @@ class CopyOnDeviceLike(Copy):
 @operator("StopGradient", inputs=[X], outputs=[Y], in_place={(0, 0)}, shape=like_first)
 class StopGradient(Copy):
     """Y = X, but the backward pass treats Y as a constant."""
-
-
-stops_gradient("StopGradient")
 
 
 @operator("CopyCPUToGPU", inputs=[Port("X", "tensor", host=True)], outputs=[Y], shape=like_first)
@@ -67,12 +57,10 @@ class CopyGPUToCPU(CopyCPUToGPU):
     """Copy a tensor from the operator's GPU to the host."""
 
 
-@gradient_of("CopyCPUToGPU")
-@gradient_of("CopyGPUToCPU")
-def transfer_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """The gradient travels the other way."""
-    back = "CopyGPUToCPU" if op.definition.type == "CopyCPUToGPU" else "CopyCPUToGPU"
-    return [make_op(back, [op.output_grad(0)], [op.input_grad(0)])]
+gradient_is("Copy", "CopyOnDeviceLike", "dY X.shape -> dX")
+gradient_is("CopyCPUToGPU", "CopyGPUToCPU", "dY -> dX")
+gradient_is("CopyGPUToCPU", "CopyCPUToGPU", "dY -> dX")
+stops_gradient("StopGradient")
 
 
 def cast_type(args: Arguments, name: str = "to") -> TypeMeta:

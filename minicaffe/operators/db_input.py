@@ -7,9 +7,8 @@ from minicaffe._support.serialization import proto_to_array
 from minicaffe.db import DBReader
 from minicaffe.errors import FileError
 from minicaffe.gradient import stops_gradient
-from minicaffe.op import Port, PortableOperator, operator
+from minicaffe.op import Arg, Port, PortableOperator, operator
 from minicaffe.proto.caffe2_pb2 import TensorProtos
-from minicaffe.schema import Arg
 from minicaffe.typemeta import Array
 
 

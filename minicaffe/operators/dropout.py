@@ -1,14 +1,15 @@
 """Dropout: hide a random part of a layer in training, so that no unit can be relied on."""
 
+from typing import Any
+
 import numpy as np
 
 from minicaffe.errors import GradientError, OperatorError
 from minicaffe.gradient import ForwardOp, gradient_of
-from minicaffe.op import Arguments, Operator, Port, TensorInfo, make_op, operator
+from minicaffe.op import Arg, Arguments, Operator, Port, TensorInfo, make_op, operator
 from minicaffe.operators.backward import gradient_operator
 from minicaffe.operators.shapes import Infos, expect_dims
 from minicaffe.proto.caffe2_pb2 import OperatorDef
-from minicaffe.schema import Arg
 from minicaffe.typemeta import BOOL
 
 ARGS = {
@@ -44,6 +45,10 @@ class Dropout(Operator):
             return
         kept = 1 - self.args.get_float("ratio")
         self.math.rng_bernoulli(mask.size, kept, mask, self.context.rng)
+        self.apply_mask(x, mask, kept, y)
+
+    def apply_mask(self, x: Any, mask: Any, kept: float, y: Any) -> None:
+        """y = x·mask / kept. This is the only step that a GPU does differently."""
         np.multiply(x, mask, out=y)
         y /= kept
 
@@ -67,13 +72,12 @@ def dropout_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
 
 
 @gradient_operator("Dropout", ["dY", MASK], ["dX"], dropout_gradient_shape, {(0, 0)}, "Grad")
-class DropoutGrad(Operator):
+class DropoutGrad(Dropout):
     """dX = dY, masked and scaled just as X was."""
 
     def run(self) -> None:
         dy, dx = self.input(0), self.output(0)
         if self.args.get_bool("is_test"):
             self.math.copy(dy.size, dy, dx)
-            return
-        np.multiply(dy, self.input(1), out=dx)
-        dx /= 1 - self.args.get_float("ratio")
+        else:
+            self.apply_mask(dy, self.input(1), 1 - self.args.get_float("ratio"), dx)

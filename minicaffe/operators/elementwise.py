@@ -5,17 +5,17 @@ the schema, the loop, and the chain rule dX = dY·derivative. `activation.py` sp
 for Relu, Sigmoid and Tanh.
 """
 
+import functools
 import math
 from collections.abc import Callable, Mapping
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from minicaffe.errors import GradientError
 from minicaffe.gradient import ForwardOp, gradient_of
-from minicaffe.op import Operator, Port, make_op, operator, same_as_input
+from minicaffe.op import Arg, Operator, Port, make_op, operator, same_as_input
 from minicaffe.proto.caffe2_pb2 import OperatorDef
-from minicaffe.schema import Arg
 from minicaffe.typemeta import Array
 
 BLOCK = 1 << 15  # elements at a time, so that a formula's temporaries stay in the processor's cache
@@ -26,11 +26,28 @@ CUDA_TANH = f"tanh(x * (Dtype({A}) + Dtype({B}) * x * x))"
 CUDA_CUMULATIVE = f"(1 + (fast_gelu ? {CUDA_TANH} : erf(x / sqrt(Dtype(2))))) / 2"
 
 
+@functools.cache
+def tail_polynomial(dtype: np.dtype[Any]) -> Array:
+    """Fit the polynomial of `normal_tail` to Python's erfc, to the precision of a type."""
+    u = np.linspace(-0.8, 1, 200)
+    factors = [math.erfc(a / math.sqrt(2)) / 2 * math.exp(a * a / 2) for a in 8 / (u + 1) - 4]
+    return np.polyfit(u, factors, 11 if dtype == np.float32 else 20).astype(dtype)
+
+
+def normal_tail(a: Array) -> Array:
+    """Return the chance that a normal draw is above a, for a ≥ 0. numpy has no erf to do it.
+
+    That is exp(-a²/2) times a smooth factor, which is close to a polynomial in u = 8 / (a + 4) - 1.
+    """
+    tail: Array = np.exp(a * a * -0.5) * np.polyval(tail_polynomial(a.dtype), 8 / (a + 4) - 1)
+    return tail
+
+
 def cumulative(x: Array, fast: float) -> Array:
-    """Return the chance that a normal draw is below x. numpy has no erf, so Python's is used."""
+    """Return the chance that a normal draw is below x or, if `fast`, GPT-2's estimate of it."""
     if not fast:
-        exact: Array = np.fromiter(map(math.erfc, (x / -math.sqrt(2)).tolist()), x.dtype) / 2
-        return exact
+        tail = normal_tail(np.abs(x))
+        return np.where(x < 0, tail, 1 - tail)
     p: Array = np.tanh((x * x * B + A) * x)
     p += 1
     p *= 0.5
@@ -89,7 +106,17 @@ TABLE = [
         "GeluGradient dY X", gelu_derivative,
         f"{CUDA_CUMULATIVE} + x / 2 * (!fast_gelu ? Dtype({A}) * exp(-x * x / 2) : "
         f"(Dtype({A}) + Dtype({3 * B}) * x * x) * (1 - {CUDA_TANH} * {CUDA_TANH}))",
-        {"fast_gelu": Arg(False, "Use GPT-2's tanh form, which is within 0.0005 and far faster.")},
+        {"fast_gelu": Arg(False, "Use GPT-2's tanh form, which is within 0.0005 and faster.")},
+    ),
+    Row(
+        "Softplus", "Y = log(1 + exp(X)): a smooth Relu.",
+        lambda x: np.logaddexp(x, 0), "(x > 0 ? x : 0) + log1p(exp(-fabs(x)))",
+        "SoftplusGradient Y dY", lambda y: -np.expm1(-y), "-expm1(-y)",
+    ),
+    Row(
+        "Threshold", "Y = 1 where X > threshold, and 0 elsewhere.", np.greater, "x > threshold",
+        "ThresholdGradient Y dY", lambda y, _: 0 * y, "0",
+        {"threshold": Arg(0.0, "Where Y steps up.")},
     ),
 ]  # fmt: skip
 
@@ -100,15 +127,16 @@ class ElementWise(Operator):
     row: Row
 
     def run(self) -> None:
-        arrays, out = [x.ravel() for x in self.inputs()], self.output(0).ravel()
+        arrays = {port.name: self.input(i).ravel() for i, port in enumerate(self.schema.inputs)}
+        dy = arrays.pop("dY", None)  # only the gradient has this input
+        [value], out = arrays.values(), self.output(0).ravel()
         numbers = [self.args.get_float(name) for name in self.row.args]
         for start in range(0, out.size, BLOCK):
             part = slice(start, start + BLOCK)
-            if self.row.derivative and len(arrays) == 2:
-                value, dy = arrays if self.schema.inputs[1].name == "dY" else arrays[::-1]
+            if dy is not None and self.row.derivative:
                 np.multiply(dy[part], self.row.derivative(value[part], *numbers), out=out[part])
             else:
-                out[part] = self.row.function(arrays[0][part], *numbers)
+                out[part] = self.row.function(value[part], *numbers)
 
 
 def define(row: Row) -> None:

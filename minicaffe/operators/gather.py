@@ -4,10 +4,9 @@ import numpy as np
 
 from minicaffe.errors import OperatorError, quote
 from minicaffe.gradient import ForwardOp, gradient_of
-from minicaffe.op import Arguments, Operator, Port, make_op, operator
+from minicaffe.op import Arg, Arguments, Operator, Port, make_op, operator
 from minicaffe.operators.shapes import Infos, around, axis_of, expect_dims
 from minicaffe.proto.caffe2_pb2 import OperatorDef
-from minicaffe.schema import Arg
 from minicaffe.typemeta import Array
 
 INDICES = Port("indices", "label")
@@ -19,7 +18,7 @@ ARGS = {
 
 
 def port_order(args: Arguments) -> tuple[int, int, int]:
-    """Return which inputs are the data, the indices and dY."""
+    """Return which inputs are the data, the indices and dY. SparseToDense has the data last."""
     return (2, 0, 1) if args.definition.type == "SparseToDense" else (0, 1, 2)
 
 

@@ -7,11 +7,10 @@ import numpy as np
 
 from minicaffe.errors import OperatorError
 from minicaffe.gradient import ForwardOp, gradient_of
-from minicaffe.op import Arguments, Operator, Port, TensorInfo, make_op, operator
+from minicaffe.op import Arg, Arguments, Operator, Port, TensorInfo, make_op, operator
 from minicaffe.operators.backward import backward_of
 from minicaffe.operators.shapes import NCHW, Infos, axis_of, expect_dims, overruled_by_input
 from minicaffe.proto.caffe2_pb2 import OperatorDef
-from minicaffe.schema import Arg
 from minicaffe.typemeta import INT32
 
 ARGS = {

@@ -3,10 +3,9 @@
 import numpy as np
 
 from minicaffe.errors import OperatorError
-from minicaffe.op import Arguments, Operator, Port, operator
+from minicaffe.op import Arg, Arguments, Operator, Port, operator
 from minicaffe.operators.backward import backward_of
 from minicaffe.operators.shapes import Infos, as_matrix, axis_of, expect_dims, expect_size
-from minicaffe.schema import Arg
 
 ARGS = {
     "axis": Arg(1, "The axes from this one on are normalised together, as one row."),

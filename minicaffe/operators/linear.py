@@ -205,7 +205,9 @@ def batch_matmul_shape(args: Arguments, inputs: Infos) -> Infos:
     (*stack_a, M, K), (*stack_b, rows, N) = stack_dims(args, a.dims, b.dims)
     check_product(a, (M, K), b, (rows, N))
     stack = broadcast_dims(a, tuple(stack_a), b, tuple(stack_b))
-    return [a.like([*stack, *[M][: len(a.dims) - 1], *[N][: len(b.dims) - 1]] or [1])]
+    # A vector loses the axis that it gained, and two vectors give one number.
+    matrix = [size for size, factor in ((M, a), (N, b)) if len(factor.dims) > 1]
+    return [a.like([*stack, *matrix] or [1])]
 
 
 @operator(

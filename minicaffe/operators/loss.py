@@ -4,7 +4,7 @@ import numpy as np
 
 from minicaffe.op import Arguments, Operator, PortableOperator, operator, same_as_input
 from minicaffe.operators.backward import backward_of
-from minicaffe.operators.shapes import Infos, as_matrix, axis_of, expect_size
+from minicaffe.operators.shapes import Infos, as_matrix, axis_of
 from minicaffe.operators.softmax import LABEL, check_label_range, expect_labels
 from minicaffe.typemeta import Array
 
@@ -12,12 +12,10 @@ SMALLEST_PROBABILITY = 1e-20
 
 
 def cross_entropy_shape(args: Arguments, inputs: Infos) -> Infos:
-    x, label, *dy = inputs
+    x, label = inputs
     samples, _ = as_matrix(x.dims, axis_of(x, -1))
     expect_labels(label, x, samples)
-    for info in dy:
-        expect_size(info, samples)
-    return [x] if dy else [x.like([samples])]
+    return [x.like([samples])]
 
 
 @operator("LabelCrossEntropy", inputs=["X", LABEL], outputs=["Y"], shape=cross_entropy_shape)
@@ -36,7 +34,7 @@ class LabelCrossEntropy(Operator):
         self.output(0)[...] = -np.log(probabilities)
 
 
-@backward_of("LabelCrossEntropy", "X label dY -> dX", cross_entropy_shape)
+@backward_of("LabelCrossEntropy", "X label dY -> dX", is_loss=True)
 class LabelCrossEntropyGradient(LabelCrossEntropy):
     """dX = -dY / X at each row's label, and 0 elsewhere."""
 
@@ -47,12 +45,9 @@ class LabelCrossEntropyGradient(LabelCrossEntropy):
 
 
 def distance_shape(args: Arguments, inputs: Infos) -> Infos:
-    a, b, *dy = inputs
-    same_as_input(args, [a, b])
+    a = same_as_input(args, inputs)[0]
     rows, _ = as_matrix(a.dims, 1)
-    for info in dy:
-        expect_size(info, rows)
-    return [a, b] if dy else [a.like([rows])]
+    return [a.like([rows])]
 
 
 @operator("SquaredL2Distance", inputs=["A", "B"], outputs=["Y"], shape=distance_shape)
@@ -68,7 +63,7 @@ class SquaredL2Distance(PortableOperator):
         self.math.scal(y.size, 0.5, y)
 
 
-@backward_of("SquaredL2Distance", "A B dY -> dA dB", distance_shape)
+@backward_of("SquaredL2Distance", "A B dY -> dA dB", is_loss=True)
 class SquaredL2DistanceGradient(PortableOperator):
     """dA[i] = dY[i]·(A[i] - B[i]), and dB = -dA."""
 
@@ -81,14 +76,7 @@ class SquaredL2DistanceGradient(PortableOperator):
         self.math.axpby(a.size, -1, da, 0, db)
 
 
-def mean_shape(args: Arguments, inputs: Infos) -> Infos:
-    x, *dloss = inputs
-    for info in dloss:
-        expect_size(info, 1)
-    return [x] if dloss else [x.like(())]
-
-
-@operator("AveragedLoss", inputs=["X"], outputs=["loss"], shape=mean_shape)
+@operator("AveragedLoss", inputs=["X"], outputs=["loss"], shape=lambda _, xs: [xs[0].like(())])
 class AveragedLoss(PortableOperator):
     """The mean of all the elements of X, or 0 if there are none."""
 
@@ -98,7 +86,7 @@ class AveragedLoss(PortableOperator):
         self.math.scal(1, 1 / max(x.size, 1), loss)
 
 
-@backward_of("AveragedLoss", "X.shape dloss -> dX", mean_shape)
+@backward_of("AveragedLoss", "X.shape dloss -> dX", is_loss=True)
 class AveragedLossGradient(PortableOperator):
     """Every element of dX is dloss divided by their number."""
 

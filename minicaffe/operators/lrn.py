@@ -3,10 +3,9 @@
 import numpy as np
 
 from minicaffe.errors import OperatorError
-from minicaffe.op import Arguments, Operator, Port, operator, same_as_input
+from minicaffe.op import Arg, Arguments, Operator, Port, operator, same_as_input
 from minicaffe.operators.backward import backward_of
 from minicaffe.operators.shapes import NCHW, Infos, expect_images
-from minicaffe.schema import Arg
 from minicaffe.typemeta import Array
 
 ARGS = {

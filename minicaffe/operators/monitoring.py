@@ -6,8 +6,7 @@ import numpy as np
 
 from minicaffe.errors import printable
 from minicaffe.gradient import stops_gradient
-from minicaffe.op import Port, PortableOperator, operator
-from minicaffe.schema import Arg
+from minicaffe.op import Arg, Port, PortableOperator, operator
 
 ANYTHING = Port("X", "object")
 TO_FILE = {"to_file": Arg(False, "Whether to add a line to a file in the workspace's root folder.")}

@@ -10,11 +10,10 @@ import numpy as np
 
 from minicaffe.errors import OperatorError, warn
 from minicaffe.im2col import Slices, Window
-from minicaffe.op import Arguments, Operator, TensorInfo, operator
+from minicaffe.op import Arg, Arguments, Operator, TensorInfo, operator
 from minicaffe.operators.backward import backward_of
 from minicaffe.operators.shapes import NCHW, Infos, convention, expect_images, follows_caffe
 from minicaffe.operators.windows import SLIDING, Pair, fit_window, read_window, spellings
-from minicaffe.schema import Arg
 from minicaffe.typemeta import Array
 
 ARGS = {

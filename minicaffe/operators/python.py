@@ -15,9 +15,8 @@ from minicaffe.blob import Blob
 from minicaffe.context import HOST
 from minicaffe.errors import GradientError, OperatorError
 from minicaffe.gradient import ForwardOp, gradient_of
-from minicaffe.op import Operator, Port, make_op, operator
+from minicaffe.op import Arg, Operator, Port, make_op, operator
 from minicaffe.proto.caffe2_pb2 import OperatorDef
-from minicaffe.schema import Arg
 from minicaffe.typemeta import FLOAT32, Array
 
 Function = Callable[..., object]

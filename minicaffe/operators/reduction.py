@@ -6,17 +6,10 @@ import numpy as np
 
 from minicaffe.errors import OperatorError
 from minicaffe.gradient import stops_gradient
-from minicaffe.op import Arguments, Operator, Port, TensorInfo, operator
+from minicaffe.op import Arg, Arguments, Operator, Port, TensorInfo, operator
 from minicaffe.operators.arithmetic import sum_to
 from minicaffe.operators.backward import backward_of
-from minicaffe.operators.shapes import (
-    Dims,
-    Infos,
-    as_matrix,
-    axis_of,
-    overruled_by_input,
-)
-from minicaffe.schema import Arg
+from minicaffe.operators.shapes import Dims, Infos, as_matrix, axis_of, overruled_by_input
 from minicaffe.typemeta import INT64
 
 KEEPDIMS = {"keepdims": Arg(True, "Whether a reduced axis stays, with length 1.")}
@@ -39,7 +32,7 @@ def reduced_dims(dims: Dims, axes: set[int], keep: bool) -> Dims:
 
 
 def views(args: Arguments, full: Dims, small: Dims) -> tuple[Dims, Dims, int]:
-    """Return dims under which a small tensor broadcasts to a full one, and a mean's divisor."""
+    """Reshape two tensors' dims so that the small one broadcasts. Also give a mean's divisor."""
     copies = math.prod(full) // max(math.prod(small), 1)
     if args.definition.type.startswith("Tile"):
         axis = next((i for i, length in enumerate(full) if length != small[i]), 0)
@@ -100,8 +93,9 @@ def tile_shape(args: Arguments, inputs: Infos) -> Infos:
     numbers = [value for info in given for value in info.values or ()]
     if len(numbers) != len(given):
         raise OperatorError("The inputs tiles and axis must each hold one number.")
-    overruled_by_input(args, *list(TILE)[: len(given)])
-    tiles, axis = numbers + [args.get_int(name) for name in list(TILE)[len(given) :]]
+    fed = dict(zip(TILE, numbers, strict=False))
+    overruled_by_input(args, *fed)
+    tiles, axis = (fed[name] if name in fed else args.get_int(name) for name in TILE)
     dims = list(x.dims)
     if args.definition.type == "Tile":
         dims[axis_of(x, axis)] *= tiles

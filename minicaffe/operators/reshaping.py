@@ -6,11 +6,11 @@ import numpy as np
 
 from minicaffe.errors import OperatorError
 from minicaffe.gradient import ForwardOp, gradient_of
-from minicaffe.op import Arguments, Operator, Port, TensorInfo, make_op, operator
+from minicaffe.op import Arg, Arguments, Operator, Port, TensorInfo, make_op, operator
+from minicaffe.operators.backward import gradient_is
 from minicaffe.operators.copying import Copy, X, Y
 from minicaffe.operators.shapes import Infos, as_matrix, axis_of, expect_size
 from minicaffe.proto.caffe2_pb2 import OperatorDef
-from minicaffe.schema import Arg
 from minicaffe.typemeta import INT64
 
 
@@ -76,7 +76,7 @@ def reshape_gradient(op: ForwardOp) -> list[OperatorDef]:
 
 def flatten_shape(args: Arguments, inputs: Infos) -> Infos:
     x, axis = inputs[0], args.get_int("axis")
-    axis_of(x, axis, extra=int(axis >= 0))
+    axis_of(x, axis, extra=int(axis >= 0))  # the axis after the last gives rows of one element
     return [x.like(as_matrix(x.dims, axis))]
 
 
@@ -104,13 +104,8 @@ class ResizeLike(Copy):
     """X with the dims of another tensor of the same size."""
 
 
-@gradient_of("Flatten")
-@gradient_of("FlattenToVec")
-@gradient_of("ResizeLike")
-def flatten_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """ResizeLike(dY, X) -> dX."""
-    inputs = [op.output_grad(0), op.input_for_shape(0)]
-    return [make_op("ResizeLike", inputs, [op.input_grad(0)])]
+for _name in ("Flatten", "FlattenToVec", "ResizeLike"):
+    gradient_is(_name, "ResizeLike", "dY X.shape -> dX")
 
 
 def new_order(args: Arguments, count: int) -> tuple[int, ...]:

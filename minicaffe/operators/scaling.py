@@ -2,11 +2,10 @@
 
 from minicaffe.errors import OperatorError
 from minicaffe.gradient import ForwardOp, gradient_of
-from minicaffe.op import Arguments, Port, PortableOperator, make_op, operator, same_as_input
+from minicaffe.op import Arg, Arguments, Port, PortableOperator, make_op, operator, same_as_input
 from minicaffe.operators.backward import gradient_operator
 from minicaffe.operators.shapes import Infos, expect_dims, expect_size
 from minicaffe.proto.caffe2_pb2 import OperatorDef
-from minicaffe.schema import Arg
 
 
 @operator(

@@ -7,9 +7,8 @@ import numpy as np
 from minicaffe._support.serialization import Mutex
 from minicaffe.errors import OperatorError, quote, suggest, warn
 from minicaffe.gradient import stops_gradient
-from minicaffe.op import Arguments, Port, PortableOperator, TensorInfo, operator
+from minicaffe.op import Arg, Arguments, Port, PortableOperator, TensorInfo, operator
 from minicaffe.operators.shapes import Infos, expect_size
-from minicaffe.schema import Arg
 
 COUNTER = Port("iter", "counter")
 

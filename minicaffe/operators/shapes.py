@@ -4,8 +4,7 @@ import math
 from collections.abc import Sequence
 
 from minicaffe.errors import OperatorError, warn
-from minicaffe.op import Arguments, TensorInfo
-from minicaffe.schema import Arg
+from minicaffe.op import Arg, Arguments, TensorInfo
 
 Dims = tuple[int, ...]
 Infos = Sequence[TensorInfo]

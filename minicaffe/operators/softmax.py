@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from minicaffe.errors import OperatorError, quote
-from minicaffe.op import Arguments, Operator, Port, TensorInfo, operator, same_as_input
+from minicaffe.op import Arg, Arguments, Operator, Port, TensorInfo, operator, same_as_input
 from minicaffe.operators.backward import backward_of
 from minicaffe.operators.shapes import (
     Infos,
@@ -23,7 +23,6 @@ from minicaffe.operators.shapes import (
     expect_size,
     follows_caffe,
 )
-from minicaffe.schema import Arg
 from minicaffe.typemeta import Array
 
 ARGS = {

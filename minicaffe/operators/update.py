@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from minicaffe.context import Buffer
-from minicaffe.op import Arguments, Port, PortableOperator, operator, same_as_input
+from minicaffe.op import Arg, Arguments, Port, PortableOperator, operator, same_as_input
 from minicaffe.operators.shapes import Infos, expect_size
-from minicaffe.schema import Arg
 
 RATE = Port("rate", "factor")
 EPSILON = "Added to the divisor, so that nothing is divided by 0."
@@ -65,7 +64,8 @@ class Adaptive(PortableOperator):
         self.math.sqrt(n, squares, step)
         self.math.add_scalar(n, self.args.get_float("epsilon"), step)
         self.math.div(n, direction, step, step)
-        self.math.scal(n, factor, step)
+        if factor != 1:
+            self.math.scal(n, factor, step)
         self.math.copy(n, self.input(0), param)
         self.math.axpy(n, rate, step, param)
 
@@ -77,6 +77,7 @@ class Adaptive(PortableOperator):
         return new
 
     def squared(self, gradient: Buffer) -> Buffer:
+        """Return gradient², in the working space that `descend` uses next."""
         squares = self.scratch("step", gradient.shape, gradient.dtype)
         self.math.sqr(gradient.size, gradient, squares)
         return squares

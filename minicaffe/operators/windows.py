@@ -4,9 +4,8 @@ from dataclasses import replace
 
 from minicaffe.errors import OperatorError
 from minicaffe.im2col import Window, ceil_divide
-from minicaffe.op import Arguments
+from minicaffe.op import Arg, Arguments
 from minicaffe.operators.shapes import Dims, follows_caffe
-from minicaffe.schema import Arg
 
 Pair = tuple[int, int]
 

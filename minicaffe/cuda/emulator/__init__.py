@@ -12,6 +12,4 @@ interface, with every load and store checked. Read it in this order:
 from minicaffe._support.moved import keep_old_paths
 from minicaffe.cuda.emulator.driver import Emulator as Emulator
 
-__all__: list[str] = []
-
 keep_old_paths(__name__)

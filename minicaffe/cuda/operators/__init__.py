@@ -14,5 +14,3 @@ from minicaffe.cuda.operators import (  # noqa: F401
     softmax,
     stand_ins,
 )
-
-__all__: list[str] = []

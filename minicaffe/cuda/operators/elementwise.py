@@ -6,12 +6,13 @@ expression in their row of `minicaffe.operators.elementwise.TABLE` is made into 
 
 import functools
 
-from minicaffe.cuda.kernel import Kernel
+from minicaffe.cuda.array import DeviceArray
+from minicaffe.cuda.kernel import Kernel, kernel
 from minicaffe.cuda.operators.base import CUDAOperator
 from minicaffe.op import implements
+from minicaffe.operators import dropout
 from minicaffe.operators.elementwise import TABLE
 from minicaffe.schema import SCHEMAS
-from minicaffe.typemeta import BOOL
 
 KERNELS = {
     "Relu": "relu",
@@ -70,28 +71,11 @@ for operator_name in KERNELS | EXPRESSIONS:
 
 
 @implements("Dropout", "CUDA")
-class Dropout(CUDAOperator):
-    file = "activations.cu"
-
-    def run(self) -> None:
-        x, y = self.input(0), self.output(0)
-        mask = self.output(1) if len(self.output_blobs) > 1 else self.scratch("mask", x.shape, BOOL)
-        if self.args.get_bool("is_test"):
-            self.math.set(mask.size, True, mask)
-            self.math.copy(x.size, x, y)
-            return
-        kept = 1 - self.args.get_float("ratio")
-        self.math.rng_bernoulli(mask.size, kept, mask, self.context.rng)
-        self.kernel("apply_mask")(x.size, kept, x, mask, y)
+class Dropout(dropout.Dropout):
+    def apply_mask(self, x: DeviceArray, mask: DeviceArray, kept: float, y: DeviceArray) -> None:
+        kernel("activations.cu", "apply_mask")(x.size, kept, x, mask, y)
 
 
 @implements("DropoutGrad", "CUDA")
-class DropoutGrad(CUDAOperator):
-    file = "activations.cu"
-
-    def run(self) -> None:
-        dy, dx = self.input(0), self.output(0)
-        if self.args.get_bool("is_test"):
-            self.math.copy(dy.size, dy, dx)
-            return
-        self.kernel("apply_mask")(dy.size, 1 - self.args.get_float("ratio"), dy, self.input(1), dx)
+class DropoutGrad(Dropout, dropout.DropoutGrad):
+    """The CPU's gradient, with the kernel above."""
