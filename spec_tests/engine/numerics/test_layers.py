@@ -1,5 +1,7 @@
 """NUM-3 to NUM-11: products, convolution, pooling, activations, dropout and normalization."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -199,3 +201,11 @@ def test_the_gradient_of_a_transposed_factor_when_the_other_has_three_axes(rng):
     net = core.Net("product")
     net.MatMul(["a", "b"], "y", trans_a=1, axis_b=2)
     assert_close(gradients_of(net, "y", a=a, b=b)["a"], b.reshape(6, 4) @ np.ones((4, 5)))
+
+
+@pytest.mark.spec("NUM-20")
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-5), (np.float64, 1e-12)])
+def test_gelu_keeps_its_digits_even_where_it_is_tiny(run, dtype, tolerance):
+    x = np.linspace(-9, 9, 1001).astype(dtype)
+    expected = [value * math.erfc(-value / math.sqrt(2)) / 2 for value in x.tolist()]
+    np.testing.assert_allclose(run("Gelu", [x]), expected, rtol=tolerance)
