@@ -197,13 +197,13 @@ def layers(path: str) -> str:
     for x, title in [(66, "layer"), (255, "operators"), (422, "shape of the top")]:
         canvas.note(x, 12, title)
     for index, layer in enumerate(translation.layers):
-        y, x = 28 + 40 * index, 142.0
+        y, left = 28 + 40 * index, 142.0
         canvas.box(2, y, 120, 30, f"`{layer.type}`", PALE_PURPLE)
         canvas.text(478, y + 15, layer.top_shapes[0], "end")
         if layer.operators:
             canvas.arrow((123, y + 15), (140, y + 15))
         for op in [*layer.init_operators, *layer.operators] if layer.operators else []:
             width, once = 7.5 * len(op.type) + 8, op in layer.init_operators
-            canvas.box(x, y, width, 30, f"`{op.type}`", PALE_GREY if once else PALE_BLUE)
-            x += width + 4
+            canvas.box(left, y, width, 30, f"`{op.type}`", PALE_GREY if once else PALE_BLUE)
+            left += width + 4
     return canvas.svg()
