@@ -65,6 +65,7 @@ def test_output_stays_text(render):
         ("python", "1 / 0", "ZeroDivisionError"),
         ("python hidden quiet", "1 / 0", "ZeroDivisionError"),
         ("python", "raise SystemExit(3)", "SystemExit"),
+        ("python", "import os\nos._exit(3)", "process ended"),
         ("python fails", "pass", "should fail"),
         ("python fails", "import minicaffe\nminicaffe.renamed()", "AttributeError"),
         ('python picture "A number"', "3", "must end with a figure"),
@@ -102,7 +103,8 @@ def test_a_picture_takes_its_colours_from_the_theme(render):
     assert re.findall(r"(?:fill|stroke): #\w+", page) == []
 
 
-def test_the_readme_s_programs_run(tmp_path):
+def test_the_readme_s_programs_run(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)  # this copy, installed or not
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     programs = re.findall(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", readme, re.S | re.M)
     assert programs

@@ -7,8 +7,10 @@ import multiprocessing
 import os
 import re
 import sys
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any
 
 from minicaffe._support.files import atomic_write
 from sitegen.paths import ROOT, PageError
@@ -43,8 +45,33 @@ def run_or_recall(program: Program, cache_file: Path) -> list[str]:
     return list(json.loads(cache_file.read_text()))
 
 
-def new_pool() -> ProcessPoolExecutor:
-    """Make workers that run one program each. Forking saves each the second that imports take."""
+def send_results(program: Program, cache_file: Path, pipe: Connection) -> None:
+    """In a program's own process: send back its results, or the error that stopped it."""
+    try:
+        pipe.send(run_or_recall(program, cache_file))
+    except (StepError, TypeError, ValueError) as error:  # the last two from a picture
+        pipe.send(StepError(str(error)))
+
+
+def run_apart(context: Any, program: Program, cache_file: Path) -> list[str]:
+    """Run a program in a new process, and wait for its results."""
+    ours, theirs = context.Pipe(duplex=False)
+    process = context.Process(target=send_results, args=(program, cache_file, theirs))
+    with ours:
+        with theirs:  # once our copy is closed, a process that dies is noticed
+            process.start()
+        try:
+            results = ours.recv()
+        except (EOFError, BrokenPipeError):
+            results = StepError("Its process ended before it had a result.")
+    process.join()
+    if isinstance(results, StepError):
+        raise results
+    return list(results)
+
+
+def process_context() -> Any:
+    """Choose how to start a process. Forking saves each the second that imports take."""
     can_fork = "forkserver" in multiprocessing.get_all_start_methods()
     context = multiprocessing.get_context("forkserver" if can_fork else "spawn")
     # The workers, and the commands that they start, must find the same `minicaffe` and `sitegen`.
@@ -54,14 +81,14 @@ def new_pool() -> ProcessPoolExecutor:
     os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys([*folders, *inherited]))
     if can_fork:
         context.set_forkserver_preload(PRELOADED)
-    return ProcessPoolExecutor(min(os.cpu_count() or 1, 4), context, max_tasks_per_child=1)
+    return context
 
 
 class Runner:
     """The programs of one build."""
 
     def __init__(self) -> None:
-        self._pool: ProcessPoolExecutor | None = None
+        self._pool: ThreadPoolExecutor | None = None
         self._results: dict[tuple[str, int], Future[list[str]]] = {}
         self._inputs = ""
 
@@ -82,8 +109,8 @@ class Runner:
         if cache_file.exists():
             result.set_result(run_or_recall(program, cache_file))
         else:
-            self._pool = self._pool or new_pool()
-            result = self._pool.submit(run_or_recall, program, cache_file.resolve())
+            self._pool = self._pool or ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
+            result = self._pool.submit(run_apart, process_context(), program, cache_file.resolve())
         self._results[program.page, program.number] = result
 
     def fill_in(self, html: str) -> str:
@@ -92,7 +119,7 @@ class Runner:
         def result(match: re.Match[str]) -> str:
             try:
                 return self._results[match[1], int(match[2])].result()[int(match[3])]
-            except (StepError, TypeError, ValueError) as error:  # the last two from a picture
+            except StepError as error:
                 raise PageError(f"{match[1]}: a program failed.\n\n{error}") from None
 
         return PLACEHOLDER.sub(result, html)
