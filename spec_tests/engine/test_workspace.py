@@ -185,7 +185,8 @@ def test_a_process_starts_in_the_default_workspace():
     code = (
         "from minicaffe.workspace import *; print(CurrentWorkspace(), Workspaces(), RootFolder())"
     )
-    assert subprocess.check_output([sys.executable, "-c", code]) == b"default ['default'] .\n"
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert printed == "default ['default'] .\n"
 
 
 @pytest.mark.spec("WS-4")

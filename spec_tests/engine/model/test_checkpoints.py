@@ -188,6 +188,7 @@ def read_batch(path, outputs, db_type="minidb", **args):
 @pytest.mark.spec("MODEL-5")
 @pytest.mark.parametrize(("args", "expected"), [({}, [1, 2]), ({"batch_size": 1}, [[1, 2]])])
 def test_an_lmdb_is_read_too_and_no_batch_size_means_one_record_unstacked(path, args, expected):
+    path.mkdir()  # On Windows, lmdb cannot make a folder whose name is not ASCII.
     with lmdb.open(str(path)) as environment, environment.begin(write=True) as writing:
         writing.put(b"0", example(floats(1, 2)))
     assert read_batch(path, ["x"], "lmdb", **args)[0].tolist() == expected
