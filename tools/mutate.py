@@ -47,12 +47,12 @@ from mutmut.mutation.mutators import mutation_operators
 from mutmut.mutation.pragma_handling import get_ignored_lines
 
 ROOT = Path(__file__).resolve().parent.parent
-# The rest of minicaffe/_support is what the concepts lean on, and is measured with them.
-PLUMBING = {"__init__", "extras", "files", "images", "moved", "names", "serialization", "settings"}
-SUPPORT = sorted({path.stem for path in (ROOT / "minicaffe/_support").glob("*.py")} - PLUMBING)
+# The part of minicaffe/_support that holds the concepts' rules. It is measured with them.
+SUPPORT = ["arguments", "definitions", "diagnostics", "facade", "inheritance", "running"]
+SUPPORT += ["scheduling", "seeds"]
 MODULES = [
     *("typemeta", "math_functions", "im2col", "context", "tensor", "blob", "registry"),
-    *("schema", "op", "net", "workspace", "gradient"),
+    *("schema", "op", "net", "workspace", "gradient", "observers"),
     *(f"_support/{name}" for name in SUPPORT),
     "operators",
 ]
@@ -61,6 +61,7 @@ SUITES = ["spec_tests/engine", "spec_tests/shared", "spec_tests/caffe"]
 PAGES = {
     **dict.fromkeys(["math_functions", "im2col"], "math"),
     **dict.fromkeys(["schema", "op", *SUPPORT], "operator"),
+    "observers": "net",
 }
 # The tests of the operators that a function declares when its module is imported.
 DECLARATIONS = [

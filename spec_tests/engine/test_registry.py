@@ -114,6 +114,7 @@ def test_defining_your_operator_again_replaces_it_and_keeps_its_gradient(create,
     stops_gradient("MyOp")
     maker = gradient_of("MyOp")(lambda op: [])
     earlier = create_operator(make_op("MyOp", ["x"], ["y"]), store)
+    FAST_OPERATORS["CPU"].Register("MyOp", Portable)
     create(negate).Run()
     assert store.FetchBlob("y").tolist() == [-1, -2]
     assert "MyOp" not in OPERATORS["CUDA"]

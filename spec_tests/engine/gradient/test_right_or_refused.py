@@ -5,8 +5,9 @@ import pytest
 
 from minicaffe import core, workspace
 from minicaffe.errors import GradientError, OperatorError
+from minicaffe.gradient import GetGradientForOp, backward_pass
 from minicaffe.net import infer_shapes
-from minicaffe.op import TensorInfo
+from minicaffe.op import TensorInfo, make_op
 from minicaffe.typemeta import TypeMeta
 from spec_tests.engine.catalogue import DIFFERENTIABLE, run_backward
 from spec_tests.engine.gradient.helpers import differentiate
@@ -138,3 +139,20 @@ def test_a_gradient_that_lacks_what_it_needs(add, facts):
     with refused(*facts, error=(GradientError, OperatorError)) as caught:
         net.AddGradientOperators(["y"])
     assert_readable(caught.value)
+
+
+@pytest.mark.spec("GRAD-4")
+def test_a_stop_gradient_is_refused_only_if_nothing_reads_it():
+    ops = [make_op("StopGradient", "x", "s"), make_op("Relu", "x", "y")]
+    with refused("StopGradient(x) -> s", error=GradientError):
+        backward_pass(ops, {"y": None})
+    _, gradients = backward_pass([*ops, make_op("Tanh", "s", "t")], {"y": None})
+    assert sorted(gradients) == ["x", "y"]
+
+
+@pytest.mark.spec("GRAD-4")
+def test_one_step_is_refused_if_it_uses_none_of_the_gradients_that_it_is_offered():
+    op = make_op("LayerNorm", "x", "yms")
+    with refused('"m"', error=GradientError):
+        GetGradientForOp(op, [None, "dm", None])
+    assert GetGradientForOp(op, ["dy", "dm", None]).g_input[0].dense == "x_grad"

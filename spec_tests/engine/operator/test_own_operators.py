@@ -6,9 +6,18 @@ import numpy as np
 import pytest
 
 from minicaffe import core, workspace
+from minicaffe.errors import OperatorError
 from minicaffe.gradient import gradient_of
-from minicaffe.op import OPERATORS, PortableOperator, make_op, operator, same_as_input
-from spec_tests.harness.running import arguments, assert_same, feed, floats
+from minicaffe.op import (
+    OPERATORS,
+    Operator,
+    PortableOperator,
+    create_operator,
+    make_op,
+    operator,
+    same_as_input,
+)
+from spec_tests.harness.running import arguments, assert_same, feed, floats, refused
 
 
 @pytest.mark.spec("OP-6")
@@ -72,3 +81,17 @@ def test_a_python_operator_s_token_starts_with_its_function_s_name():
     assert [token.split(b":")[0] for token in tokens] == [b"widen", b"function"]
     workspace.RunNetOnce(net)
     assert_same(workspace.FetchBlob("y"), floats(1, 1))
+
+
+@pytest.mark.spec("OP-6", "OP-8")
+def test_any_error_in_setup_becomes_an_operator_error(own_operators, store):
+    @operator("MyOp", inputs=["X"], outputs=["Y"])
+    class Broken(Operator):
+        def setup(self):
+            raise KeyError("alpha")
+
+        def run(self):
+            raise NotImplementedError
+
+    with refused("MyOp(x) -> y", "KeyError", "alpha", error=OperatorError):
+        create_operator(make_op("MyOp", "x", "y"), store)
