@@ -5,6 +5,8 @@ a plan, with one function from `layers/` for each type of layer. `runner` gives 
 and the other modules are pycaffe's interface.
 """
 
+import sys as _sys
+
 from minicaffe import proto
 from minicaffe._support.definitions import built_ins as _built_ins
 from minicaffe._support.moved import keep_old_paths as _keep_old_paths
@@ -80,3 +82,6 @@ def __getattr__(name: str) -> object:
 
 
 _keep_old_paths(__name__)
+# Scripts import from `caffe.proto` as from a package inside this one.
+_sys.modules[f"{__name__}.proto"] = proto
+_sys.modules[f"{__name__}.proto.caffe_pb2"] = proto.caffe_pb2

@@ -19,7 +19,7 @@ from minicaffe.caffe.compile.layer import infer, layer_error
 from minicaffe.caffe.compile.plan import Plan
 from minicaffe.caffe.layers.inputs import wait_for_arrays
 from minicaffe.context import create_context
-from minicaffe.errors import MinicaffeError, NetError, RegistryError
+from minicaffe.errors import MinicaffeError, NetError, RegistryError, warn
 from minicaffe.net import NetBase, create_net
 from minicaffe.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 from minicaffe.schema import TensorInfo
@@ -105,9 +105,9 @@ class Runner:
 
     def backward(self, span: range, losses_only: bool = False, accumulate: bool = True) -> None:
         """Run some layers backwards. The arguments are those of `differentiate`."""
-        if self._last_span is None:
-            raise NetError("There is nothing to differentiate yet: call forward before backward.")
         runnable, backward = self.backward_pass(span.stop, losses_only, accumulate)
+        if self._last_span is None:
+            self._stand_in_for_forward()
         for name in backward.given:
             self.blobs[name].gradients.allocated()
         runnable.run(reversed(span))
@@ -138,14 +138,30 @@ class Runner:
                 "This net's first backward must follow a forward from its first layer. "
                 "Run one now, or give the net force_backward: true."
             )
-        # The caller may have written into the blobs since, and a backward pass changes no data.
-        shown = [self.blobs[name].values.tensor for name in plan.blobs]
+        self._run_unseen(span, plan.blobs)
+
+    def _stand_in_for_forward(self) -> None:
+        """Make what gradients read, such as masks, from the blobs as they are. No data is read."""
+        warn("backward comes before any forward, so a blob that you have not written holds zeros.")
+        self.reshape()
+        for blob in self.blobs.values():
+            blob.values.allocated()
+        for layer in (layer for layer in self.plan.layers if not layer.bottoms):
+            pairs = zip(layer.proto.top, layer.tops, strict=True)
+            self._copy((name, value) for name, value in pairs if name != value)
+        self._run_unseen(self.everything, self.blobs)
+
+    def _run_unseen(self, span: range, names: Iterable[str]) -> None:
+        """Run layers on the batch at hand, and put some blobs back: `backward` changes no data."""
+        shown = [self.blobs[name].values.tensor for name in names]
         kept = [(one, Tensor(context=self.context)) for one in shown if one.layout is not None]
         for tensor, copy in kept:
             copy.CopyFrom(tensor)
-        forward.run(index for index in span if plan.layers[index].bottoms)  # on the same batch
-        for tensor, copy in kept:
-            tensor.CopyFrom(copy)
+        try:
+            self._forward.run(index for index in span if self.plan.layers[index].bottoms)
+        finally:
+            for tensor, copy in kept:
+                tensor.CopyFrom(copy)
         self._last_span = span
 
     def reshape(self) -> None:

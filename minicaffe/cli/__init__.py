@@ -1,7 +1,7 @@
 """The `minicaffe` command.
 
 Each subcommand is a module here with two functions: `add_arguments(parser)` and `run(args)`.
-The exit status is 0 for success, 1 for a bad file and 2 for a wrong call.
+The exit status is 0 for success, 1 for a bad file or a failed job, and 2 for a wrong call.
 """
 
 import argparse

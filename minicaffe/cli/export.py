@@ -13,7 +13,7 @@ from minicaffe.caffe.files.weights import read_weights
 from minicaffe.caffe.net import Net
 from minicaffe.cli import options
 from minicaffe.cli.summaries import read_caffe2_net
-from minicaffe.errors import quote, warn
+from minicaffe.errors import NetError, quote, warn
 from minicaffe.export.graph import Graph
 from minicaffe.export.source import Model, Source, by_layer, weights_of
 from minicaffe.proto.caffe_pb2 import TEST
@@ -105,11 +105,13 @@ def open_model(args: argparse.Namespace) -> Model:
 def check(graph: Graph, exported: bytes) -> None:
     """Run the export in onnxruntime, and print how far each output is from ours."""
     runtime = require("onnxruntime", extra="onnx")
-    session = runtime.InferenceSession(exported, providers=["CPUExecutionProvider"])
+    try:
+        session = runtime.InferenceSession(exported, providers=["CPUExecutionProvider"])
+        outputs = session.run(None, graph.sample)
+    except Exception as error:  # onnxruntime's errors have no base class of their own.
+        raise NetError(f"The file is written, but onnxruntime cannot run it: {error}") from error
     print("\nOn a random input, onnxruntime differs from minicaffe by this share of the scale:")
-    for (name, ours), theirs in zip(
-        graph.expected.items(), session.run(None, graph.sample), strict=True
-    ):
+    for (name, ours), theirs in zip(graph.expected.items(), outputs, strict=True):
         share = np.inf
         if ours.shape == theirs.shape:
             ours, theirs = np.nan_to_num(ours.astype(float)), np.nan_to_num(theirs.astype(float))

@@ -79,9 +79,10 @@ def show_net(args: argparse.Namespace) -> None:
     print(
         f"\n{total(sizes.values())} parameters; {total(costs)} multiply-adds in one forward pass."
     )
-    for kind in filter(why_unknown, dict.fromkeys(x.type for x in versions[0].plan.layers)):
+    unknown = {x.type: why for x in versions[0].plan.layers if (why := why_unknown(x.proto))}
+    for kind, reason in unknown.items():
         print(f"Sizes that depend on a layer of type {quote(kind)} are shown as ?.")
-        print(f"  {why_unknown(kind)}")
+        print(f"  {reason}")
     for name, reason in versions[0].absent_data:
         print(f"Sizes that only the data of {quote(name)} could tell are shown as ?.")
         print(f"  {printable(reason)}")

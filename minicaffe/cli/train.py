@@ -7,6 +7,8 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
+import numpy as np
+
 from minicaffe._support.files import check_output
 from minicaffe._support.kinds import prefixed_with_path
 from minicaffe._support.signals import handling, named
@@ -75,6 +77,9 @@ def run(args: argparse.Namespace) -> None:
             print(display.last_saved, ending, file=sys.stderr)
         if not display.signals:
             raise bar.output_error
+    weights = [blob.data for blobs in solver.net.params.values() for blob in blobs]
+    if solver.iter > first and not all(np.isfinite(x).all() for x in [solver.loss, *weights]):
+        raise NetError("Training failed: it ended with NaN or infinity in the loss or the weights.")
 
 
 def make_solver(args: argparse.Namespace) -> Solver:

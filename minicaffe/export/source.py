@@ -42,6 +42,8 @@ class Source:
         steps, self.store, inputs, own_outputs = _open(model, self.shapes)
         self.outputs = [outputs] if isinstance(outputs, str) else list(map(text, outputs))
         self.outputs = list(dict.fromkeys(self.outputs or own_outputs))
+        if not self.outputs:
+            raise NetError("The net has no outputs. Name the blobs to return, as with --output.")
         blobs = {name for op, _ in steps for name in (*op.input, *op.output)}.union(inputs)
         for name in (*self.outputs, *self.shapes):
             if name not in blobs:
@@ -134,13 +136,16 @@ def _open(
 ) -> tuple[list[tuple[OperatorDef, str]], BlobStore, list[str], list[str]]:
     """Return a model's operators with their places, its blobs, its inputs and its outputs."""
     if isinstance(model, Net):
+        layers = model.runner.plan.layers
         # `emitted` is the form in which every value has a name of its own.
-        places = [(one, f"layer {quote(one.name)} ({one.type}): ") for one in model.layers]
+        places = [(one, f"layer {quote(one.name)} ({one.type}): ") for one in layers]
         steps = [(op, place) for layer, place in places for op in layer.emitted]
         with views_kept_current():  # so that a GPU has what the user wrote into `data`
             for name in model.inputs:
                 model.blobs[name].values.allocated()
-        return steps, model.runner.store, model.inputs, model.outputs
+        # Some published nets silence their result, and so have no outputs.
+        silenced = [name for one in layers if one.type == "Silence" for name in one.bottoms]
+        return steps, model.runner.store, model.inputs, model.outputs or silenced
     net = net_definition(model[1] if isinstance(model, tuple) else model)
     ops = list(takewhile(_is_forward, net.op))
     outside: dict[str, None] = {}
@@ -173,7 +178,8 @@ def _is_forward(op: OperatorDef) -> bool:
 def weights_of(model: Model) -> dict[str, Array]:
     """Return a model's parameters by name."""
     if isinstance(model, Net):
-        return by_layer((one.name, [blob.data for blob in one.blobs]) for one in model.layers)
+        layers, blobs = model.runner.plan.layers, model.runner.blobs
+        return by_layer((one.name, [blobs[p.blob].data for p in one.parameters]) for one in layers)
     return Source(model, {}, ()).parameters()
 
 

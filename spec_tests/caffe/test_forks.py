@@ -218,3 +218,14 @@ def test_show_gives_the_sizes_that_an_unknown_layer_cannot_change(tmp_path, caps
     printed = " ".join(capsys.readouterr().out.split())
     assert "a Convolution ? x 6 x ? x ? ? ? b Convolution ? x 6 x ? x ? " in printed
     assert "c Convolution ? ? ?" in printed and "r ReLU ? x ..." in printed
+
+
+@pytest.mark.spec("CLI-4")
+def test_show_goes_past_a_pooling_mask_which_a_net_refuses(tmp_path, capsys):
+    text = inputs(x=[1, 2, 4, 6]) + layer("Pooling", "x", "y m", "pooling_param { kernel_size: 2 }")
+    text += layer("Upsample", "y m", "z", name="up")
+    (tmp_path / "net.prototxt").write_text(text, encoding="utf-8")
+    assert main(["show", str(tmp_path / "net.prototxt")]) == 0
+    assert "the mask" in capsys.readouterr().out
+    with pytest.raises(MinicaffeError, match="no second top, the mask"):
+        make_net(text)

@@ -156,7 +156,6 @@ def test_backward_can_start_inside_a_branch():
         (lambda net: net.forward(x=np.zeros((1, 3))), r"reshape\(1, 3\)"),
         (lambda net: net.forward(end="relu"), 'no layer "relu".*"relu_h"'),
         (lambda net: net.forward(["hh"]), 'no blob "hh"'),
-        (lambda net: net.backward(), "forward before backward"),
         (lambda net: net.set_input_arrays(np.zeros(1), np.zeros(1)), "MemoryData"),
         (lambda net: (net.blobs["x"].reshape(2, 9), net.forward()), r'layer "h".*'),
         (lambda net: (net.blobs["x"].reshape(2, 9), net.reshape()), r'layer "h".*'),

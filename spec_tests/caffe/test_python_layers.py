@@ -9,10 +9,10 @@ import weakref
 import numpy as np
 import pytest
 
-from minicaffe import caffe
+from minicaffe import caffe, export
 from minicaffe.caffe import layers, params
 from minicaffe.cli import main
-from minicaffe.errors import MinicaffeError
+from minicaffe.errors import MinicaffeError, MinicaffeWarning
 from spec_tests.caffe.nets import RECORDED, assert_close, make_net, parse
 from spec_tests.recorded import pycaffe_cases as cases
 from spec_tests.recorded.caffe_cases import forced, inputs, layer, load_answers
@@ -208,3 +208,50 @@ def test_what_pycaffe_has_and_we_lack_is_called_that():
     with pytest.raises(MinicaffeError, match="LSTM is a layer of stock Caffe") as caught:
         make_net(inputs(x=np.ones(1, int)) + layer("LSTM", "x", "y"))
     assert "mean" not in str(caught.value)
+
+
+@pytest.mark.spec("PYCAFFE-1")
+def test_backward_may_come_before_any_forward(module, monkeypatch):
+    class Triple(caffe.Layer):
+        def setup(self, bottom, top): ...
+
+        def reshape(self, bottom, top):
+            top[0].reshape(*bottom[0].shape)
+
+        def forward(self, bottom, top):
+            top[0].data[...] = 3 * bottom[0].data + 1
+
+        def backward(self, top, propagate_down, bottom):
+            bottom[0].diff[...] = 3 * top[0].diff
+
+    monkeypatch.setattr(module, "Triple", Triple, raising=False)
+    head = "force_backward: true\n" + inputs(x=[2, 3])
+    net = make_net(
+        head + python("Triple", "x", "x") + python("Triple") + layer("Flatten", "y", "z")
+    )
+    with pytest.warns(MinicaffeWarning, match="before any forward"):
+        assert (net.backward(z=np.full((2, 3), 7))["x"] == 63).all()
+    assert not any(blob.data.any() for blob in net.blobs.values())
+
+    # As in Caffe, a sigmoid's gradient comes from its top, which still holds zeros.
+    net = make_net(head + layer("BatchNorm", "x", "y") + layer("Sigmoid", "y", "z"), caffe.TRAIN)
+    with pytest.warns(MinicaffeWarning, match="before any forward"):
+        assert not net.backward(z=np.ones((2, 3)))["x"].any()
+    assert not any(blob.data.any() for blobs in net.params.values() for blob in blobs)
+
+
+@pytest.mark.spec("CAFFE-7")
+def test_the_schema_is_imported_as_in_pycaffe():
+    from minicaffe.caffe.proto import caffe_pb2
+    from minicaffe.caffe.proto.caffe_pb2 import SolverParameter
+
+    assert caffe_pb2 is caffe.proto.caffe_pb2 and SolverParameter is caffe_pb2.SolverParameter
+
+
+@pytest.mark.needs("onnx")
+@pytest.mark.spec("EXPORT-2")
+def test_the_export_of_a_python_layer_is_refused_even_after_a_run():
+    net = make_net(inputs(x=[1, 2]) + python("Gain") + layer("ReLU", "y", "z"))
+    net.forward()
+    with pytest.raises(MinicaffeError, match=r'no form in ONNX:\s+layer "y" \(Python\)'):
+        export.to_onnx(net)

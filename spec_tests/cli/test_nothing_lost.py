@@ -139,7 +139,9 @@ def test_the_weights_beside_a_state_win(run):
 def test_training_that_turns_to_nan_says_so(run, edit):
     edit("solver.prototxt", "base_lr: 0.05", "base_lr: 1e30")
     edit("solver.prototxt", "display: 5", "")
-    assert run(TRAIN).err.count("Lower base_lr") == 1
+    result = run(TRAIN, status=1)
+    assert result.err.count("Lower base_lr") == 1 and "Training failed" in result.err
+    assert list(Path().rglob("*.solverstate"))
 
 
 @pytest.mark.spec("CLI-7")

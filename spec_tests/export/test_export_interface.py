@@ -206,3 +206,12 @@ def test_a_wrong_call_writes_nothing(files, tmp_path, capsys, words, status, cau
     assert main(["export", *words.split()]) == status
     assert cause in capsys.readouterr().err
     assert not list(tmp_path.glob("out.*"))
+
+
+@with_onnx
+@pytest.mark.spec("EXPORT-1")
+def test_a_net_with_no_outputs_returns_what_it_silences():
+    net = make_net(CONVOLUTIONAL + 'layer { name: "end" type: "Silence" bottom: "conv" }')
+    assert list(ends(export.to_onnx(net))) == ["data", "conv"]
+    with pytest.raises(NetError, match="no outputs"):
+        export.to_onnx(core.Net("empty"))

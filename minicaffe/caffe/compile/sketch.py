@@ -15,6 +15,7 @@ from minicaffe.caffe.blob import Shape
 from minicaffe.caffe.compile.layer import LAYERS, Layer, LayerError, LayerType, no_such_layer
 from minicaffe.caffe.compile.plan import Plan
 from minicaffe.caffe.compile.translate import Translator, choose_layers
+from minicaffe.caffe.layers.windows import NO_MASK
 from minicaffe.errors import MinicaffeError
 from minicaffe.proto.caffe_pb2 import LayerParameter, NetParameter, Phase
 
@@ -79,19 +80,22 @@ def best_fits(versions: Sequence[Sketch], index: int) -> dict[Layer, list[Shape]
     return found if len(found) >= min(len(versions), 2) else {}  # One of many shows nothing.
 
 
-def why_unknown(layer_type: str) -> str:
-    """Say why a type of layer cannot be looked into, or return "" if it can."""
-    if layer_type == "Python" and LAYER_DEFINITIONS.is_built_in(LAYERS, layer_type):
-        return "Only its code could tell, and looking at a net runs no Python layer."
-    if layer_type == "WindowData":
-        return "minicaffe does not have this layer of stock Caffe."
+def why_unknown(proto: LayerParameter) -> str:
+    """Say why a layer cannot be looked into, or return "" if it can."""
+    if LAYER_DEFINITIONS.is_built_in(LAYERS, proto.type):
+        if proto.type == "Python":
+            return "Only its code could tell, and looking at a net runs no Python layer."
+        if proto.type == "WindowData":
+            return "minicaffe does not have this layer of stock Caffe."
+        if proto.type == "Pooling" and len(proto.top) == 2:
+            return NO_MASK
     # A type such as "Relu" is a mistake and not a fork's, so the translation may refuse it.
-    return "" if layer_type.lower() in map(str.lower, LAYERS) else no_such_layer(layer_type)
+    return "" if proto.type.lower() in map(str.lower, LAYERS) else no_such_layer(proto.type)
 
 
 def _add_or_pass_over(translator: Translator, proto: LayerParameter) -> list[Shape] | None:
     """Add a layer that is unknown, or follows such a one and so may not fit the guess."""
-    fits = not why_unknown(proto.type)
+    fits = not why_unknown(proto)
     is_loss = len(proto.loss_weight) > len(proto.top)  # so it gets an automatic top
     kind = (
         LAYERS.Get(proto.type)
@@ -123,7 +127,7 @@ def _add_layers(
     unknown: set[str] = set()  # the blobs whose shapes depend on an unknown layer
     top_shapes: list[list[Shape] | None] = []
     for proto in chosen:
-        if why_unknown(proto.type) or unknown.intersection(proto.bottom):
+        if why_unknown(proto) or unknown.intersection(proto.bottom):
             top_shapes.append(_add_or_pass_over(translator, proto))
             unknown.update(proto.top)
             continue

@@ -115,13 +115,13 @@ def reworded(error: text_format.ParseError) -> str:
         # The parser quotes the whole line, and a file may be one line long.
         return printable(complaint if len(complaint) < 300 else "..." + complaint[-200:])
     owner, field = unknown.groups()
+    if field.isdecimal():  # as in "device_id: 0,1" or "base_lr: 0,01"
+        return "This setting takes one number. Name only one GPU, and write decimals with a point."
     return f"{owner} has no field {quote(field[:100])}.{advice(owner, field)}"
 
 
 def advice(owner: str, field: str) -> str:
     """Say where an unknown field may have come from."""
-    if field.isdecimal():
-        return " The setting before the comma takes one number: one GPU, or a decimal point."
     if field in ("layer", "layers"):
         return ' Is a "}" missing before this line?'
     schema = caffe_pb2.DESCRIPTOR.message_types_by_name.get(owner)

@@ -10,6 +10,7 @@ from minicaffe.proto.caffe_pb2 import ConvolutionParameter, PoolingParameter
 __all__: list[str] = []
 
 ROUND_UP = 3  # the legacy_pad that Caffe2 keeps for Caffe's pooling
+NO_MASK = "minicaffe's Pooling has no second top, the mask of where each maximum was found."
 
 
 def pair(
@@ -37,7 +38,8 @@ def channels_of_image(layer: Layer) -> int:
     """Return the number of channels of the bottom, which must be a batch of images."""
     shape = layer.bottom_shapes[0]
     if len(shape) != 4:
-        raise LayerError(f"It needs a bottom with 4 axes (N, C, H, W), not the shape {shape}.")
+        limit = " minicaffe has only 2-D windows." if len(shape) > 4 else ""
+        raise LayerError(f"It needs a bottom with 4 axes (N, C, H, W), not {shape}.{limit}")
     return shape[1]
 
 
@@ -124,7 +126,7 @@ def embed(layer: Layer) -> None:
         layer.emit("Add", [rows, bias], layer.tops)
 
 
-@layer_type("Pooling")
+@layer_type("Pooling", tops=(1, 2))
 def pooling(layer: Layer) -> None:
     """Unlike a convolution, pooling rounds its output's size up.
 
@@ -132,6 +134,8 @@ def pooling(layer: Layer) -> None:
     """
     settings = layer.proto.pooling_param
     channels_of_image(layer)
+    if len(layer.tops) == 2:
+        raise LayerError(NO_MASK)
     if settings.pool == settings.STOCHASTIC:
         raise LayerError("STOCHASTIC pooling is not supported. Use MAX or AVE.")
     op_type = "MaxPool" if settings.pool == settings.MAX else "AveragePool"
