@@ -17,8 +17,6 @@ from minicaffe.context import HOST, Context
 from minicaffe.tensor import Tensor, checked_dims
 from minicaffe.typemeta import Array
 
-__all__: list[str] = []
-
 Shape = tuple[int, ...]
 
 

@@ -11,8 +11,6 @@ from minicaffe.errors import NetError
 from minicaffe.proto.caffe_pb2 import TEST
 from minicaffe.typemeta import Array
 
-__all__: list[str] = []
-
 
 class Classifier(Net):
     """Resizes pictures to `image_dims`, and crops them to the net's size.

@@ -7,8 +7,6 @@ from minicaffe.errors import DeviceError, MissingExtraError, warn
 from minicaffe.proto.caffe2_pb2 import PROTO_CUDA, DeviceOption
 from minicaffe.proto.caffe_pb2 import SolverParameter
 
-__all__: list[str] = []
-
 _use_gpu: bool | None = None  # None until the caller chooses
 _gpu_number = 0
 

@@ -30,8 +30,6 @@ from minicaffe.proto.caffe2_pb2 import DeviceOption
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, NetParameter
 from minicaffe.typemeta import Array
 
-__all__: list[str] = []
-
 FORMS = "Give the net's phase, and its weights once: Net(model, [weights,] caffe.TRAIN or TEST)."
 Init = TypeVar("Init", bound=Callable[..., None])
 

@@ -14,8 +14,6 @@ from minicaffe.errors import NetError, prefixed, quote, suggest
 from minicaffe.proto import caffe_pb2
 from minicaffe.proto.caffe_pb2 import LayerParameter, NetParameter
 
-__all__: list[str] = []
-
 # The block that a layer's plain keywords go into: "convolution_param" for "ConvolutionParameter".
 BLOCKS = {f.message_type.name: f.name for f in LayerParameter.DESCRIPTOR.fields if f.message_type}
 

@@ -26,8 +26,6 @@ from minicaffe.schema import TensorInfo
 from minicaffe.tensor import Tensor
 from minicaffe.typemeta import Array
 
-__all__: list[str] = []
-
 
 class Runner:
     """The blobs and operators of one net, on one device. A span is a range of its layers."""

@@ -33,8 +33,6 @@ from minicaffe.proto.caffe_pb2 import SolverParameter
 from minicaffe.tensor import Tensor
 from minicaffe.typemeta import Array
 
-__all__: list[str] = []
-
 
 class Reporter:
     """Is told what a solver does, and prints it to stderr. Subclass it to do something else."""

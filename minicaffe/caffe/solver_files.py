@@ -13,8 +13,6 @@ from minicaffe.errors import FileError, NetError, quote
 from minicaffe.proto.caffe2_pb2 import DeviceOption
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, NetParameter, NetState, SolverParameter
 
-__all__: list[str] = []
-
 NET_FIELDS = ("net", "net_param", "train_net", "train_net_param")
 
 

@@ -19,8 +19,6 @@ from minicaffe.errors import FileError, NetError, quote, warn
 from minicaffe.proto.caffe_pb2 import NetParameter
 from minicaffe.typemeta import Array
 
-__all__: list[str] = []
-
 MOST_NAMES_IN_A_WARNING = 20
 
 

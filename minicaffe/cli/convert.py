@@ -28,8 +28,6 @@ from minicaffe.cli.progress import Progress
 from minicaffe.errors import FileError, printable, quote
 from minicaffe.proto.caffe_pb2 import Datum
 
-__all__: list[str] = []
-
 RECORDS_PER_COMMIT = 250
 LARGEST_IDX_RECORD = 2**26
 
@@ -48,12 +46,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     listed.add_argument("list", help="a text file with a path and a label on each line")
     listed.add_argument("lmdb", help="the folder to make")
     listed.add_argument("--root", default="", help="the folder that the paths start from")
-    listed.add_argument(
-        "--resize_height", type=positive, default=0, metavar="N", help="the new height"
-    )
-    listed.add_argument(
-        "--resize_width", type=positive, default=0, metavar="N", help="the new width"
-    )
+    for side in ("height", "width"):
+        flag = f"--resize_{side}"
+        listed.add_argument(flag, type=positive, default=0, metavar="N", help=f"the new {side}")
     listed.add_argument("--gray", action="store_true", help="keep one channel, not three")
     listed.add_argument("--shuffle", action="store_true", help="mix the order, the same each time")
     listed.add_argument("--encoded", action="store_true", help="store the files as they are")

@@ -4,8 +4,6 @@ from minicaffe._support.extras import require
 from minicaffe._support.files import atomic_write
 from minicaffe.errors import printable
 
-__all__: list[str] = []
-
 
 class Curves:
     """Collects points during training. Made first, so that it can fail before the hours go by."""

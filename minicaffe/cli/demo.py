@@ -15,8 +15,6 @@ from minicaffe.errors import FileError
 from minicaffe.model_helper import ModelHelper
 from minicaffe.proto import caffe2_pb2
 
-__all__: list[str] = []
-
 BATCH = 64
 
 

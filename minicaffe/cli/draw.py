@@ -20,8 +20,6 @@ from minicaffe.gradient import backward_pass
 from minicaffe.op import make_op
 from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef
 
-__all__: list[str] = []
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the two files and the flags."""

@@ -14,8 +14,6 @@ from minicaffe.errors import prefixed, printable, quote
 from minicaffe.proto import caffe_pb2
 from minicaffe.typemeta import Array
 
-__all__: list[str] = []
-
 
 def positive(text: str) -> int:
     """Parse a count, for argparse."""

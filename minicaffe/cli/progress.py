@@ -10,8 +10,6 @@ from rich.console import Console
 
 from minicaffe.errors import printable
 
-__all__: list[str] = []
-
 
 class Progress:
     """Use in a `with` block. Call `update` at every step, and `log` for lines worth keeping."""

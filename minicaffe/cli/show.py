@@ -16,8 +16,6 @@ from minicaffe.errors import NetError, printable, quote
 from minicaffe.op import describe
 from minicaffe.proto.caffe_pb2 import Phase
 
-__all__: list[str] = []
-
 SUMMARIES = {
     Kind.SOLVER: summaries.show_solver,
     Kind.WEIGHTS: summaries.show_weights,

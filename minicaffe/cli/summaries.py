@@ -22,8 +22,6 @@ from minicaffe.op import describe
 from minicaffe.proto.caffe2_pb2 import NetDef
 from minicaffe.proto.caffe_pb2 import NetParameter
 
-__all__: list[str] = []
-
 
 def warn_of_ignored(args: argparse.Namespace, *flags: str) -> None:
     """Warn of each flag that was given although only a Caffe net has a use for it."""

@@ -8,8 +8,6 @@ from minicaffe.cli.progress import Progress
 from minicaffe.errors import FileError, quote
 from minicaffe.proto.caffe_pb2 import TEST
 
-__all__: list[str] = []
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare Caffe's flags."""

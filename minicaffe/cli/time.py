@@ -18,8 +18,6 @@ from minicaffe.proto.caffe_pb2 import Phase
 from minicaffe.tensor import checked_dims
 from minicaffe.typemeta import Array
 
-__all__: list[str] = []
-
 CAFFE2 = (Kind.CAFFE2_BINARY, Kind.CAFFE2_TEXT)
 
 

@@ -20,8 +20,6 @@ from minicaffe.cli.progress import Progress
 from minicaffe.errors import FileError, NetError, quote, warn
 from minicaffe.typemeta import Array
 
-__all__: list[str] = []
-
 SECONDS_BETWEEN_UPDATES = 0.2
 POINTS_IN_A_CURVE = 500
 

@@ -14,13 +14,9 @@ LOWEST = float(np.finfo(np.float32).min)
 @exports("PriorBox")
 def prior_box(node: Node) -> Any:
     add, args = node.add, node.args
-    grid, given = (
-        add("Cast", add("Gather", add("Shape", x), [3, 2]), to=FLOAT) for x in node.inputs
-    )
-    image, steps = (
-        np.array(args.get_floats("image"), float),
-        np.array(args.get_floats("steps"), float),
-    )
+    sides = [add("Gather", add("Shape", x), [3, 2]) for x in node.inputs]
+    grid, given = (add("Cast", x, to=FLOAT) for x in sides)
+    image, steps = (np.array(args.get_floats(name), float) for name in ("image", "steps"))
     size = add("Add", add("Mul", given, (image <= 0) * 1.0), image)  # (width, height)
     step = add("Add", add("Mul", add("Div", size, grid), (steps <= 0) * 1.0), steps.clip(0))
     across, down = (add("Range", 0.0, add("Gather", grid, axis), 1.0) for axis in (0, 1))
@@ -84,9 +80,8 @@ def detection_output(node: Node) -> Any:
 
     # Each class of each image is a problem of its own. OpenCV takes no negative score, so a box's
     # rank stands in for it: k for the best, and 0 if its score is too low.
-    is_high = add(
-        "Cast", add("Greater", scores, max(args.get_float("min_score"), LOWEST)), to=FLOAT
-    )
+    min_score = max(args.get_float("min_score"), LOWEST)
+    is_high = add("Cast", add("Greater", scores, min_score), to=FLOAT)
     ranks = add("Mul", is_high, add("Cast", add("Sub", k, numbers(k)), to=FLOAT))
     problems = (
         add("Reshape", boxes, add("Concat", [-1], k, [4], axis=0)),
@@ -96,27 +91,19 @@ def detection_output(node: Node) -> Any:
     kept = add("Add", add("Mul", add("Gather", kept, 0, axis=1), k), add("Gather", kept, 2, axis=1))
     # A box that was suppressed gets the lowest score. Then the best of each image are taken.
     flat = add("Reshape", scores, [-1])
-    left = add(
-        "ScatterElements",
-        add("Add", add("Mul", flat, 0.0), LOWEST),
-        kept,
-        add("Gather", flat, kept),
-    )
+    all_lowest = add("Add", add("Mul", flat, 0.0), LOWEST)
+    left = add("ScatterElements", all_lowest, kept, add("Gather", flat, kept))
     left = add("Flatten", add("Reshape", left, add("Shape", scores)), axis=1)  # (image, class × k)
     values, chosen = best(left, 1, "keep_top_k")
     stays = add("Cast", add("Greater", add("Reshape", values, [-1]), LOWEST), to=FLOAT)
 
-    column, images = (
-        add("Unsqueeze", scores, [3]),
-        add("Cast", numbers(length(scores, 0)), to=FLOAT),
-    )
+    column = add("Unsqueeze", scores, [3])
+    images = add("Cast", numbers(length(scores, 0)), to=FLOAT)
     zeros = add("Mul", column, 0.0)
     image_column = add("Add", zeros, add("Reshape", images, [-1, 1, 1, 1]))
     label_column = add("Add", zeros, labels.reshape(-1, 1, 1) * 1.0)
-    rows = add(
-        "Reshape", add("Concat", image_column, label_column, column, boxes, axis=3), [0, -1, 7]
-    )
-    rows = add("Reshape", rows_at(rows, chosen, 1, 7), [-1, 7])
+    rows = add("Concat", image_column, label_column, column, boxes, axis=3)
+    rows = add("Reshape", rows_at(add("Reshape", rows, [0, -1, 7]), chosen, 1, 7), [-1, 7])
     # After those come the rows of -1, which stay only if no other does.
     blanks = add("Add", add("Mul", add("Reshape", images, [-1, 1]), np.eye(7)[0]), np.eye(7)[0] - 1)
     none_stay = add("Add", add("Mul", images, 0.0), add("Sub", 1.0, add("ReduceMax", stays)))

@@ -50,9 +50,8 @@ class Node:
         operator's own type of float.
         """
         names = [x if isinstance(x, str) else self._constant(x) for x in inputs]
-        results = [
-            self._graph.names.new(f"{self.definition.output[0]}/{op_type}") for _ in range(outputs)
-        ]
+        stem = f"{self.definition.output[0]}/{op_type}"
+        results = [self._graph.names.new(stem) for _ in range(outputs)]
         self._graph.add(op_type, names, results, **attributes)
         return results[0] if outputs == 1 else results
 
@@ -76,9 +75,8 @@ class Node:
     def reshaped(self, index: int, shape: Sequence[int]) -> Any:
         """Return an input in another shape, in which 0 keeps a size and -1 takes the rest."""
         if self.inputs[index] in self._graph.constants:  # so that the runtime need not do it
-            array = self.value(index).reshape(
-                [n or self.shapes[index][i] for i, n in enumerate(shape)]
-            )
+            sizes = [size or self.shapes[index][axis] for axis, size in enumerate(shape)]
+            array = self.value(index).reshape(sizes)
             return self.inputs[index] if array.shape == self.shapes[index] else array
         return self.add("Reshape", self.inputs[index], np.array(shape, np.int64))
 

@@ -17,12 +17,10 @@ from minicaffe.schema import TensorInfo
 
 END = 2**31 - 1  # as the end of a slice: all that there is
 
+SAME_NAME = ("Relu", "Sigmoid", "Tanh", "Exp", "Log", "Sqrt", "Abs", "Sum", "Max")
 # These have a twin in ONNX with the same inputs. Listed are its name and the arguments to pass on.
 TWINS = {
-    **{
-        name: name
-        for name in ("Relu", "Sigmoid", "Tanh", "Exp", "Log", "Sqrt", "Abs", "Sum", "Max")
-    },
+    **{name: name for name in SAME_NAME},
     "LeakyRelu": "LeakyRelu alpha",
     "Elu": "Elu alpha",
     "Negative": "Neg",
@@ -173,11 +171,8 @@ def fully_connected(node: Node) -> Any:
     axis, transposed = node.axis(), node.definition.type == "FC"
     w = node.reshaped(1, [math.prod(node.shapes[1][: node.args.get_int("axis_w")]), -1])
     rows = node.inputs[0]
-    rows = (
-        rows
-        if node.shapes[0][1:] == node.shapes[0][axis:][:1]
-        else node.add("Flatten", rows, axis=axis)
-    )
+    if (len(node.shapes[0]), axis) != (2, 1):  # It is not a matrix of rows yet.
+        rows = node.add("Flatten", rows, axis=axis)
     y = node.add("Gemm", rows, w, node.reshaped(2, [-1]), transB=int(transposed))
     if axis == 1:
         return y
@@ -222,9 +217,8 @@ def pooling(node: Node) -> Any:
     if args.get_bool("global_pooling"):
         return node.add(f"Global{op_type}", x)
     found, size = pool_geometry(args, TensorInfo(node.shapes[0]))
-    kernel, stride, near, far = map(
-        np.array, (found.kernel, found.stride, found.pads[:2], found.pads[2:])
-    )
+    kernel, stride = np.array(found.kernel), np.array(found.stride)
+    near, far = np.array(found.pads[:2]), np.array(found.pads[2:])
     settings: dict[str, Any] = {"kernel_shape": found.kernel, "strides": found.stride}
     # With kernel - 1 more, a last window still starts inside the image.
     extra = np.minimum(stride - 1, kernel - 1 - far) * (args.get_int("legacy_pad") == ROUND_UP)
@@ -287,19 +281,18 @@ def concat(node: Node) -> Any:
 @exports("Split")
 def split(node: Node) -> Any:
     x, axis, count = node.inputs[0], node.axis(), len(node.definition.output)
-    if count == 1 or not (node.inputs[1:] or node.args.has("split") or node.args.has("points")):
-        parts = (
-            np.ravel(node.add("Split", x, axis=axis, outputs=count)).tolist() if count > 1 else [x]
-        )
+    if count == 1:
+        parts = [x]
+    elif not (node.inputs[1:] or node.args.has("split") or node.args.has("points")):
+        parts = node.add("Split", x, axis=axis, outputs=count)
     else:  # The last part takes what is left, so that the axis may have any length.
-        sizes = (
-            node.value(1) if node.inputs[1:] else split_sizes(node.args, [], node.shapes[0][axis])
-        )
+        length = node.shapes[0][axis]
+        sizes = node.value(1) if node.inputs[1:] else split_sizes(node.args, [], length)
         ends = [0, *np.cumsum(sizes)[:-1], END]
         parts = [node.add("Slice", x, [ends[i]], [ends[i + 1]], [axis]) for i in range(count)]
-    return (
-        [node.add("Squeeze", p, [axis]) for p in parts] if node.args.get_bool("add_axis") else parts
-    )
+    if node.args.get_bool("add_axis"):
+        return [node.add("Squeeze", part, [axis]) for part in parts]
+    return parts
 
 
 @exports("Crop")

@@ -84,12 +84,9 @@ class Source:
         inputs: dict[str, Sizes] = {name: list(dims) for name, dims in shapes.items()}
         outputs: dict[str, Sizes] = {n: list(usual[n].dims) for n in self.outputs if n in usual}
         for labels, changes in TRIALS:
-            tried = [
-                (n, a)
-                for n, dims in shapes.items()
-                for a in labels
-                if a == 0 < len(dims) or len(dims) == 4
-            ]
+            # Any input with an axis has a batch, but only one with four has a height and a width.
+            names = [n for n, dims in shapes.items() if len(dims) == 4 or (dims and 0 in labels)]
+            tried = [(name, axis) for name in names for axis in labels]
             for change in changes:
                 other = {name: list(dims) for name, dims in shapes.items()}
                 for name, axis in tried:
@@ -97,13 +94,12 @@ class Source:
                 if (found := self.infer(other)) is None:
                     continue
                 for name, axis in tried:  # Only the first input's are plain "height" and "width".
-                    inputs[name][axis] = (
-                        labels[axis] if name == tried[0][0] else f"{name}_{labels[axis]}"
-                    )
+                    prefix = "" if name == names[0] else f"{name}_"
+                    inputs[name][axis] = prefix + labels[axis]
                 for name, sizes in outputs.items():
                     for axis, size in enumerate(found[name].dims):
                         if size != usual[name].dims[axis]:
-                            is_batch = axis == 0 and size == other[tried[0][0]][0]
+                            is_batch = axis == 0 and size == other[names[0]][0]
                             sizes[axis] = "batch" if is_batch else None
         return inputs, outputs
 

@@ -16,8 +16,6 @@ from minicaffe.gradient import backward_pass
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.schema import SCHEMAS
 
-__all__: list[str] = []
-
 
 @dataclass(frozen=True)
 class Backward:

@@ -11,8 +11,6 @@ from minicaffe.errors import NetError, quote, suggest
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.proto.caffe_pb2 import FillerParameter
 
-__all__: list[str] = []
-
 
 def fill(blob: str, shape: tuple[int, ...], filler: FillerParameter) -> OperatorDef:
     """Return the operator that fills a blob as a filler asks."""

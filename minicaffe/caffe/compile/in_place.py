@@ -10,8 +10,6 @@ from minicaffe.gradient import backward_pass
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.schema import SCHEMAS
 
-__all__: list[str] = []
-
 
 def work_in_place(plan: Plan, keep_values: bool) -> Plan:
     """Return a plan whose values share blobs. `keep_values` spares those that gradients read."""

@@ -26,8 +26,6 @@ from minicaffe.registry import Registry
 from minicaffe.schema import SCHEMAS, TensorInfo
 from minicaffe.tensor import checked_dims
 
-__all__: list[str] = []
-
 Count = int | tuple[int, int | None]  # exactly so many, or (at least, at most)
 
 

@@ -8,8 +8,6 @@ from minicaffe.caffe.compile.layer import Layer, Parameter
 from minicaffe.proto.caffe2_pb2 import NetDef
 from minicaffe.schema import TensorInfo
 
-__all__: list[str] = []
-
 
 @dataclass(frozen=True, eq=False)
 class Plan:

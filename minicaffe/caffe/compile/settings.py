@@ -17,8 +17,6 @@ from google.protobuf.message import Message
 from minicaffe.errors import NetError, printable, quote
 from minicaffe.proto import caffe_pb2
 
-__all__: list[str] = []
-
 TYPES = {bool: "TYPE_BOOL", int: "TYPE_INT64", float: "TYPE_DOUBLE", str: "TYPE_STRING"}
 
 

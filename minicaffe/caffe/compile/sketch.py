@@ -19,8 +19,6 @@ from minicaffe.caffe.layers.windows import NO_MASK
 from minicaffe.errors import MinicaffeError
 from minicaffe.proto.caffe_pb2 import LayerParameter, NetParameter, Phase
 
-__all__: list[str] = []
-
 # Pairs of images have 2 or 6 channels, and HDF5 may hold plain rows.
 GUESSES: list[Shape] = [
     *[(3, 224, 224), (1, 320, 320), (2, 224, 224), (2, 320, 320), (6, 320, 320)],
@@ -97,11 +95,8 @@ def _add_or_pass_over(translator: Translator, proto: LayerParameter) -> list[Sha
     """Add a layer that is unknown, or follows such a one and so may not fit the guess."""
     fits = not why_unknown(proto)
     is_loss = len(proto.loss_weight) > len(proto.top)  # so it gets an automatic top
-    kind = (
-        LAYERS.Get(proto.type)
-        if fits
-        else LayerType(lambda _: None, (0, None), (0, None), is_loss, False)
-    )
+    anything = LayerType(lambda _: None, (0, None), (0, None), is_loss, differentiable=False)
+    kind = LAYERS.Get(proto.type) if fits else anything
 
     def attempt(layer: Layer) -> None:
         nonlocal fits

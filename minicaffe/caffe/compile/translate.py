@@ -26,8 +26,6 @@ from minicaffe.caffe.compile.settings import block_name
 from minicaffe.errors import MinicaffeError, printable, quote, suggest, warn
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, LayerParameter, NetParameter, NetStateRule, Phase
 
-__all__: list[str] = []
-
 AUTOMATIC_TOP = "(automatic)"
 
 

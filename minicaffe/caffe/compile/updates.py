@@ -11,8 +11,6 @@ from minicaffe.operators.schedule import POLICIES, POLICY_NEEDS
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.proto.caffe_pb2 import SolverParameter
 
-__all__: list[str] = []
-
 
 @dataclass(frozen=True)
 class Rule:

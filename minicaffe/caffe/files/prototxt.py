@@ -15,8 +15,6 @@ from minicaffe.errors import FileError, printable, quote, suggest
 from minicaffe.proto import caffe_pb2
 from minicaffe.proto.caffe_pb2 import LayerParameter, NetParameter, SolverParameter
 
-__all__: list[str] = []
-
 # A comment, a string, a word, or any other character.
 TOKEN = re.compile(r"""#.*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\w+|\S""")
 EVERY_LAYERS_FIELDS = ("param", "blobs", "include", "exclude")

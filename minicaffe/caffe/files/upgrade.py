@@ -10,8 +10,6 @@ from minicaffe.proto.caffe_pb2 import (
     V1LayerParameter,
 )
 
-__all__: list[str] = []
-
 # INNER_PRODUCT became InnerProduct, and so on. These are the names that break that rule.
 IRREGULAR_TYPES = {
     "NONE": "",

@@ -24,8 +24,6 @@ from minicaffe.proto import wire
 from minicaffe.proto.caffe_pb2 import LayerParameter, NetParameter, SolverState, V1LayerParameter
 from minicaffe.typemeta import Array
 
-__all__: list[str] = []
-
 MAX_BLOBS_IN_A_LAYER = 1000
 
 

@@ -17,8 +17,6 @@ from minicaffe.caffe.files.upgrade import TRANSFORM_FIELDS
 from minicaffe.errors import FileError, MissingExtraError, quote, warn
 from minicaffe.proto.caffe_pb2 import DataParameter, ImageDataParameter, LayerParameter
 
-__all__: list[str] = []
-
 
 @layer_type("Data", bottoms=0, tops=(1, 2), differentiable=False)
 def data(layer: Layer) -> None:

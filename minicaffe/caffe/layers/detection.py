@@ -20,15 +20,11 @@ def normalize(layer: Layer) -> None:
     """Divide by the root of the sum of squares, and multiply by a learned factor."""
     settings, [x], [shape] = layer.proto.norm_param, layer.bottoms, layer.bottom_shapes
     axes = range(layer.axis(1), len(shape) if settings.across_spatial else 2)
-    filler = (
-        settings.scale_filler if settings.HasField("scale_filler") else FillerParameter(value=1)
-    )
+    ones = FillerParameter(value=1)
+    filler = settings.scale_filler if settings.HasField("scale_filler") else ones
     scale = layer.parameter([] if settings.channel_shared else [shape[1]], filler)
-    squares, sums, factors, unit = map(layer.temporary, ["squares", "sums", "factors", "unit"])
-    layer.emit("Mul", [x, x], [squares])
-    layer.emit("ReduceSum", [squares], [sums], axes=axes)
-    layer.emit("Power", [sums], [factors], shift=settings.eps, power=-0.5)
-    layer.emit("Mul", [x, factors], [unit])
+    sums = layer.compute("ReduceSum", layer.compute("Mul", x, x), axes=axes)
+    unit = layer.compute("Mul", x, layer.compute("Power", sums, shift=settings.eps, power=-0.5))
     layer.emit("Mul", [unit, scale], layer.tops, broadcast=True, axis=1)
 
 

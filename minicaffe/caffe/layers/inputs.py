@@ -13,8 +13,6 @@ from minicaffe.operators.batches import Example, Reader
 from minicaffe.proto.caffe_pb2 import FillerParameter
 from minicaffe.typemeta import Array
 
-__all__: list[str] = []
-
 T = TypeVar("T")
 
 

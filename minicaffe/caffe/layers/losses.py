@@ -9,8 +9,6 @@ from minicaffe.caffe.layers.shaping import reshaped
 from minicaffe.proto.caffe2_pb2 import TensorProto
 from minicaffe.proto.caffe_pb2 import AccuracyParameter, LossParameter
 
-__all__: list[str] = []
-
 
 def class_numbers(layer: Layer) -> str:
     """Every blob in Caffe is of floats, labels too, but the operators take integers."""

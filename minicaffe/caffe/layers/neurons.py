@@ -5,8 +5,6 @@ import math
 from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
 from minicaffe.proto.caffe_pb2 import FillerParameter
 
-__all__: list[str] = []
-
 
 @layer_type("ReLU")
 def relu(layer: Layer) -> None:

@@ -5,8 +5,6 @@ from minicaffe.caffe.layers.shaping import reshaped
 from minicaffe.caffe.layers.windows import channels_of_image
 from minicaffe.proto.caffe_pb2 import BiasParameter, FillerParameter, ScaleParameter
 
-__all__: list[str] = []
-
 
 @layer_type("LRN")
 def lrn(layer: Layer) -> None:

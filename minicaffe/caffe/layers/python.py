@@ -21,8 +21,6 @@ from minicaffe.proto.caffe_pb2 import FillerParameter
 from minicaffe.schema import TensorInfo
 from minicaffe.typemeta import Array
 
-__all__: list[str] = []
-
 
 class Blobs(list[Blob]):
     """pycaffe's list of blobs."""

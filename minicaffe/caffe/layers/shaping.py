@@ -3,8 +3,6 @@
 from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
 from minicaffe.proto.caffe_pb2 import ConcatParameter, SliceParameter
 
-__all__: list[str] = []
-
 
 @layer_type("Eltwise", bottoms=(2, None))
 def eltwise(layer: Layer) -> None:
@@ -15,13 +13,11 @@ def eltwise(layer: Layer) -> None:
     if len(settings.coeff) not in (0, len(layer.bottoms)):
         raise LayerError("It needs one coeff for each bottom, or none.")
     if settings.operation == settings.SUM:
-        terms = [
-            blob
-            if coeff == 1
-            else layer.emit("Scale", [blob], [layer.temporary("term")], scale=coeff)
-            for blob, coeff in zip(layer.bottoms, settings.coeff, strict=False)
-        ]
-        layer.emit("Sum", terms or layer.bottoms, layer.tops)
+        terms = list(layer.bottoms)
+        for index, coeff in enumerate(settings.coeff):
+            if coeff != 1:
+                terms[index] = layer.compute("Scale", terms[index], scale=coeff)
+        layer.emit("Sum", terms, layer.tops)
     elif settings.operation == settings.MAX:
         # The first winner gets the gradient, except that Caffe's second bottom beats its first.
         layer.emit("Max", [others[0], first, *others[1:]], layer.tops, convention="caffe")

@@ -7,8 +7,6 @@ from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
 from minicaffe.proto.caffe2_pb2 import TensorProto
 from minicaffe.proto.caffe_pb2 import ConvolutionParameter, PoolingParameter
 
-__all__: list[str] = []
-
 ROUND_UP = 3  # the legacy_pad that Caffe2 keeps for Caffe's pooling
 NO_MASK = "minicaffe's Pooling has no second top, the mask of where each maximum was found."
 
@@ -148,12 +146,8 @@ def pooling(layer: Layer) -> None:
         if settings.HasField("ceil_mode") and settings.HasField("round_mode"):
             raise LayerError("Give round_mode or ceil_mode, but not both.")
         rounding = ROUND_UP if settings.round_mode == settings.CEIL and settings.ceil_mode else None
-        arguments = {
-            "kernels": kernel,
-            "strides": strides,
-            "pads": pads * 2,
-            "legacy_pad": rounding,
-        }
+        arguments = {"kernels": kernel, "strides": strides, "pads": pads * 2}
+        arguments["legacy_pad"] = rounding
     elif (strides, pads, pair(settings, "kernel_size", 0, least=0)) != ([1, 1], [0, 0], [0, 0]):
         raise LayerError("With global_pooling there can be no kernel, stride or pad.")
     layer.emit(op_type, layer.bottoms, layer.tops, convention="caffe", **arguments)
