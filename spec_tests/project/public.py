@@ -24,7 +24,7 @@ def parameters(name, function):
             position if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD else parameter.kind.name
         )
         default = f"={parameter.default!r}" if isinstance(parameter.default, PLAIN) else ""
-        if parameter.name != "self":
+        if parameter.name != "self" and not parameter.name.startswith("_"):
             yield f"{name}({place}: {parameter.name}{default})"
             if parameter.default is parameter.empty and not parameter.kind.name.startswith("VAR"):
                 required.append(parameter.name)
@@ -44,7 +44,8 @@ def members(name, value):
     yield name
     if inspect.isclass(value) and is_ours(value):
         if dataclasses.is_dataclass(value):
-            yield from (f"{name}.{field.name}" for field in dataclasses.fields(value))
+            fields = [field.name for field in dataclasses.fields(value)]
+            yield from (f"{name}.{field}" for field in fields if not field.startswith("_"))
         for attribute in dir(value):
             member = getattr(value, attribute)
             owner = next((base for base in value.__mro__ if attribute in vars(base)), object)
