@@ -102,7 +102,7 @@ class Mutant:
         """Return the changed function, without its decorators."""
         changed = deep_replace(self.function, self.old, self.new)
         assert isinstance(changed, cst.FunctionDef)
-        return self.module.code_for_node(changed.with_changes(decorators=[], leading_lines=[]))
+        return str(self.module.code_for_node(changed.with_changes(decorators=[], leading_lines=[])))
 
     def describe(self) -> str:
         """Return where the change is, and the lines that it changes."""

@@ -76,7 +76,8 @@ def run(args: argparse.Namespace) -> None:
         if not display.signals:
             raise bar.output_error
     weights = [blob.data for blobs in solver.net.params.values() for blob in blobs]
-    if solver.iter > first and not all(np.isfinite(x).all() for x in [solver.loss, *weights]):
+    finite = np.isfinite(solver.loss) and all(np.isfinite(array).all() for array in weights)
+    if solver.iter > first and not finite:
         raise NetError("Training failed: it ended with NaN or infinity in the loss or the weights.")
 
 
