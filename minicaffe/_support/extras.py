@@ -13,5 +13,5 @@ def require(module: str, extra: str) -> Any:
     except ImportError as error:
         raise MissingExtraError(
             f'This needs "{module}", from the "{extra}" extra. '
-            f'In a clone of minicaffe, run: pip install ".[{extra}]"'
+            f'In a clone of minicaffe, run: pip install -e ".[{extra}]"'
         ) from error
