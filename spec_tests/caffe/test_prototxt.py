@@ -84,7 +84,7 @@ def test_however_it_was_saved_it_reads_the_same(saved, resave):
         ('layer { name: "a" name: "b" }', "multiple"),
         ("layer { clip_param { min: 1 } }", "required field .*max"),
         ("layer { convolution_param { num_output: 9999999999 } }", "line 1"),
-        ("layer { loss_weight: 0,5 }", "This setting takes one numberber"),
+        ("layer { loss_weight: 0,5 }", "This setting takes one number"),
         ("layer {} layers {}", 'mixes "layer" with'),
         ('layers { layer { name: "a" } }', "V0"),
         ('input: "x" input_dim: [1, 2, 3]', "1 input, 0 input_shape and 3 input_dim"),

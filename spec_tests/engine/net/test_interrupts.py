@@ -1,5 +1,6 @@
 """NET-7 and NET-4: an interrupt at any moment, and a fork."""
 
+import gc
 import itertools
 import multiprocessing
 import sys
@@ -25,7 +26,16 @@ class Interrupter:
             raise KeyboardInterrupt
 
 
+@pytest.fixture
+def no_collection():
+    """The garbage collector calls other libraries' code, where Python drops an exception."""
+    gc.disable()
+    yield
+    gc.enable()
+
+
 @pytest.mark.spec("NET-7")
+@pytest.mark.usefixtures("no_collection")
 @pytest.mark.parametrize("type", ["simple", "dag"])
 def test_an_interrupt_while_shapes_change_arrives_and_the_next_run_is_right(rng, type):
     net = core.Net("interrupted")
