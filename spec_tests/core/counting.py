@@ -42,10 +42,11 @@ def _few_lines():
         yield
     except TooManyLines:
         (((path, number), times),) = counts.most_common(1)
+        shown = path.replace(os.getcwd() + os.sep, "", 1)
         raise Mismatch(
             expected=f"at most {MOST_LINES:,} lines of Python to be run",
             got=f"more, and the line below had run {times:,} times when it was stopped",
-            where=[f"{path}:{number}\n    {linecache.getline(path, number).strip()}"],
+            where=[f"{shown}:{number}\n    {linecache.getline(path, number).strip()}"],
         ) from None
     finally:
         sys.settrace(before)

@@ -15,6 +15,10 @@ HARMLESS = (
     "operator works in place, as in Relu(h) -> h, the name h does not tell you whether its maker "
     "asked for the input, which is lost, or for the output, which is still there. See stage 8."
 )
+MAKER = (
+    "The mistake may be in the maker. Does it give each operator the right blobs, and every "
+    "argument of the forward operator that it needs?"
+)
 
 
 def feed(fw, inputs):
@@ -96,9 +100,13 @@ def check_maker(fw, one, inputs, note="", output=-1):
         feed(fw, {**inputs, **given})
         fw.RunOperatorOnce(op)
         outputs = {name: fw.FetchBlob(name) for name in one.outputs}
-        for new in ops:
-            fw.RunOperatorOnce(new)
         listed = f"Your backward step is:\n{describe(ops) or 'empty'}"
+        try:
+            for new in ops:
+                fw.RunOperatorOnce(new)
+        except Exception as error:
+            error.advice = f"{MAKER}\n{listed}"
+            raise
         # Forward operators have tests of their own, so a step of those alone is the maker's fault.
         blame = "GetGradientForOp" * all(new.type in FORMULAS for new in ops)
         for name, gradient in zip(one.inputs, names):

@@ -23,7 +23,7 @@ def check_both(fw, one, inputs, note=""):
 def test_gather_looks_rows_up(fw):
     gather = step("Gather", "table indices", "y", dense_gradient=1)
     check_both(fw, gather, {**numbers(table=(4, 2)), "indices": ints(2, 0, 3)})
-    note = "A row that is looked up several times gets the sum of their gradients."
+    note = "A repeated index must add each time, and `d[indices] += dy` adds only once."
     check_both(fw, gather, {**numbers(table=(3, 2)), "indices": ints(1, 2, 1, 1)}, note)
 
 
@@ -35,7 +35,7 @@ def test_reshape_keeps_the_order_of_the_numbers(fw):
 def test_transpose_puts_the_axes_in_another_order(fw):
     check_both(fw, step("Transpose", "x", "y", axes=[1, 0]), numbers(x=(2, 3)))
     check_both(fw, step("Transpose", "x", "y", axes=[0, 2, 1, 3]), numbers(x=(1, 2, 3, 2)))
-    note = "These axes are not undone by using them again."
+    note = "These axes are not undone by using them again, but by np.argsort(axes)."
     check_both(fw, step("Transpose", "x", "y", axes=[1, 2, 0]), numbers(x=(2, 3, 4)), note)
 
 

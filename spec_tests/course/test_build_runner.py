@@ -50,6 +50,16 @@ def test_an_exception_shows_the_input_and_the_line(check):
     assert failure.message.startswith("ValueError") and "@ w + b" in failure.where[-1]
 
 
+def test_an_exception_in_a_backward_step_shows_the_step_and_suspects_the_maker(check):
+    stage = build.find_stage("gradients")
+    text = f"""{build.solution(stage)}
+def GetGradientForOp(op, output_grads):
+    return [CreateOperator("ReluGradient", ["y", "dy"], ["x_grad"])], ["x_grad"]
+"""
+    note = check(text, stage).note
+    assert "maker" in note and "ReluGradient(y, dy) -> x_grad" in note
+
+
 def test_a_syntax_error_and_a_misspelt_name_are_explained(check):
     assert "mycaffe.py:2" in check("x = 1\ndef f(:\n").where[-1]
     failure = check(SOLVED.replace("def CreateOperator", "def createOperator"))

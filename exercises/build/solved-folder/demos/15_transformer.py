@@ -13,6 +13,14 @@ PROMPT = "The Rays of Light "
 train, test = opticks.load()
 sizes, losses = gpt.Sizes(vocabulary=len(opticks.ALPHABET)), []
 
+net = mycaffe.Net("shown")
+gpt.transformer(net, sizes)
+print("The first block:")
+for op in net.Proto().op:
+    if op.output[0].startswith("block0/"):
+        print(f"    {op.type}({', '.join(op.input)}) -> {op.output[0]}".replace("block0/", ""))
+print()
+
 
 def sample(length: int) -> str:
     tokens = gpt.write(mycaffe, sizes, opticks.encode(PROMPT))
