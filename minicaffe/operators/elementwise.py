@@ -23,7 +23,7 @@ LARGEST = float(np.finfo(np.float32).max)
 # GPT-2's Gelu takes (1 + tanh(A·x + B·x³)) / 2 for the normal distribution's cumulative function.
 A, B = math.sqrt(2 / math.pi), math.sqrt(2 / math.pi) * 0.044715
 CUDA_TANH = f"tanh(x * (Dtype({A}) + Dtype({B}) * x * x))"
-CUDA_CUMULATIVE = f"(1 + (fast_gelu ? {CUDA_TANH} : erf(x / sqrt(Dtype(2))))) / 2"
+CUDA_CUMULATIVE = f"(fast_gelu ? 1 + {CUDA_TANH} : erfc(-x / sqrt(Dtype(2)))) / 2"
 
 
 @functools.cache
