@@ -29,11 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--weights", metavar="FILE", help="Caffe's .caffemodel, or Caffe2's init net")
     add(
         "--input",
-        type=shaped,
+        type=options.named_shape,
         action="append",
         default=[],
-        metavar="NAME=N,C,H,W",
-        help="an input's shape, if the model has none or another; may be repeated",
+        metavar="NAME=SHAPE",
+        help="give an input a shape, as in data=1,3,224,224; may be repeated",
     )
     add(
         "--output",
@@ -43,14 +43,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the blobs to return, in place of the net's outputs",
     )
     options.add_state(parser)
-
-
-def shaped(text: str) -> tuple[str, list[int]]:
-    """Parse "data=1,3,224,224", for argparse."""
-    name, _, sizes = text.rpartition("=")
-    if not name:
-        raise argparse.ArgumentTypeError(f"write NAME=SIZES, as in data=1,3,8,8, not {quote(text)}")
-    return name, [options.positive(size) for size in sizes.split(",")]
 
 
 def run(args: argparse.Namespace) -> None:

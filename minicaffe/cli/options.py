@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,8 +11,9 @@ from pathlib import Path
 from rich.cells import cell_len
 
 from minicaffe.caffe import mode
-from minicaffe.errors import prefixed, printable, quote
+from minicaffe.errors import BlobError, prefixed, printable, quote
 from minicaffe.proto import caffe_pb2
+from minicaffe.tensor import checked_dims
 from minicaffe.typemeta import Array
 
 
@@ -37,6 +39,17 @@ def level(text: str) -> int:
 def comma_separated(text: str) -> list[str]:
     """Parse a list, for argparse."""
     return [item for item in text.split(",") if item]
+
+
+def named_shape(text: str) -> tuple[str, tuple[int, ...]]:
+    """Parse "data=1,3,224,224" or "data=1x3x224x224", for argparse."""
+    name, _, sizes = text.rpartition("=")
+    if not name:
+        raise argparse.ArgumentTypeError(f"write NAME=SHAPE, as in data=1,3,8,8, not {quote(text)}")
+    try:
+        return name, checked_dims(map(positive, re.split("[,x]", sizes)))
+    except BlobError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
 
 
 def imported(name: str) -> object:

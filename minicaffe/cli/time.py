@@ -1,7 +1,6 @@
 """`minicaffe time`: where a net's forward and backward passes spend their time."""
 
 import argparse
-import re
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from minicaffe.cli.summaries import read_caffe2_net
 from minicaffe.errors import MinicaffeError, NetError, quote, suggest
 from minicaffe.net import create_net
 from minicaffe.proto.caffe_pb2 import Phase
-from minicaffe.tensor import checked_dims
 from minicaffe.typemeta import Array
 
 CAFFE2 = (Kind.CAFFE2_BINARY, Kind.CAFFE2_TEXT)
@@ -23,11 +21,9 @@ CAFFE2 = (Kind.CAFFE2_BINARY, Kind.CAFFE2_TEXT)
 
 def made_up_input(text: str) -> tuple[str, Array]:
     """Parse a blob's name and shape, for argparse. Floats are random, and integers are 0."""
-    match = re.fullmatch(r"(.+)=(\d+(?:[,x]\d+)*)(?::(int32|int64))?", text)
-    if match is None:
-        raise argparse.ArgumentTypeError("write it like data=1,3,224,224 or label=64:int32")
-    shape = checked_dims(map(int, re.split("[,x]", match[2])))
-    return match[1], np.random.default_rng(0).random(shape, np.float32).astype(match[3] or "f")
+    kind = text[-5:] if text.endswith((":int32", ":int64")) else "float32"
+    name, shape = options.named_shape(text.removesuffix(f":{kind}"))
+    return name, np.random.default_rng(0).random(shape, np.float32).astype(kind)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

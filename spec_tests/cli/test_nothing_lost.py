@@ -165,3 +165,14 @@ def test_time_profiles_a_caffe2_net(run):
         ("Re", "3", "4.000"),
     ]
     run(line, "--stage", "a", status=2)
+
+
+@pytest.mark.spec("CLI-3")
+def test_time_makes_up_integers_when_asked(run):
+    net = core.Net("lookup")
+    net.Gather(["table", "rows"], "y")
+    Path("net.pbtxt").write_text(str(net.Proto()))
+    line = "time --model net.pbtxt --iterations 1 --input table=7x3 --input"
+    assert "Gather" in run(line, "rows=5:int32").out
+    assert "float" in run(line, "rows=5", status=1).err
+    assert "5:int8" in run(line, "rows=5:int8", status=2).err
