@@ -1,7 +1,7 @@
 """Record every answer afresh from real Caffe and Caffe2, and compare with the committed ones.
 
 Each spec_tests/recorded/record_*.py runs on its original and writes to a temporary folder. The
-exit status is 1 if a script fails or an answer differs.
+exit status is 1 if a script fails or records nothing, or if an answer differs.
 """
 
 import argparse
@@ -19,6 +19,8 @@ from numpy.typing import NDArray
 
 ROOT = Path(__file__).resolve().parents[1]
 RECORDED = ROOT / "spec_tests" / "recorded"
+# Where a script's answers are committed, if not beside it.
+KEPT_IN = {"record_caffe2_names.py": ROOT / "minicaffe" / "_support"}
 IMPORTS_CAFFE2 = re.compile(r"^(from|import) caffe2\b", re.MULTILINE)
 
 
@@ -66,11 +68,12 @@ def check(script: Path, programs: Path, zoo: Path | None) -> bool:
             print(f"{script.name} failed:\n{result.stderr.decode(errors='replace')[-2000:]}")
             return False
         files = sorted(p.relative_to(folder) for p in Path(folder).rglob("*") if p.is_file())
-        changed = [name for name in files if not same_file(RECORDED / name, Path(folder) / name)]
+        kept_in = KEPT_IN.get(script.name, RECORDED)
+        changed = [name for name in files if not same_file(kept_in / name, Path(folder) / name)]
     print(f"{script.name}: {len(files)} files recorded, {len(changed)} changed")
     for name in changed:
         print(f"  {name}")
-    return not changed
+    return bool(files) and not changed
 
 
 def main() -> int:

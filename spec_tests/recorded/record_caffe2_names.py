@@ -1,15 +1,16 @@
 """Record the names that real Caffe2 has, so that minicaffe can say which it leaves out.
 
-caffe2-python -m spec_tests.recorded.record_caffe2_names
+caffe2-python -m spec_tests.recorded.record_caffe2_names [FOLDER]
 """
 
 import inspect
 import json
+import sys
 from pathlib import Path
 
 from caffe2.python import brew, core, model_helper, optimizer, workspace
 
-FILE = Path(__file__).parents[2] / "minicaffe" / "_support" / "caffe2_names.json"
+SUPPORT = Path(__file__).parents[2] / "minicaffe" / "_support"
 
 
 def names_in(owner):
@@ -32,4 +33,5 @@ if __name__ == "__main__":
         "ModelHelper": names_in(model_helper.ModelHelper),
     }
     table = {place: " ".join(sorted(found)) for place, found in names.items()}
-    FILE.write_text(json.dumps(table, indent=1) + "\n", encoding="utf-8")
+    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else SUPPORT
+    (folder / "caffe2_names.json").write_text(json.dumps(table, indent=1) + "\n", encoding="utf-8")
