@@ -13,10 +13,10 @@ from minicaffe import caffe
 from minicaffe.caffe.files.weights import read_weights
 from minicaffe.errors import FileError, MinicaffeWarning, NetError
 from spec_tests.caffe.nets import dense, make_net, make_solver, write_database
-from spec_tests.recorded import caffe_sequences
-from spec_tests.recorded.caffe_sequences import layer
+from spec_tests.recorded import record_caffe_sequences
+from spec_tests.recorded.record_caffe_sequences import layer
 
-with np.load(caffe_sequences.RECORDING) as archive:
+with np.load(record_caffe_sequences.RECORDING) as archive:
     SEQUENCES = dict(archive)
 
 INPUT = layer("Input", "", "x", "input_param { shape { dim: 2 dim: 3 } }")
@@ -37,7 +37,7 @@ def weights(net):
 @pytest.mark.parametrize("seed", SEQUENCES)
 def test_every_blob_follows_caffe_along_a_random_sequence(seed):
     rest = SEQUENCES[seed]
-    for call, state in caffe_sequences.run(caffe, int(seed)):
+    for call, state in record_caffe_sequences.run(caffe, int(seed)):
         for name, found in sorted(state.items()):
             expected, rest = rest[: found.size], rest[found.size :]
             np.testing.assert_allclose(

@@ -18,7 +18,7 @@ from minicaffe._support import datasets
 from minicaffe._support.lmdb_pages import read_lmdb
 from minicaffe.errors import FileError, MinicaffeWarning, NetError
 from spec_tests.caffe.nets import make_net
-from spec_tests.recorded import caffe_pictures
+from spec_tests.recorded import record_caffe_pictures
 
 TABLE = 'layer { type: "HDF5Data" top: "d" hdf5_data_param { source: "list" batch_size: %d %s } }'
 
@@ -30,13 +30,13 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.mark.spec("FILE-6", "FILE-7")
 def test_pictures_of_every_depth_and_channel_count_give_caffes_numbers():
-    with np.load(caffe_pictures.RECORDING) as archive:
+    with np.load(record_caffe_pictures.RECORDING) as archive:
         recorded = dict(archive)
     names = [key.removeprefix("file ") for key in recorded if key.startswith("file ")]
     for name in names:
         Path(name).write_bytes(recorded.pop(f"file {name}").tobytes())
     with pytest.warns(MinicaffeWarning, match="no-end.jpg.*no end mark"):
-        found = dict(caffe_pictures.answers(caffe, names))
+        found = dict(record_caffe_pictures.answers(caffe, names))
     wrong = {}
     for question, expected in recorded.items():
         tolerance = {"load": 1e-6, "resize": 1e-3, "layer": 1}[question.split()[0]]

@@ -1,6 +1,6 @@
 """Pictures of every depth and channel count, and what Caffe makes of them.
 
-    caffe-python spec_tests/recorded/caffe_pictures.py
+    caffe-python spec_tests/recorded/record_caffe_pictures.py [FOLDER]
 
 records the files' bytes, with the answers of real pycaffe and of its ImageData layer.
 """
@@ -8,7 +8,9 @@ records the files' bytes, with the answers of real pycaffe and of its ImageData 
 import io
 import itertools
 import os
+import sys
 import tempfile
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -36,7 +38,8 @@ def files():
     yield "lzw.tif", saved(deep, "TIFF", compression="tiff_lzw")
     for kind, tail in itertools.product(["u1", "u2", "i2", "u4", "f4", "f8"], [(), (3,), (4,)]):
         values = numbers.rand(6, 7, *tail) * (1 if kind[0] == "f" else np.iinfo(kind).max)
-        tifffile.imsave("made.tif", values.astype(kind))
+        # A fixed date, so that the bytes are the same each time.
+        tifffile.imsave("made.tif", values.astype(kind), datetime=datetime(2000, 1, 1))
         yield f"{kind}-{sum(tail)}.tif", Path("made.tif").read_bytes()
 
     photo, sideways = colours.convert("L").convert("RGB"), Image.Exif()
@@ -80,10 +83,13 @@ if __name__ == "__main__":
     os.environ["GLOG_minloglevel"] = "2"  # noqa: SIM112 (glog's spelling)
     import caffe
 
+    root = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent
+    out = root.resolve() / "caffe_files" / RECORDING.name
+    out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         made = dict(files())
         for name, contents in made.items():
             Path(name).write_bytes(contents)
         stored = {"file " + name: np.frombuffer(made[name], "u1") for name in made}
-        np.savez_compressed(str(RECORDING), **stored, **dict(answers(caffe, made)))
+        np.savez_compressed(str(out), **stored, **dict(answers(caffe, made)))

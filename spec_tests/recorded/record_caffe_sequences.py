@@ -1,6 +1,6 @@
 """Random sequences of pycaffe's calls and writes, with every blob noted after each.
 
-    caffe-python spec_tests/recorded/caffe_sequences.py [FILE [COUNT]]
+    caffe-python spec_tests/recorded/record_caffe_sequences.py [FOLDER [COUNT]]
 
 records real Caffe's answers. The tests run the same sequences on minicaffe.
 """
@@ -149,7 +149,9 @@ if __name__ == "__main__":
     os.environ["GLOG_minloglevel"] = "2"  # noqa: SIM112 (glog's spelling)
     import caffe
 
-    out = Path(sys.argv[1]).resolve() if len(sys.argv) > 1 else RECORDING.resolve()
+    root = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent
+    out = root.resolve() / "caffe_nets" / RECORDING.name
+    out.parent.mkdir(parents=True, exist_ok=True)
     count = int(sys.argv[2]) if len(sys.argv) > 2 else 48
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
