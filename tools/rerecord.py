@@ -59,6 +59,8 @@ def check(script: Path, programs: Path, zoo: Path | None) -> bool:
     """Run one recording script, print what came of it, and return whether all is unchanged."""
     python = "caffe2-python" if IMPORTS_CAFFE2.search(script.read_text("utf-8")) else "caffe-python"
     environment = {**os.environ, "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
+    # Snapshots are compared byte for byte, so BLAS must round alike on every processor with AVX2.
+    environment.setdefault("OPENBLAS_CORETYPE", "Haswell")
     if zoo is not None:
         environment["ZOO"] = str(zoo.resolve())
     with tempfile.TemporaryDirectory() as folder:
