@@ -124,6 +124,7 @@ nav:
       - performance.md
   - Specification:
       - spec/index.md
+      - spec/core.md
       - Data:
           - spec/typemeta.md
           - spec/math.md
