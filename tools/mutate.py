@@ -57,11 +57,14 @@ MODULES = [
     "operators",
 ]
 SUITES = ["spec_tests/engine", "spec_tests/shared", "spec_tests/caffe"]
-# A module's page of the specification, where that has another name than the module.
+# A module's pages of the specification, where they have other names than the module.
 PAGES = {
     **dict.fromkeys(["math_functions", "im2col"], "math"),
     **dict.fromkeys(["schema", "op", *SUPPORT], "operator"),
-    "observers": "net",
+    **dict.fromkeys(["observers", "scheduling"], "net"),
+    "running": "net operator",
+    "inheritance": "gradient",
+    "backward": "operator",
 }
 # The tests of the operators that a function declares when its module is imported.
 DECLARATIONS = [
@@ -156,9 +159,10 @@ def sample_of(paths: Sequence[Path], size: int, seed: int) -> set[str]:
 
 
 def own_tests(path: Path) -> list[str]:
-    """Return the test files of the page of the specification that describes a module."""
-    page = PAGES.get(path.stem, path.stem)
-    names = [f"engine/test_{page}.py", f"engine/{page}/test_*.py", f"shared/test_shared_{page}*.py"]
+    """Return the test files of the pages of the specification that describe a module."""
+    patterns = ["engine/test_{}.py", "engine/{}/test_*.py", "shared/test_shared_{}*.py"]
+    pages = PAGES.get(path.stem, path.stem).split()
+    names = [pattern.format(page) for page in pages for pattern in patterns]
     return [str(test) for name in names for test in sorted(Path("spec_tests").glob(name))]
 
 

@@ -174,6 +174,7 @@ def test_a_random_graph_s_gradient_is_right_or_refused(impl, overwriting, data):
         ("MyOpGradient", False, {"alpha", "axis", "scale"}),
         ("MyOpBackward", False, {"alpha"}),
         ("MyOpBackward", True, {"alpha"}),
+        ("MyOtherGrad", True, {"alpha"}),
         ("MyDerivative", False, {"alpha"}),
         ("MyOrdinary", True, set()),
         ("LeakyReluGradient", None, {"alpha"}),

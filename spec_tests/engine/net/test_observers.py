@@ -76,6 +76,12 @@ def test_a_profile_has_each_operators_name_runs_and_memory(dividing):
     assert [(row.runs, row.output_bytes) for row in profile.rows] == [(2, 5 * 4)] * 4
 
 
+def test_a_profile_prints_memory_in_megabytes(dividing):
+    with observers.profile() as profile:
+        dividing(*[1] * 3000)
+    assert [line.split()[3] for line in str(profile).splitlines()[1:]] == ["0.012"] * 4
+
+
 def test_a_profile_prints_the_slowest_first(calling, monkeypatch):
     ticks = [100]
     monkeypatch.setattr(time, "perf_counter", lambda: sum(ticks))

@@ -10,7 +10,7 @@ from minicaffe.errors import MinicaffeWarning, OperatorError
 from minicaffe.gradient import GetGradientForOp
 from minicaffe.op import Arguments, make_op
 from minicaffe.proto import caffe2_pb2
-from minicaffe.schema import OpSchema
+from minicaffe.schema import Arg, OpSchema
 from spec_tests.engine.operator.helpers import X, Y, verify
 from spec_tests.harness.running import arguments, feed, floats, refused
 
@@ -108,3 +108,20 @@ def test_arithmetic_refuses_a_named_axis(run, type, inputs, outputs):
 def test_building_a_gradient_does_not_repeat_the_warning_about_an_unknown_argument():
     ops, _ = GetGradientForOp(make_op("Relu", ["x"], ["y"], slope=1), ["dy"])
     assert [gradient.type for gradient in ops] == ["ReluGradient"]
+
+
+@pytest.mark.spec("OP-4", "NUM-25")
+@pytest.mark.parametrize(
+    ("limits", "good", "bad", "told"),
+    [
+        ({"least": 2}, 2, 1, "be 2 or more, not 1"),
+        ({"below": 7}, 6, 7, "be below 7, not 7"),
+        ({"least": 2, "below": 7}, 3, 8, "be 2 or more and below 7, not 8"),
+        ({"choices": (1, 3, 5, 9)}, 3, 4, "be 1, 3, 5 or 9, not 4"),
+    ],
+)
+def test_a_value_past_an_argument_s_limits_is_told_what_is_allowed(limits, good, bad, told):
+    schema = OpSchema("Op", [], [], {"size": Arg(3, **limits)})
+    assert schema.read_arguments(make_op("Op", [], [], size=good), True).get_int("size") == good
+    with refused("size", told):
+        schema.read_arguments(make_op("Op", [], [], size=bad), True)
