@@ -57,6 +57,7 @@ MODULES = [
     "operators",
 ]
 SUITES = ["spec_tests/engine", "spec_tests/shared", "spec_tests/caffe"]
+SUITES += ["spec_tests/export/test_ssd.py", "spec_tests/export/test_ssd_operators.py"]
 # A module's pages of the specification, where they have other names than the module.
 PAGES = {
     **dict.fromkeys(["math_functions", "im2col"], "math"),
@@ -65,11 +66,13 @@ PAGES = {
     "running": "net operator",
     "inheritance": "gradient",
     "backward": "operator",
+    "elementwise": "elementary",
 }
 # The tests of the operators that a function declares when its module is imported.
 DECLARATIONS = [
     *("engine/operator/test_schema.py", "engine/operator/test_arguments.py"),
     *("engine/numerics/test_fills.py", "engine/numerics/test_tensors.py"),
+    "engine/numerics/test_arguments.py",
 ]
 PYTEST = ["-qq", "-s", "--assert=plain", "-p", "no:cacheprovider", "-p", "no:logging"]
 PYTEST += ["-p", "no:xdist", "-p", "no:hypothesispytest", "-p", "no:cov"]

@@ -127,3 +127,9 @@ def test_max_gradient_norm_scales_the_step(impl, rng, build, limit):
 
     norm = np.sqrt(3 * (x.sum(axis=0) ** 2).sum() + 3 * 4**2)  # every element of dY is 1
     assert_close(step(max_gradient_norm=limit), step() * min(1, limit / norm))
+
+
+@spec("NUM-20")
+def test_a_large_tensor_in_place_has_the_function_applied_once(run, rng):
+    x = normal(rng, 7, 10_003)
+    assert_close(run("Exp", [x], ["in0"]), np.exp(x))
