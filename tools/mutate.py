@@ -210,6 +210,13 @@ def fork(work: Callable[[], object]) -> int:
     os._exit(0)
 
 
+def limit_to(seconds: float) -> None:
+    """End this fork if a mutant makes it loop or wait for ever, and cap its memory."""
+    signal.setitimer(signal.ITIMER_PROF, seconds)  # CPU time, for an endless loop
+    signal.setitimer(signal.ITIMER_REAL, seconds + 20)  # time on the clock, for a deadlock
+    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_LIMIT, MEMORY_LIMIT))
+
+
 def wait() -> tuple[int, bool]:
     """Wait for a fork. Return its id, and whether it failed a test, crashed or ran out of time."""
     child, status = os.wait()
@@ -329,15 +336,12 @@ class Runner:
         """Fork, and run tests on a mutant. `progress` is shared, and says which is running."""
 
         def work() -> None:
-            resource.setrlimit(resource.RLIMIT_AS, (MEMORY_LIMIT, MEMORY_LIMIT))
             self.apply(mutant)
             for index, test in enumerate(tests):
                 if time.process_time() > self.options.seconds:
                     break
                 progress[:] = index.to_bytes(4)
-                limit = 2 + 10 * self.seconds[test]
-                signal.setitimer(signal.ITIMER_PROF, limit)  # an endless loop
-                signal.setitimer(signal.ITIMER_REAL, 10 * limit)  # a deadlock
+                limit_to(2 + 10 * self.seconds[test])
                 self.run_test(test, tests[index + 1] if index + 1 < len(tests) else None)
 
         return fork(work)
@@ -383,7 +387,7 @@ class Runner:
         tests = dict.fromkeys([*own_tests(path), *(f"spec_tests/{name}" for name in DECLARATIONS)])
 
         def start_again() -> None:
-            signal.setitimer(signal.ITIMER_PROF, 60)
+            limit_to(60)
             for name in list(sys.modules):
                 if name.startswith(("minicaffe", "spec_tests", "conftest")):
                     del sys.modules[name]
