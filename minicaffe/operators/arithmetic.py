@@ -117,7 +117,7 @@ def binary(cls: type[Binary]) -> type[Binary]:
     )(cls)
 
 
-OVER_DY = {(0, 0), (0, 1)}  # either gradient may overwrite dY  # either gradient may overwrite dY
+OVER_DY = {(0, 0), (0, 1)}  # either gradient may overwrite dY
 
 
 @binary
