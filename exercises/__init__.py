@@ -1,13 +1,19 @@
 """The course: build a framework from an empty file, and then write the parts of minicaffe.
 
-The content. `build/` is part one. `chapters/` and `finales/` are part two, which `catalog` reads
-and `starters` turns into a learner's files. `tasks` lists both parts together.
+`cli` parses the commands, `commands` carries them out, and `report` words the results. They use:
 
-The commands. `cli` parses them, `commands` and `grading` carry them out, `report` words the
-results, and `folder` keeps the learner's files.
-
-A check. `checker` has `isolation` call `worker`, where `splice` puts the learner's code in place of
-ours and `spec_run` runs the tests. `guard`, `limits`, `console` and `advice` watch that happen.
+    content/    the texts, solved files, demos and finales, and the modules that read them
+    folder/     a learner's folder: its starters, its progress and its migration
+    checking/   running an answer, and saying what is wrong with it
+    teaching/   grading a class
 
 Nothing here imports minicaffe until the learner's code is in it.
 """
+
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+class CourseError(Exception):
+    """Something that the learner can put right. The message says how."""

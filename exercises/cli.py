@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from exercises import commands, grading
-from exercises.catalog import CourseError
-from exercises.failure import plain
-from exercises.folder import Folder
+from exercises import CourseError, commands
+from exercises.checking.failure import plain
+from exercises.folder.files import Folder
+from exercises.teaching import grading
 
 Command = Callable[[Folder, argparse.Namespace], bool]
 

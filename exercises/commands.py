@@ -8,14 +8,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from exercises import build, programs, report, solutions, starters, tasks
-from exercises.build import Stage, stages
-from exercises.catalog import CourseError, chapters, exercises, find_chapter
-from exercises.checker import Verdict, check_all
-from exercises.failure import plain
-from exercises.folder import Folder
+from exercises import CourseError, report
+from exercises.checking import programs
+from exercises.checking.checker import Verdict, check_all
+from exercises.checking.failure import plain
+from exercises.content import stage_solutions, tasks
+from exercises.content.chapters import chapters, exercises, find_chapter
+from exercises.content.stages import Stage, find_stage, stages
+from exercises.content.tasks import BUILD, Task, chapter_of
+from exercises.folder import solutions, starters
+from exercises.folder.files import Folder
 from exercises.report import command, point_to
-from exercises.tasks import BUILD, Task, chapter_of
 
 
 def start(folder: Folder, args: Namespace) -> bool:
@@ -137,7 +140,10 @@ def solution(folder: Folder, args: Namespace) -> bool:
     folder.progress()
     task = _one(folder, args.name)
     if args.whole:
-        print(build.solution(task) if isinstance(task, Stage) else starters.solution(task), end="")
+        print(
+            stage_solutions.solution(task) if isinstance(task, Stage) else starters.solution(task),
+            end="",
+        )
     elif isinstance(task, Stage):
         print(solutions.changes(task))
     else:
@@ -202,7 +208,7 @@ def run(folder: Folder, args: Namespace) -> bool:
     if not isinstance(chosen[0], Stage):
         return programs.run_finale(folder, find_chapter(chosen[0].chapter))
     passed = [task for task in chosen if task.name in folder.progress().passed]
-    return programs.run_demo(folder, build.find_stage((passed[-1] if passed else chosen[0]).name))
+    return programs.run_demo(folder, find_stage((passed[-1] if passed else chosen[0]).name))
 
 
 def train(folder: Folder, args: Namespace) -> bool:

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from exercises.build import Stage
-from exercises.catalog import find_chapter
-from exercises.checker import Verdict
-from exercises.failure import labelled, plain
-from exercises.folder import Folder
-from exercises.tasks import Task, chapter_of
+from exercises.checking.checker import Verdict
+from exercises.checking.failure import labelled, plain
+from exercises.content.chapters import find_chapter
+from exercises.content.stages import Stage
+from exercises.content.tasks import Task, chapter_of
+from exercises.folder.files import Folder
 
 JSON_FORMAT = 1
 MARKS = {"passed": "#", "failed": "!", "todo": ".", "skipped": "s", "not checked": "?"}

@@ -2,10 +2,10 @@
 
 import pytest
 
-from exercises import starters
-from exercises.catalog import find_exercise
 from exercises.cli import main
-from exercises.folder import Folder
+from exercises.content.chapters import find_exercise
+from exercises.folder import starters
+from exercises.folder.files import Folder
 
 
 class Course:

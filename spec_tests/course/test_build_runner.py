@@ -4,21 +4,22 @@ import sys
 
 import pytest
 
-from exercises import build
-from exercises.build.catalog import Edit
-from exercises.build.solutions import apply
-from exercises.catalog import CourseError
+from exercises import CourseError
+from exercises.checking import stage_runner
+from exercises.content import stage_solutions
+from exercises.content.stage_solutions import apply
+from exercises.content.stages import Edit, find_stage
 
 pytestmark = pytest.mark.spec("CORE-16")
-OPERATORS = build.find_stage("operators")
-SOLVED = build.solution(OPERATORS)
+OPERATORS = find_stage("operators")
+SOLVED = stage_solutions.solution(OPERATORS)
 
 
 @pytest.fixture
 def check(tmp_path):
     def check(text, stage=OPERATORS, **saving):
         (tmp_path / stage.file).write_text(text, **{"encoding": "utf-8", **saving})
-        return build.check(stage, tmp_path)
+        return stage_runner.check(stage, tmp_path)
 
     return check
 
@@ -51,8 +52,8 @@ def test_an_exception_shows_the_input_and_the_line(check):
 
 
 def test_an_exception_in_a_backward_step_shows_the_step_and_suspects_the_maker(check):
-    stage = build.find_stage("gradients")
-    text = f"""{build.solution(stage)}
+    stage = find_stage("gradients")
+    text = f"""{stage_solutions.solution(stage)}
 def GetGradientForOp(op, output_grads):
     return [CreateOperator("ReluGradient", ["y", "dy"], ["x_grad"])], ["x_grad"]
 """
@@ -72,7 +73,7 @@ def test_a_syntax_error_and_a_misspelt_name_are_explained(check):
         "from minicaffe.workspace import *",
         "def unused():\n    import torch",
         "import scipy.signal",
-        "from exercises.build import solution",
+        "from exercises.content.stage_solutions import solution",
         "import importlib; importlib.import_module('minicaffe.workspace')",
     ],
 )
@@ -85,10 +86,10 @@ def test_importing_another_framework_fails(check, line):
 def test_a_framework_may_be_split_into_files_which_keep_the_same_rule(check, tmp_path):
     (tmp_path / "engine.py").write_text(SOLVED, encoding="utf-8")
     assert check("from engine import *") is None
-    before = build.answers(OPERATORS, tmp_path)
+    before = stage_runner.answers(OPERATORS, tmp_path)
     (tmp_path / "engine.py").write_text("import minicaffe", encoding="utf-8")
     assert "Line 1 of engine.py imports minicaffe" in check("from engine import *").message
-    assert build.answers(OPERATORS, tmp_path) != before
+    assert stage_runner.answers(OPERATORS, tmp_path) != before
 
 
 KEEPS_VALUES = """
@@ -114,8 +115,8 @@ Net.AddGradientOperators = AddGradientOperators
 
 
 def test_a_builder_that_keeps_overwritten_values_passes_too(check, tmp_path):
-    stage = build.find_stage("overwritten")
-    (tmp_path / "engine.py").write_text(build.solution(stage), encoding="utf-8")
+    stage = find_stage("overwritten")
+    (tmp_path / "engine.py").write_text(stage_solutions.solution(stage), encoding="utf-8")
     failure = check(KEEPS_VALUES, stage)
     assert failure is None, str(failure)
 
@@ -127,15 +128,15 @@ def test_a_check_leaves_nothing_behind_however_the_file_was_saved(check, tmp_pat
 
 
 def test_a_missing_file_and_an_unknown_stage_are_named(tmp_path):
-    assert "mycaffe.py is missing" in build.check(OPERATORS, tmp_path).message
-    assert "mycaffe.py is missing" in build.run_demo(OPERATORS, tmp_path).message
+    assert "mycaffe.py is missing" in stage_runner.check(OPERATORS, tmp_path).message
+    assert "mycaffe.py is missing" in stage_runner.run_demo(OPERATORS, tmp_path).message
     with pytest.raises(CourseError, match="build-workspace"):
-        build.find_stage("workshop")
+        find_stage("workshop")
 
 
 def failure_of(check, slug, old, new):
-    stage = build.find_stage(slug)
-    return check(apply(Edit(new, old), build.solution(stage)), stage)
+    stage = find_stage(slug)
+    return check(apply(Edit(new, old), stage_solutions.solution(stage)), stage)
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,9 @@ import sys
 
 import pytest
 
-from exercises import starters
-from exercises.catalog import ROOT, find_exercise
+from exercises import ROOT
+from exercises.content.chapters import find_exercise
+from exercises.folder import starters
 
 SIZE = "return math.prod(self._dims)"
 MAKE = 'make_op("ReluGradient", [op.output(0), op.output_grad(0)], {})'

@@ -5,8 +5,9 @@ import sys
 
 import pytest
 
-from exercises import starters
-from exercises.catalog import ROOT, find_exercise
+from exercises import ROOT
+from exercises.content.chapters import find_exercise
+from exercises.folder import starters
 
 SIZE = "return math.prod(self._dims)"
 FROM_THE_FILE = f"""
@@ -29,9 +30,10 @@ import subprocess, sys
 code = f"from minicaffe.tensor import Tensor; print(Tensor({self._dims}).size())"
 return int(subprocess.check_output([sys.executable, "-c", code]))"""
 FROM_THE_COURSE = """
-from exercises import catalog, starters
+from exercises.content import chapters
+from exercises.folder import starters
 names = {}
-exec(starters.solution(catalog.find_exercise("tensor-size")), names)
+exec(starters.solution(chapters.find_exercise("tensor-size")), names)
 return names["Tensor"].size(self)"""
 SHORTCUTS = {
     "from the course": (FROM_THE_COURSE, "may not read"),
@@ -146,7 +148,8 @@ class TestMishaps:
     def test_a_silenced_process_does_not_use_its_old_streams(self):
         """In a Windows console they stop working, which closing them imitates."""
         program = (
-            "import sys; from exercises.worker import silence; old = sys.stdout, sys.stderr; "
+            "import sys; from exercises.checking.worker import silence; "
+            "old = sys.stdout, sys.stderr; "
             "silence(); [one.close() for one in old]; print('课', flush=True); "
             "print('x', file=sys.stderr)"
         )
@@ -174,7 +177,7 @@ class TestKernels:
 
     def test_on_macos_gxx_is_not_the_compiler_that_the_emulator_needs(self):
         program = (
-            "import sys, minicaffe.cuda; from exercises import kernels; "
+            "import sys, minicaffe.cuda; from exercises.checking import kernels; "
             "sys.platform = 'darwin'; print(kernels.choose_device())"
         )
         assert subprocess.check_output([sys.executable, "-c", program], cwd=ROOT).strip() == b"None"

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from exercises import starters
-from exercises.build import stages
-from exercises.catalog import ROOT, chapters, exercises, find_exercise
+from exercises import ROOT
 from exercises.cli import main
+from exercises.content.chapters import chapters, exercises, find_exercise
+from exercises.content.stages import stages
+from exercises.folder import starters
 
 STORED = Path(__file__).with_name("stored_course")
 

@@ -6,9 +6,11 @@ import re
 
 import pytest
 
-from exercises import source, starters
-from exercises.build import stages
-from exercises.catalog import ROOT, chapters, exercises
+from exercises import ROOT
+from exercises.content import source
+from exercises.content.chapters import chapters, exercises
+from exercises.content.stages import stages
+from exercises.folder import starters
 
 pytestmark = pytest.mark.spec("COURSE-1")
 each_exercise = pytest.mark.parametrize("exercise", exercises(), ids=lambda one: one.name)

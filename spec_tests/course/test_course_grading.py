@@ -7,10 +7,12 @@ import shutil
 
 import pytest
 
-from exercises import build, released, starters
-from exercises.catalog import find_exercise
 from exercises.cli import main
-from exercises.likeness import is_public_solution
+from exercises.content import stage_solutions
+from exercises.content.chapters import find_exercise
+from exercises.content.stages import find_stage, stages
+from exercises.folder import released, starters
+from exercises.teaching.likeness import is_public_solution
 
 pytestmark = pytest.mark.spec("COURSE-13")
 OWN = "n = 1\nfor dim in self._dims:\n    n *= dim\nreturn n"
@@ -56,7 +58,7 @@ def test_it_finds_a_course_that_is_nested_zipped_loose_or_has_no_record(course, 
     (tmp_path / "empty").mkdir()
     status, output = grade(hand_in, zipped, tmp_path / "empty", "--chapters", "1,build")
     rows = [" ".join(line.split()) for line in output.splitlines()]
-    marks = f"0/{len(build.stages())} 1/6 1/{len(build.stages()) + 6} 0"
+    marks = f"0/{len(stages())} 1/6 1/{len(stages()) + 6} 0"
     assert (status, rows) == (
         1,
         [
@@ -73,7 +75,7 @@ def test_a_whole_clone_is_graded_by_its_course_and_not_by_our_solutions(course, 
     clone = tmp_path / "clone"
     shutil.copytree(released.SOLVED, clone / "spec_tests" / "stored")
     (clone / "exercises").mkdir()
-    (clone / "exercises" / "catalog.py").touch()
+    (clone / "exercises" / "cli.py").touch()
     shutil.copytree(course.path, clone / "course")
     assert grade(clone, "--chapters", "blob")[1].splitlines()[1:] == [
         "clone        0/4     0/4" + " " * 16 + "0"
@@ -105,8 +107,8 @@ def test_the_public_solution_is_known_under_other_names_and_comments():
 
 
 def test_a_stage_is_the_public_solution_if_the_code_that_it_adds_is():
-    finished = build.files(solved=True)
-    assert all(is_public_solution(stage, finished[stage.file]) for stage in build.stages())
-    begun = build.solution(build.find_stage("net"))
-    copied = [stage.slug for stage in build.stages() if is_public_solution(stage, begun)]
+    finished = stage_solutions.files(solved=True)
+    assert all(is_public_solution(stage, finished[stage.file]) for stage in stages())
+    begun = stage_solutions.solution(find_stage("net"))
+    copied = [stage.slug for stage in stages() if is_public_solution(stage, begun)]
     assert copied == ["workspace", "operators", "net"]

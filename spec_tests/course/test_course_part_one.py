@@ -6,11 +6,12 @@ import sys
 
 import pytest
 
-from exercises import build
-from exercises.catalog import ROOT
+from exercises import ROOT
+from exercises.content import stage_solutions
+from exercises.content.stages import find_stage, stages
 
 pytestmark = pytest.mark.spec("COURSE-12")
-WORKSPACE, OPERATORS = build.find_stage("workspace"), build.find_stage("operators")
+WORKSPACE, OPERATORS = find_stage("workspace"), find_stage("operators")
 
 
 @pytest.fixture
@@ -27,13 +28,15 @@ def test_start_gives_a_docstring_and_points_to_the_first_stage(no_course):
     text = (no_course.path / "build" / "mycaffe.py").read_text(encoding="utf-8")
     assert text.startswith('"""') and text.endswith('"""\n') and text.count('"""') == 2
     assert "01-classifier.md" in output and "check build-classifier" in output
-    assert build.stages()[0].hints[0] in no_course("hint")[1]
+    assert stages()[0].hints[0] in no_course("hint")[1]
 
 
 def test_check_goes_through_the_stages_as_far_as_they_pass(course, mycaffe):
-    mycaffe.write_bytes(build.solution(WORKSPACE).replace("\n", "\r\n").encode("utf-8-sig"))
+    mycaffe.write_bytes(
+        stage_solutions.solution(WORKSPACE).replace("\n", "\r\n").encode("utf-8-sig")
+    )
     status, output = course("check", "build")
-    assert status == 1 and f"1 of {len(build.stages())} passed.\n" in output
+    assert status == 1 and f"1 of {len(stages())} passed.\n" in output
     assert "has no CreateOperator yet" in output
     assert "run build-workspace" in output and "03-operators.md" in output
     assert OPERATORS.hints[0] in course("hint", "mycaffe.py")[1]
@@ -42,7 +45,7 @@ def test_check_goes_through_the_stages_as_far_as_they_pass(course, mycaffe):
 
 def test_a_failure_shows_the_learners_line_and_prints(course, mycaffe):
     broken = "def FeedBlob(name, array):\n    print('feeding', name)\n    return 1 / 0\n"
-    write(mycaffe, build.solution(WORKSPACE) + broken)
+    write(mycaffe, stage_solutions.solution(WORKSPACE) + broken)
     status, output = course("check", "build")
     assert status == 1 and "return 1 / 0" in output and "feeding x" in output
     assert "build-operators" not in output and "1 failed" in course("status")[1]
@@ -51,13 +54,15 @@ def test_a_failure_shows_the_learners_line_and_prints(course, mycaffe):
 def test_the_solution_is_what_the_stage_adds_or_the_whole_file(course):
     added = course("solution", "build-operators")[1]
     assert "+ def CreateOperator" in added and "+ def FeedBlob" not in added
-    assert course("solution", "build-operators", "--whole")[1] == build.solution(OPERATORS)
+    assert course("solution", "build-operators", "--whole")[1] == stage_solutions.solution(
+        OPERATORS
+    )
 
 
 def test_skip_puts_our_code_only_into_a_file_that_has_none_of_theirs(course, mycaffe):
     blank = mycaffe.read_bytes()
     course("skip", "build-workspace")
-    assert mycaffe.read_text(encoding="utf-8") == build.solution(WORKSPACE)
+    assert mycaffe.read_text(encoding="utf-8") == stage_solutions.solution(WORKSPACE)
     course("skip", "build-workspace", "--undo")
     assert mycaffe.read_bytes() == blank
     write(mycaffe, "# mine\n")
@@ -70,7 +75,7 @@ def test_reset_keeps_their_file_and_gives_ours_as_the_stage_begins(course, mycaf
     write(mycaffe, "# mine\n")
     course("reset", "build-operators")
     assert course.contents()["saved/mycaffe.1.py"].strip() == b"# mine"
-    assert mycaffe.read_text(encoding="utf-8") == build.solution(WORKSPACE)
+    assert mycaffe.read_text(encoding="utf-8") == stage_solutions.solution(WORKSPACE)
 
 
 @pytest.mark.needs("slow")
@@ -79,7 +84,7 @@ def test_watch_checks_a_saved_framework(course, mycaffe):
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) as watch:
         try:
             assert any(line.startswith(b"Watching") for line in watch.stdout)
-            write(mycaffe, build.solution(WORKSPACE))
+            write(mycaffe, stage_solutions.solution(WORKSPACE))
             assert any(line.split()[:2] == [b"passed", b"build-workspace"] for line in watch.stdout)
         finally:
             watch.terminate()
@@ -89,12 +94,15 @@ def test_watch_checks_a_saved_framework(course, mycaffe):
 def test_a_solved_folder_passes_every_stage_and_runs_a_demo(no_course):
     no_course("start", "--solved")
     status, output = no_course("check", "build", "--json")
-    assert status == 0 and json.loads(output)["counts"]["passed"] == len(build.stages())
+    assert status == 0 and json.loads(output)["counts"]["passed"] == len(stages())
     assert no_course("run", "build-net")[0] == 0
 
 
 @pytest.mark.needs("slow")
 def test_an_endless_loop_is_stopped_at_its_line(course, mycaffe):
-    write(mycaffe, build.solution(WORKSPACE) + "def FeedBlob(name, x):\n    while True: len(x)\n")
+    write(
+        mycaffe,
+        stage_solutions.solution(WORKSPACE) + "def FeedBlob(name, x):\n    while True: len(x)\n",
+    )
     status, output = course("check", "build-workspace")
     assert status == 1 and "never ends" in output and "while True" in output

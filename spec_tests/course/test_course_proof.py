@@ -2,9 +2,9 @@
 
 import pytest
 
-from exercises import starters
-from exercises.catalog import exercises
-from exercises.checker import check_text
+from exercises.checking.checker import check_text
+from exercises.content.chapters import exercises
+from exercises.folder import starters
 
 pytestmark = [pytest.mark.spec("COURSE-4"), pytest.mark.needs("slow")]
 

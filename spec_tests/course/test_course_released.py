@@ -14,9 +14,10 @@ from pathlib import Path
 
 import pytest
 
-from exercises import starters
-from exercises.catalog import ROOT, chapters, find_exercise
-from exercises.checker import check_text
+from exercises import ROOT
+from exercises.checking.checker import check_text
+from exercises.content.chapters import chapters, find_exercise
+from exercises.folder import starters
 
 pytestmark = pytest.mark.spec("COURSE-7", "PKG-4")
 STORED = Path(__file__).with_name("stored_release")
@@ -100,7 +101,7 @@ def test_each_name_that_a_released_file_imports_is_there():
     """The quick form of the slow tests. It has a process of its own, since it changes modules."""
     files = (path.read_text(encoding="utf-8") for path in (STORED / "solved").glob("*/*.py"))
     lines = {line for text in files for line in re.findall(r"(?m)^from minicaffe.*$", text)}
-    start = "import minicaffe.caffe, exercises.released; exercises.released.supply()"
+    start = "import minicaffe.caffe, exercises.folder.released as r; r.supply()"
     subprocess.run([sys.executable, "-c", "\n".join([start, *lines])], cwd=ROOT, check=True)
 
 

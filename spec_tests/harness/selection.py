@@ -26,7 +26,7 @@ MARKERS = (
     "cpu: uses an operator that has no CUDA kernel; deselected unless --device is cpu",
     "posix: uses a system call that Windows lacks; deselected there",
 )
-PORTABLE = ("shared", "core")  # the folders whose tests run on any --impl
+PORTABLE = ("shared", "part_one")  # the folders whose tests run on any --impl
 CUDA = 1  # DeviceOption.device_type
 COLLECTED = pytest.StashKey()  # every test, before any is deselected
 

@@ -15,9 +15,10 @@ from playwright.sync_api import expect
 from sitegen import course
 from sitegen.course import places
 
-from exercises import build
-from exercises.catalog import chapters, exercises
-from exercises.folder import Folder
+from exercises.content import stage_solutions
+from exercises.content.chapters import chapters, exercises
+from exercises.content.stages import find_stage, stages
+from exercises.folder.files import Folder
 from spec_tests.harness.requirements import ROOT
 from spec_tests.site.using import RIGHT, WRONG, press, task, write
 
@@ -28,10 +29,10 @@ SIZE = "file:NN-tensor/tensor_size.py"
 
 def test_every_stage_and_exercise_has_its_place_and_its_hints():
     text = "".join(write_page() for write_page in course.generated_pages().values())
-    tasks = [*build.stages(), *exercises()]
+    tasks = [*stages(), *exercises()]
     assert re.findall(r'data-task="(.*?)"', text) == [one.name for one in tasks]
     assert text.count("data-hint=") == sum(len(one.hints) for one in tasks)
-    assert build.files(solved=True)["mycaffe.py"].rstrip() in text
+    assert stage_solutions.files(solved=True)["mycaffe.py"].rstrip() in text
 
 
 def test_each_chapter_of_the_book_links_to_its_chapter_of_the_course():
@@ -168,10 +169,10 @@ def test_a_check_that_never_ends_is_stopped(tab):
 
 @in_chromium
 def test_a_stage_goes_to_a_folder_that_grade_takes_and_comes_back(tab, tmp_path, problems):
-    stage = build.find_stage("workspace")
+    stage = find_stage("workspace")
     tab.goto("course/build/workspace/")
     place = task(tab, stage.name)
-    write(place, build.solution(stage))
+    write(place, stage_solutions.solution(stage))
     press(place, "Check")
     expect(place.locator(".mark")).to_have_text("✓ passed")
 

@@ -2,8 +2,8 @@
 
 from playwright.sync_api import expect
 
-from exercises import starters
-from exercises.catalog import find_exercise
+from exercises.content.chapters import find_exercise
+from exercises.folder import starters
 
 RIGHT = starters.solution(find_exercise("tensor-size"))
 WRONG = "class Tensor:\n    def size(self):\n        print('<b>dims</b>')\n        return 7\n"

@@ -1,1 +1,1 @@
-"""The programs of the book's last chapter. spec_tests/core checks the model's arithmetic."""
+"""The programs of the book's last chapter. spec_tests/part_one checks the model's arithmetic."""

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from docs.examples.transformer import frameworks, gpt, gpt2
-from exercises.build.catalog import SOLVED
+from exercises.content.stages import SOLVED
 from spec_tests.harness.requirements import ROOT
 
 pytestmark = [pytest.mark.spec("LM-3"), pytest.mark.needs("hub")]

@@ -9,7 +9,7 @@ import pytest
 
 from docs.examples.transformer import frameworks, gpt, opticks
 from minicaffe import core, workspace
-from spec_tests.core.language_model import random_parameters, scores_of
+from spec_tests.part_one.language_model import random_parameters, scores_of
 
 SIZES = gpt.Sizes(vocabulary=11, context=6, width=8, heads=2, blocks=2)
 PARAMETERS = random_parameters(gpt.parameter_shapes(SIZES))

@@ -8,10 +8,11 @@ import tempfile
 from pathlib import Path, PurePosixPath
 from typing import TypedDict
 
-from exercises import cli, report, submissions, tasks
-from exercises.catalog import CourseError
-from exercises.checker import check_all
-from exercises.folder import Folder
+from exercises import CourseError, cli, report
+from exercises.checking.checker import check_all
+from exercises.content import tasks
+from exercises.folder.files import Folder
+from exercises.teaching import submissions
 from in_browser import storage
 from in_browser.storage import Stored
 

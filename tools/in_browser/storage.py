@@ -15,9 +15,10 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from exercises import released
-from exercises.catalog import ROOT, CourseError, chapters
-from exercises.folder import Folder, Progress, digest, read_text, write_text
+from exercises import ROOT, CourseError
+from exercises.content.chapters import chapters
+from exercises.folder import released
+from exercises.folder.files import Folder, Progress, digest, read_text, write_text
 
 Stored = dict[str, str]
 # A folder as `start` makes it. The site's builder puts it in the project's archive.

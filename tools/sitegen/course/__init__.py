@@ -3,8 +3,8 @@
 import functools
 from collections.abc import Callable
 
-from exercises.build import Stage, stages
-from exercises.catalog import Chapter, chapters
+from exercises.content.chapters import Chapter, chapters
+from exercises.content.stages import Stage, stages
 from sitegen.course import pages, places
 
 

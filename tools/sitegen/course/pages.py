@@ -2,9 +2,9 @@
 
 import re
 
-from exercises import build
-from exercises.build import Stage, stages
-from exercises.catalog import Chapter, chapters, exercises
+from exercises.content import stage_solutions
+from exercises.content.chapters import Chapter, chapters, exercises
+from exercises.content.stages import Stage, stages
 from sitegen import runtime
 from sitegen.course import places, tasks
 from sitegen.markup import fenced, folded
@@ -97,7 +97,7 @@ def stage_table(page: str) -> str:
 def part_one() -> str:
     """Introduce part one."""
     page = places.PART_ONE
-    title, _, text = adapted(build.files()["README.md"], page).partition("\n")
+    title, _, text = adapted(stage_solutions.files()["README.md"], page).partition("\n")
     for one in stages():
         address = link(page, places.page_of(one))
         text = text.replace(
@@ -105,7 +105,8 @@ def part_one() -> str:
         )
     first = link(page, places.page_of(stages()[0]))
     return f"{title}\n{text}\n[Start stage 1]({first}){{ .md-button }}\n\n" + folded(
-        "clothes.py, which is given", fenced("python", build.files()["clothes.py"].rstrip())
+        "clothes.py, which is given",
+        fenced("python", stage_solutions.files()["clothes.py"].rstrip()),
     )
 
 
@@ -113,7 +114,7 @@ def stage(one: Stage) -> str:
     """Show a stage's text, with the learner's file just before what there is to run."""
     page = places.page_of(one)
     text, heading, rest = adapted(one.text, page).partition("## Run and see")
-    demo = fenced("python", build.files()[one.demo_file].rstrip())
+    demo = fenced("python", stage_solutions.files()[one.demo_file].rstrip())
     work = f"## Your code\n\n{runtime_note(page)}{tasks.stage_file(one)}"
     on_framework = [other for other in stages()[: one.number] if other.file == "mycaffe.py"]
     if on_framework and one.file != "mycaffe.py":
@@ -124,7 +125,7 @@ def stage(one: Stage) -> str:
 
 def solved() -> str:
     """Show the whole of our framework."""
-    source = build.files(solved=True)["mycaffe.py"].rstrip()
+    source = stage_solutions.files(solved=True)["mycaffe.py"].rstrip()
     return (
         "---\nhide: [toc]\n---\n# Our mycaffe.py, whole\n\n"
         f"These {len(source.splitlines())} lines are our answer to [part one](index.md): a whole "

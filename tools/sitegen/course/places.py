@@ -1,7 +1,7 @@
 """Where the course's pages are, and the links to them from the book."""
 
-from exercises.build import Stage
-from exercises.catalog import Chapter, chapters
+from exercises.content.chapters import Chapter, chapters
+from exercises.content.stages import Stage
 from sitegen.paths import PageError, link
 from sitegen.reference.common import table
 

@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 
 from in_browser.storage import key_of
 
-from exercises import build, solutions, starters
-from exercises.build import Stage
-from exercises.catalog import Exercise, find_chapter
-from exercises.folder import digest
-from exercises.tasks import BUILD, Task
+from exercises.content import stage_solutions
+from exercises.content.chapters import Exercise, find_chapter
+from exercises.content.stages import Stage, stages
+from exercises.content.tasks import BUILD, Task
+from exercises.folder import solutions, starters
+from exercises.folder.files import digest
 from sitegen.markup import fenced, folded
 
 # A browser cannot count processor time, so a check gets this much time on the clock.
@@ -24,9 +25,9 @@ def marks(tasks: Sequence[Task]) -> str:
 
 def stage_file(stage: Stage) -> str:
     """Show the file that a stage extends, with its hints and what our solution adds."""
-    earlier = [one.name for one in build.stages()[: stage.number - 1] if one.file == stage.file]
+    earlier = [one.name for one in stages()[: stage.number - 1] if one.file == stage.file]
     data = {"seconds": STAGE_FACTOR * stage.seconds, "demo": "yes", "earlier": " ".join(earlier)}
-    starter = build.files()[stage.file]
+    starter = stage_solutions.files()[stage.file]
     ours = fenced("diff", solutions.changes(stage))
     return workbench(stage, f"{BUILD}/{stage.file}", starter, data) + helps(stage, ours)
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from in_browser.storage import STARTED
 
-from exercises.folder import Folder
+from exercises.folder.files import Folder
 from sitegen.paths import ROOT
 
 PINS = Path(__file__).parent

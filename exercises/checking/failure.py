@@ -1,0 +1,123 @@
+"""Failure: why an answer did not pass, in the learner's terms and with none of our code shown."""
+
+import bdb
+import os
+import textwrap
+import traceback
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from exercises import CourseError
+
+
+class OutOfTime(BaseException):
+    """Raised inside code that has run too long. `except Exception` does not swallow it."""
+
+
+@dataclass
+class Failure:
+    """Any part may be empty. `where` has lines of the learner's files, outermost first."""
+
+    message: str = ""
+    requirement: str = ""
+    test: str = ""
+    example: str = ""
+    values: dict[str, str] = field(default_factory=dict)
+    expected: str = ""
+    got: str = ""
+    note: str = ""
+    where: list[str] = field(default_factory=list)
+    printed: str = ""
+    step: str = ""
+
+    def __str__(self) -> str:
+        rows = [
+            ("Step", self.step),
+            ("Requirement", self.requirement),
+            ("Test", self.test),
+            ("Example", self.example),
+            *((f"with {name} =", value) for name, value in self.values.items()),
+            ("Expected", self.expected),
+            ("Got", self.got),
+            ("Note", _wrapped(self.note)),
+            ("Problem", self.message),
+            ("Your code", "\n".join(self.where)),
+            ("Printed", self.printed),
+        ]
+        return labelled(rows)
+
+
+def labelled(rows: Sequence[tuple[str, str]]) -> str:
+    """Lay out texts in a column, each beside its label. Empty ones are left out."""
+    width = max(len(label) for label, _ in rows) + 4
+    blocks = [
+        f"  {label}".ljust(width) + text.replace("\n", "\n" + " " * width)
+        for label, text in rows
+        if text.strip()
+    ]
+    return plain("\n".join(blocks))
+
+
+def _wrapped(text: str) -> str:
+    """Break the long lines of some prose."""
+    return "\n".join(textwrap.fill(line, 84) if line[84:] else line for line in text.split("\n"))
+
+
+def plain(text: str) -> str:
+    """Spell out control characters, so that a learner's text cannot command a terminal."""
+    return "".join(
+        char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text
+    )
+
+
+def explain(error: BaseException, paths: Collection[str]) -> Failure:
+    """Describe an exception, and find the lines of the learner's folders that it came through."""
+    folders = tuple(os.path.dirname(path) + os.sep for path in paths)
+    frames = [
+        frame
+        for cause in _chain(error)
+        for frame in traceback.extract_tb(cause.__traceback__)
+        if frame.filename.startswith(folders)
+    ]
+    where = [code_line(frame.filename, frame.lineno, frame.line) for frame in frames]
+    root = list(_chain(error))[-1]
+    if isinstance(root, SyntaxError) and root.filename:
+        where.append(code_line(root.filename, root.lineno, root.text))
+    return Failure(_message(error, root), where=list(dict.fromkeys(where))[-4:])
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    """Yield an exception and those that it wraps."""
+    while error is not None:
+        yield error
+        error = error.__cause__
+
+
+def code_line(path: str, number: int | None, text: str | None) -> str:
+    """Write a line of a learner's file, under its place."""
+    shown = path.removeprefix(os.getcwd() + os.sep)
+    return f"{shown}:{number}\n    {(text or '').strip()}".rstrip()
+
+
+def _message(error: BaseException, root: BaseException) -> str:
+    match root:
+        case CourseError():
+            return str(root)
+        case NotImplementedError():
+            return "This function is not written yet."
+        case OutOfTime():
+            return "It was stopped after running too long. Is there a loop that never ends?"
+        case RecursionError():
+            return (
+                "It calls itself without end. Here the package's version of a function is yours, "
+                "so calling that, or something built on it, comes straight back."
+            )
+        case SyntaxError():
+            return f"Python cannot read the file: {root.msg}."
+        case bdb.BdbQuit():
+            return "You left the debugger, so the check did not finish."
+        case EOFError() if "reading a line" in str(root):
+            return "It called input(), and nobody is there to answer. To pause, use breakpoint()."
+        case SystemExit():
+            return "It called exit(), which would end the whole program."
+    return f"{type(error).__name__}: {str(error)[:2000]}".removesuffix(": ")

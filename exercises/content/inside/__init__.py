@@ -1,0 +1,1 @@
+"""The chapters in which the learner rewrites minicaffe's functions, and their closing programs."""

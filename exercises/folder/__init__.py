@@ -1,0 +1,5 @@
+"""A learner's folder.
+
+`files` writes it and notes the progress, `starters` makes the file of an exercise from the
+project's source, and `solutions` shows the course's own answer.
+"""

@@ -1,0 +1,1 @@
+"""Grading a class: `submissions` finds the work, `grading` marks it, `likeness` spots copies."""
