@@ -10,6 +10,7 @@ import pytest
 
 from minicaffe.cuda import DeviceArray, Kernel, compiler, to_device
 from minicaffe.cuda import math_functions as gpu
+from minicaffe.cuda.cublas import Gemm, Matrix
 from minicaffe.cuda.device import get_device
 from minicaffe.cuda.emulator.runtime import last_work
 from minicaffe.cuda.kernel import FOLDER, kernel
@@ -283,3 +284,23 @@ def test_the_stand_in_for_cublas_stays_inside_allocations():
     claims_more = DeviceArray(x.device, x._memory, x.address, (9,), x.dtype)
     with pytest.raises(DeviceError, match="cuBLAS was handed 72 bytes out of bounds"):
         gpu.caffe_gpu_gemm(False, False, 1, 3, 3, 1, x, claims_more, 0, to_device(np.ones(3)))
+
+
+@pytest.mark.spec("GPU-5a")
+@pytest.mark.parametrize(("a", "b"), [(0, 12), (12, 0), (5, 12)])
+def test_the_stand_in_for_cublas_refuses_to_write_over_an_input(a, b):
+    x = to_device(np.arange(18.0))
+    A, B, C = (Matrix(x[start:].address, 2) for start in (a, b, 0))
+    with pytest.raises(DeviceError, match="over one of its own inputs"):
+        x.device.call(x.device.blas, Gemm(x.dtype, 1, (2, 3, 2), 1, A, B, 0, C))
+    assert x.get().tolist() == list(range(18))
+
+
+@pytest.mark.spec("GPU-5a")
+def test_a_copy_may_end_where_its_source_begins_but_not_overlap_it():
+    x = to_device(np.arange(6.0))
+    for destination, source in [(x, x[2:]), (x[2:], x)]:
+        with pytest.raises(DeviceError, match="ranges that overlap"):
+            x.device.copy(destination.address, source.address, 24)
+    x.device.copy(x.address, x[3:].address, 24)
+    assert x.get().tolist() == [3, 4, 5, 3, 4, 5]

@@ -206,8 +206,10 @@ def multiply(gemm: Gemm) -> None:
     CONTEXT.require("cublasGemm")
     (m, n, k), view = gemm.sizes, functools.partial(_view, gemm.dtype, gemm.batch)
     with LOCK, np.errstate(all="ignore"):
-        result = view(gemm.c, m, n)
-        product = gemm.alpha * (view(gemm.a, m, k) @ view(gemm.b, k, n))
+        a, b, result = view(gemm.a, m, k), view(gemm.b, k, n), view(gemm.c, m, n)
+        if np.shares_memory(result, a) or np.shares_memory(result, b):
+            raise DeviceError("cuBLAS was asked to write a product over one of its own inputs.")
+        product = gemm.alpha * (a @ b)
         result[...] = product + gemm.beta * result if gemm.beta else product
 
 
@@ -252,6 +254,8 @@ class Emulator:
 
     def memcpy_async(self, destination: int, source: int, size: int, stream: object) -> None:
         CONTEXT.require("cuMemcpyAsync", destination, source, size)
+        if abs(destination - source) < size:
+            raise DeviceError("cuMemcpyAsync was asked to copy between ranges that overlap.")
         with LOCK:
             check_memory("cuMemcpyAsync", destination, size, may_be_host=True)
             check_memory("cuMemcpyAsync", source, size, may_be_host=True)

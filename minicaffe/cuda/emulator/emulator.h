@@ -1,4 +1,4 @@
-// What the emulator's three parts tell each other: cuda_c.h, grid.cpp and memory.cpp.
+// What the emulator's parts tell each other: cuda_c.h, grid.cpp, memory.cpp and traffic.cpp.
 #pragma once
 #include <stddef.h>
 #include <stdint.h>
@@ -20,6 +20,7 @@ struct EmulatedKernel {
 // What the last launch did. A step is a load, a store or a barrier. `Work` in runtime.py is alike.
 struct Work {
   uint64_t steps, most_steps_of_a_thread, atomics;
+  uint64_t bytes_read, bytes_written, bank_conflicts;  // as traffic.cpp counts them
 };
 
 enum class Access { read, write, atomic };

@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <ucontext.h>
 
-#include "emulator.h"
+#include "traffic.cpp"
 
 extern "C" {
 dim3 threadIdx, blockIdx, blockDim, gridDim;
@@ -114,6 +114,7 @@ void run_block() {
     for (int index = 0; index < count; index++) {
       run_thread(index);
       check_same_barrier(threads[0], threads[index]);
+      if (index % WARP == WARP - 1 || index == count - 1) count_traffic(emulator_work);
     }
   } while (threads[0].line);
 }
@@ -121,6 +122,7 @@ void run_block() {
 void run_grid() {
   launch_start = phase + 1;
   emulator_work = {};
+  forget_traffic();
   for (blockIdx.z = 0; blockIdx.z < gridDim.z; blockIdx.z++)
     for (blockIdx.y = 0; blockIdx.y < gridDim.y; blockIdx.y++)
       for (blockIdx.x = 0; blockIdx.x < gridDim.x; blockIdx.x++) run_block();

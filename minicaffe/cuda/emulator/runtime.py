@@ -40,7 +40,7 @@ def _runtime_path() -> Path:
             "The CUDA emulator cannot run here: it needs Linux and g++, GNU's own "
             "(on Debian or Ubuntu: apt install g++)."
         )
-    files = _own_files("emulator.h", "grid.cpp", "memory.cpp")
+    files = _own_files("emulator.h", "traffic.cpp", "grid.cpp", "memory.cpp")
     # A "fortified" longjmp would take our jumps between stacks for an attack.
     flags = ["-O2", "-fno-semantic-interposition", "-U_FORTIFY_SOURCE"]
     return build(files, [*COMPILE, *flags, "memory.cpp"])
@@ -48,7 +48,7 @@ def _runtime_path() -> Path:
 
 @functools.cache
 def runtime() -> ctypes.CDLL:
-    """Return the library that grid.cpp and memory.cpp make."""
+    """Return the library that the .cpp files make."""
     library = ctypes.CDLL(str(_runtime_path()))
     library.emulator_allocate.argtypes = [c_size_t]
     library.emulator_allocate.restype = c_void_p
@@ -61,13 +61,23 @@ def runtime() -> ctypes.CDLL:
 
 
 class Work(ctypes.Structure):
-    """What a launch did. A step is a barrier, or a load or store of global or shared memory."""
+    """What a launch did. A step is a barrier, or a load or store of global or shared memory.
 
-    _fields_ = (("steps", c_uint64), ("most_steps_of_a_thread", c_uint64), ("atomics", c_uint64))
+    The bytes are those of global memory, in whole sectors. traffic.cpp says how they are counted.
+    """
+
+    _fields_ = (
+        ("steps", c_uint64),
+        ("most_steps_of_a_thread", c_uint64),
+        ("atomics", c_uint64),
+        ("bytes_read", c_uint64),
+        ("bytes_written", c_uint64),
+        ("bank_conflicts", c_uint64),
+    )
 
 
 def last_work() -> Work:
-    """Return the counts of the last launch. They show whether its threads shared the work."""
+    """Return the counts of the last launch. They are the same on every machine."""
     return Work.from_buffer_copy(Work.in_dll(runtime(), "emulator_work"))
 
 
