@@ -6,18 +6,19 @@ from minicaffe import caffe                                             # as in 
 
 from typing import TYPE_CHECKING
 
-from minicaffe._support.definitions import built_ins as _built_ins
-from minicaffe._support.moved import keep_old_paths as _keep_old_paths
-from minicaffe._support.settings import set_num_threads, use_fast_paths
+from minicaffe import fast, operators  # noqa: F401  (importing an operator registers it)
 from minicaffe.context import seed
 from minicaffe.errors import MinicaffeError
-
-with _built_ins():
-    from minicaffe import fast, operators  # noqa: F401  (importing an operator registers it)
+from minicaffe.op import use_fast_paths
+from minicaffe.threads import set_num_threads
 
 __all__ = ["seed", "set_num_threads", "use_fast_paths", "MinicaffeError"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
-_keep_old_paths(__name__)
-if not TYPE_CHECKING:
-    from minicaffe._support.caffe2_names import missing_module as __getattr__  # noqa: F401
+if not TYPE_CHECKING:  # a type checker would take it to mean that every name exists
+
+    def __getattr__(name: str) -> object:
+        if name in ("cnn", "modeling", "models", "predictor_exporter", "rnn_cell", "visualize"):
+            # An import statement would hide the message of an AttributeError.
+            raise ImportError(f'Caffe2 has "{name}", but minicaffe leaves it out.')
+        raise AttributeError(f"module 'minicaffe' has no attribute {name!r}")

@@ -6,7 +6,7 @@ expects. The box stays put when its contents are replaced, so an operator can ho
 """
 
 import threading
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -16,9 +16,27 @@ from minicaffe.proto.caffe2_pb2 import DeviceOption
 from minicaffe.tensor import Tensor, as_elements, checked_dims
 from minicaffe.typemeta import Array
 
-__all__ = ["Blob"]
+__all__ = ["Blob", "BlobStore", "BlobName"]
 
 T = TypeVar("T")
+
+
+class Reference(Protocol):
+    """A name that also knows its net: the `core.BlobReference` that `net.Relu(...)` returns."""
+
+    def Net(self) -> object: ...
+
+
+BlobName: TypeAlias = str | bytes | Reference
+
+
+def text(name: BlobName) -> str:
+    """Return a blob's name as a string."""
+    if isinstance(name, bytes):
+        return name.decode()
+    if isinstance(name, str) or hasattr(name, "Net"):
+        return str(name)
+    raise TypeError(f"A blob is named by a string or a BlobReference, not by {name!r:.80}.")
 
 
 class Blob:

@@ -14,11 +14,10 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
 import numpy as np
 
-from minicaffe._support import typed
-from minicaffe._support.caffe2_names import module_getattr
-from minicaffe._support.names import BlobName, text
+from minicaffe.blob import BlobName, text
 from minicaffe.core import BlobReference, ScopedBlobReference
-from minicaffe.errors import NetError, quote, warn
+from minicaffe.errors import NetError, module_getattr, quote, warn
+from minicaffe.help import typed
 from minicaffe.model_helper import Initializer, ModelHelper
 from minicaffe.schema import SCHEMAS
 

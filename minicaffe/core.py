@@ -11,17 +11,23 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from minicaffe import db as C  # the original keeps create_db and Mode under this name
 from minicaffe import net_drawer
-from minicaffe._support.arguments import make_op
-from minicaffe._support.caffe2_names import module_getattr, why_missing
-from minicaffe._support.names import BlobName, NetLike, UniqueNames, net_definition, text
-from minicaffe._support.typed import NetOperators, described
-from minicaffe.errors import NetError, warn
+from minicaffe.blob import BlobName, text
+from minicaffe.errors import NetError, module_getattr, warn, why_missing
 from minicaffe.gradient import GetGradientForOp, GradientWrapper, backward_pass
+from minicaffe.help.typed import NetOperators, described
+from minicaffe.net import NetLike, net_definition
+from minicaffe.op import make_op
 from minicaffe.operators.python import Function, token_for
 from minicaffe.proto import caffe2_pb2
 from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef, TensorProto
 from minicaffe.schema import SCHEMAS
-from minicaffe.scope import CurrentDeviceScope, CurrentNameScope, DeviceScope, NameScope
+from minicaffe.scope import (
+    CurrentDeviceScope,
+    CurrentNameScope,
+    DeviceScope,
+    NameScope,
+    UniqueNames,
+)
 
 __all__ = ["Net", "BlobReference", "ScopedBlobReference", "CreateOperator", "IsOperator"]
 __all__ += ["DataType", "DeviceOption", "DeviceScope", "NameScope"]

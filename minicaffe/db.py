@@ -13,10 +13,10 @@ from contextlib import suppress
 from itertools import islice
 from typing import BinaryIO
 
-from minicaffe._support.files import FilePath, atomic_write, check_output
-from minicaffe._support.lmdb_pages import Record, read_lmdb
-from minicaffe._support.signals import uninterrupted
 from minicaffe.errors import FileError, quote
+from minicaffe.formats.files import FilePath, atomic_write, check_output
+from minicaffe.formats.lmdb_pages import Record, read_lmdb
+from minicaffe.interrupts import uninterrupted
 
 __all__ = ["Mode", "create_db", "MiniDB", "Transaction", "read_records"]
 

@@ -5,9 +5,14 @@ the engine is a bug in the engine.
 """
 
 import difflib
+import functools
+import importlib
 import inspect
+import json
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NoReturn
 
 __all__ = [
     "MinicaffeError",
@@ -65,7 +70,7 @@ class MissingExtraError(MinicaffeError):
 
 
 class MinicaffeWarning(UserWarning):
-    """Something was accepted that is probably a mistake."""
+    """The result is right, but it was reached in another way than the one that was asked for."""
 
 
 def warn(message: str) -> None:
@@ -105,3 +110,39 @@ def prefixed(
     if isinstance(error, MinicaffeError):
         return type(error)(f"{prefix}{error}")
     return kind(f"{prefix}{type(error).__name__}: {error}")
+
+
+def require(module: str, extra: str) -> Any:
+    """Import a module that one of minicaffe's extras installs, or say which extra that is."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f'This needs "{module}", from the "{extra}" extra. '
+            f'In a clone of minicaffe, run: pip install -e ".[{extra}]"'
+        ) from error
+
+
+@functools.cache
+def _caffe2_names() -> dict[str, str]:
+    """Return the names that Caffe2 has in each place. `record_caffe2_names.py` wrote the file."""
+    return dict(json.loads(Path(__file__).with_name("caffe2_names.json").read_bytes()))
+
+
+def why_missing(name: str, known: Iterable[str], *places: str) -> str:
+    """Say whether a name is left out of one of Caffe2's `places`, or is a `known` one misspelt."""
+    if name.startswith("_"):
+        return ""
+    if any(name in _caffe2_names()[place].split() for place in places):
+        return f" Caffe2 has {quote(name)}, but minicaffe leaves it out."
+    return suggest(name, known)
+
+
+def module_getattr(module: str, known: Iterable[str]) -> Callable[[str], NoReturn]:
+    """Make the `__getattr__` of a module that has a namesake in Caffe2."""
+
+    def missing(name: str) -> NoReturn:
+        why = why_missing(name, known, module.rpartition(".")[2])
+        raise AttributeError(f"{module} has no attribute {quote(name)}.{why}")
+
+    return missing

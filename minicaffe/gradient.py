@@ -10,24 +10,27 @@ value: the builder counts versions, and refuses a gradient that needs an overwri
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from minicaffe._support.arguments import make_op
-from minicaffe._support.definitions import OPERATOR_DEFINITIONS
-from minicaffe._support.diagnostics import (
-    check_inputs_survive,
-    check_none_ignored,
-    check_stop_is_used,
-    describe,
-    heading,
-)
-from minicaffe._support.inheritance import inherit
 from minicaffe.errors import GradientError, MinicaffeError, prefixed, quote, suggest
+from minicaffe.op import describe, heading, make_op
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.registry import Registry
-from minicaffe.schema import SCHEMAS
+from minicaffe.schema import SCHEMAS, OperatorRegistry
+
+__all__ = [
+    "backward_pass",
+    "Builder",
+    "ForwardOp",
+    "gradient_of",
+    "stops_gradient",
+    "GRADIENT_MAKERS",
+    "GetGradientForOp",
+    "GradientWrapper",
+    "GradientOpsMeta",
+]
 
 
 def backward_pass(
@@ -38,7 +41,7 @@ def backward_pass(
     `losses` maps each loss to the blob that holds its gradient, or to None for a gradient of 1.
     Where a blob is written more than once, the gradient is that of its earliest version.
     """
-    builder = _Builder(ops)
+    builder = Builder(ops)
     builder.names.taken.update(given for given in losses.values() if given is not None)
     for loss, given in losses.items():
         builder.seed(loss, given)
@@ -48,25 +51,25 @@ def backward_pass(
     return builder.backward, builder.gradients
 
 
-class _Value(NamedTuple):
+class Value(NamedTuple):
     """A blob's contents between two writes. Version 0 is what it held before the net ran."""
 
     name: str
     version: int
 
 
-class _Builder:
+class Builder:
     """The state of one walk backwards through a list of operators."""
 
     def __init__(self, ops: Sequence[OperatorDef]) -> None:
         self.ops = ops
-        self.reads: list[list[_Value]] = []  # the values that each operator reads
-        self.writes: list[list[_Value]] = []  # and those that it writes
+        self.reads: list[list[Value]] = []  # the values that each operator reads
+        self.writes: list[list[Value]] = []  # and those that it writes
         # Every blob of the net, with the operators that write it: none, for one from outside.
         self.writers: dict[str, list[int]] = {
             name: [] for op in ops for name in (*op.input, *op.output)
         }
-        self.first_reader: dict[_Value, int] = {}
+        self.first_reader: dict[Value, int] = {}
         for index, op in enumerate(ops):
             self.reads.append([self.latest(name) for name in op.input])
             for value in self.reads[index]:
@@ -77,9 +80,9 @@ class _Builder:
 
         self.backward: list[OperatorDef] = []  # the backward pass so far
         # A value's gradient is the sum of its parts: one blob from each operator that reads it.
-        self.parts: dict[_Value, list[str]] = defaultdict(list)
+        self.parts: dict[Value, list[str]] = defaultdict(list)
         self.gradients: dict[str, str] = {}  # the result: the name of each blob's gradient
-        self.names = _Names(set(self.writers))
+        self.names = GradientNames(set(self.writers))
 
     def seed(self, loss: str, given: str | None) -> None:
         """Start from a loss: its gradient is the blob that was given, or else 1."""
@@ -98,7 +101,7 @@ class _Builder:
         output_grads = [self.take_gradient(value) for value in self.writes[index]]
         if not any(output_grads):  # no loss depends on this operator
             is_read = any(value in self.first_reader for value in self.writes[index])
-            check_stop_is_used(self.ops[index], is_read)  # an unread StopGradient is a mistake
+            _check_stop_is_used(self.ops[index], is_read)
             return
         gradient_ops, input_grads = self.ask_maker(index, output_grads)
         self.backward += gradient_ops
@@ -116,12 +119,12 @@ class _Builder:
                 parts.clear()
                 self.add_part(value, total)
 
-    def add_part(self, value: _Value, part: str) -> None:
+    def add_part(self, value: Value, part: str) -> None:
         """Note a blob that holds part of a value's gradient. `add_up` replaces several by a sum."""
         self.parts[value].append(part)
         self.gradients[value.name] = part
 
-    def take_gradient(self, value: _Value) -> str:
+    def take_gradient(self, value: Value) -> str:
         """Name the gradient of a value whose writer the walk has reached: "" if it has none."""
         # The walk has passed all of its readers, so its parts have been added up into one.
         parts = self.parts.pop(value, [])
@@ -133,7 +136,7 @@ class _Builder:
         """Get one operator's backward step from its maker, and check that it will be right."""
         op = self.ops[index]
         step, ignored = _backward_step(op, output_grads, self.names.new)
-        check_none_ignored(op, ignored)
+        _check_none_ignored(op, ignored)
         self.check_nothing_lost(index, step.ops)
         for name in set(op.input).intersection(op.output):
             self.gradients.pop(name, None)  # it overwrote this input, so forget the output's entry
@@ -155,9 +158,9 @@ class _Builder:
                     "Give the second operator's output its own name."
                 )
 
-    def latest(self, name: str) -> _Value:
+    def latest(self, name: str) -> Value:
         """Return the last version of a blob."""
-        return _Value(name, len(self.writers[name]))
+        return Value(name, len(self.writers[name]))
 
     def emit(self, op: OperatorDef, like: OperatorDef | None) -> None:
         """Append an operator of the builder's own, on the device of another."""
@@ -166,7 +169,7 @@ class _Builder:
         self.backward.append(op)
 
 
-class _Names:
+class GradientNames:
     """Chooses the blobs that gradients are written to. It reuses one only where that is safe."""
 
     def __init__(self, taken: set[str]) -> None:
@@ -256,14 +259,14 @@ class ForwardOp:
 
 
 GradientMaker = Callable[[ForwardOp], list[OperatorDef]]
-GRADIENT_MAKERS: Registry[GradientMaker] = Registry("gradient for the operator")
+GRADIENT_MAKERS: Registry[GradientMaker] = OperatorRegistry("gradient for the operator")
 
 
 def gradient_of(op_type: str) -> Callable[[GradientMaker], GradientMaker]:
     """Make a decorator that registers a function as the gradient maker of a type of operator."""
 
     def register(maker: GradientMaker) -> GradientMaker:
-        OPERATOR_DEFINITIONS.define(GRADIENT_MAKERS, op_type, maker)
+        GRADIENT_MAKERS.Replace(op_type, maker)
         return maker
 
     return register
@@ -307,9 +310,9 @@ def GetGradientForOp(
     if len(output_gradients) != len(op.output):
         raise GradientError(f"{describe(op)} needs {len(op.output)} output gradient(s).")
     names = [g.dense if isinstance(g, GradientWrapper) else str(g or "") for g in output_gradients]
-    step, ignored = _backward_step(op, names, _Names(set()).new)
+    step, ignored = _backward_step(op, names, GradientNames(set()).new)
     if len(ignored) == sum(name != "" for name in names):  # not one of them was used
-        check_none_ignored(op, ignored)
+        _check_none_ignored(op, ignored)
     return step
 
 
@@ -328,10 +331,10 @@ def _backward_step(
         made = GRADIENT_MAKERS.Get(op.type)(forward)
     except MinicaffeError as error:
         raise prefixed(error, heading(op)) from error
-    check_inputs_survive(op, forward._inputs_needed)
+    _check_inputs_survive(op, forward._inputs_needed)
     ops = forward._zero_fills + made
     for gradient_op in ops:
-        inherit(gradient_op, op, has_maker=gradient_op.type in GRADIENT_MAKERS)
+        _inherit(gradient_op, op)
     input_grads = [GradientWrapper(forward._input_grads.get(i, "")) for i in range(len(op.input))]
     unused = [i for i, name in enumerate(output_grads) if name and i not in forward._grads_used]
     # A maker that gives no input a gradient, as a fill's, is right to ignore them all.
@@ -339,5 +342,57 @@ def _backward_step(
     return GradientOpsMeta(ops, input_grads), ignored
 
 
-__all__ = ["backward_pass", "ForwardOp", "gradient_of", "stops_gradient", "GRADIENT_MAKERS"]
-__all__ += ["GetGradientForOp", "GradientWrapper", "GradientOpsMeta"]
+def _inherit(gradient_op: OperatorDef, op: OperatorDef) -> None:
+    """Give a gradient operator the forward one's device, engine and the arguments that it needs."""
+    gradient_op.is_gradient_op = True
+    if op.HasField("device_option"):
+        gradient_op.device_option.CopyFrom(op.device_option)
+    if op.engine:
+        gradient_op.engine = op.engine
+    wanted = {argument.name for argument in op.arg} - {own.name for own in gradient_op.arg}
+    if not gradient_op.type.startswith(f"{op.type}Grad"):  # ConvGradient takes all of Conv's
+        wanted &= _arguments_to_inherit(gradient_op.type)
+    gradient_op.arg.extend(argument for argument in op.arg if argument.name in wanted)
+
+
+def _arguments_to_inherit(op_type: str) -> set[str]:
+    """Return the arguments of an operator that is written only as a gradient, and else none.
+
+    An ordinary operator must not inherit: the `axis` of a Mul in a backward step is not the `axis`
+    of the forward operator. A user's operator is ordinary if it has a gradient maker of its own.
+    """
+    if op_type not in SCHEMAS:
+        return set()
+    schema = SCHEMAS.Get(op_type)
+    is_ordinary = schema.built_in or op_type in GRADIENT_MAKERS
+    is_named_so = op_type.endswith(("Grad", "Gradient", "Backward"))
+    return {*schema.args, *schema.fixed} if is_named_so or not is_ordinary else set()
+
+
+def _check_inputs_survive(op: OperatorDef, needed: Collection[str]) -> None:
+    """Refuse an operator that overwrites an input whose values its own gradient needs."""
+    for name in op.output:
+        if name in needed:
+            raise GradientError(
+                f"{heading(op)}Its gradient needs the input {quote(name)}, which it overwrites. "
+                "Give the output its own name."
+            )
+
+
+def _check_none_ignored(op: OperatorDef, ignored: Sequence[str]) -> None:
+    """Refuse an operator whose gradient maker ignored the gradients of these outputs."""
+    if ignored:
+        raise GradientError(
+            f"{heading(op)}A loss depends on the output {quote(ignored[0])}, through which this "
+            "operator passes no gradient. Compute that value with another operator, or use "
+            "StopGradient."
+        )
+
+
+def _check_stop_is_used(op: OperatorDef, is_read: bool) -> None:
+    """Refuse a StopGradient whose output nobody reads: it stops nothing, so it is a mistake."""
+    if op.type == "StopGradient" and not is_read and op.input != op.output:
+        raise GradientError(
+            f"Nothing reads the output of {describe(op)}, so it stops nothing. "
+            "Use that output from there on, or work in place."
+        )

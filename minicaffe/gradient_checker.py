@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from minicaffe._support.names import BlobName, NetLike, net_definition, text
+from minicaffe.blob import BlobName, text
 from minicaffe.errors import GradientError, quote
 from minicaffe.gradient import backward_pass
+from minicaffe.net import NetLike, net_definition
 from minicaffe.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 from minicaffe.typemeta import Array
 from minicaffe.workspace import Workspace

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
+from minicaffe.context import CPUContext
 from minicaffe.typemeta import Array
 
 __all__ = ["Window", "Piece", "im2col", "col2im"]
@@ -129,3 +130,7 @@ def col2im(col: Array, window: Window, piece: Piece, X: Array) -> None:
     images = X[piece.images.start : piece.images.stop].swapaxes(0, 1)
     for i, j, outputs, pixels in window.taps(height, width, piece.rows, piece.columns):
         images[:, :, *pixels] += patches[:, i, j, :, *outputs]
+
+
+# An operator reaches these through its context's `math`, so that a GPU can supply its own.
+CPUContext.math.im2col, CPUContext.math.col2im = im2col, col2im

@@ -10,13 +10,18 @@ from typing import TypeAlias
 
 import numpy as np
 
-from minicaffe._support import blas
 from minicaffe.errors import MathError
+from minicaffe.threads import without_spinning
 from minicaffe.typemeta import Array
 
 __all__ = [
     "CblasNoTrans",
     "CblasTrans",
+    "Scalar",
+    "first_elements",
+    "writable",
+    "readable",
+    "as_number",
     "caffe_cpu_gemm",
     "caffe_cpu_gemv",
     "caffe_axpy",
@@ -57,7 +62,7 @@ Scalar: TypeAlias = float | Array
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
-def _first(count: int, buffer: Array) -> Array:
+def first_elements(count: int, buffer: Array) -> Array:
     """Return a flat view of a buffer's first elements. A copy would swallow what is written."""
     if not isinstance(buffer, np.ndarray):
         raise MathError(f"A buffer must be a numpy array, not {type(buffer).__name__}.")
@@ -68,17 +73,17 @@ def _first(count: int, buffer: Array) -> Array:
     return buffer.ravel()[:count]
 
 
-def _target(count: int, buffer: Array, floats_only: bool = True) -> Array:
+def writable(count: int, buffer: Array, floats_only: bool = True) -> Array:
     """Return a flat view of the elements that a function will write."""
-    view = _first(count, buffer)
+    view = first_elements(count, buffer)
     if not view.flags.writeable:
         raise MathError("The destination is read-only.")
-    return _source(count, view, like=view) if floats_only else view
+    return readable(count, view, like=view) if floats_only else view
 
 
-def _source(count: int, buffer: Array, like: Array) -> Array:
+def readable(count: int, buffer: Array, like: Array) -> Array:
     """Return a flat view of the elements that a function will read."""
-    view = _first(count, buffer)
+    view = first_elements(count, buffer)
     if view.dtype != like.dtype:
         raise MathError(f"Buffers of mixed type: {view.dtype} and {like.dtype}.")
     if view.dtype not in _FLOATS:
@@ -86,8 +91,9 @@ def _source(count: int, buffer: Array, like: Array) -> Array:
     return view
 
 
-def _number(scalar: Scalar) -> float:
-    return float(_first(1, scalar)[0] if isinstance(scalar, np.ndarray) else scalar)
+def as_number(scalar: Scalar) -> float:
+    """Return a factor as a Python number."""
+    return float(first_elements(1, scalar)[0] if isinstance(scalar, np.ndarray) else scalar)
 
 
 def caffe_cpu_gemm(
@@ -108,8 +114,8 @@ def caffe_cpu_gemm(
     """
     if min(M, N, K) < 0:
         raise MathError(f"The sizes of a product cannot be negative: {M}, {N} and {K}.")
-    c = _target(M * N, C).reshape(M, N)
-    a, b = _source(M * K, A, like=c), _source(K * N, B, like=c)
+    c = writable(M * N, C).reshape(M, N)
+    a, b = readable(M * K, A, like=c), readable(K * N, B, like=c)
     # `.T` moves nothing: numpy hands BLAS the same memory and a flag.
     a = a.reshape(K, M).T if TransA else a.reshape(M, K)
     b = b.reshape(N, K).T if TransB else b.reshape(K, N)
@@ -119,8 +125,8 @@ def caffe_cpu_gemm(
         caffe_cpu_axpby(M * N, alpha, a @ b, beta, c)
 
 
-# BLAS's threads waste time on a busy machine, so they are kept for huge products.
-caffe_cpu_gemm = blas.without_spinning(caffe_cpu_gemm)
+# The same function, except that BLAS uses several threads only if the product is huge.
+caffe_cpu_gemm = without_spinning(caffe_cpu_gemm)
 
 
 def caffe_cpu_gemv(
@@ -133,15 +139,15 @@ def caffe_cpu_gemv(
 
 def caffe_axpy(N: int, alpha: Scalar, X: Array, Y: Array) -> None:
     """Y = alpha·X + Y."""
-    y = _target(N, Y)
-    x, factor = _source(N, X, like=y), _number(alpha)
+    y = writable(N, Y)
+    x, factor = readable(N, X, like=y), as_number(alpha)
     y += x if factor == 1 else factor * x
 
 
 def caffe_cpu_axpby(N: int, alpha: Scalar, X: Array, beta: float, Y: Array) -> None:
     """Y = alpha·X + beta·Y. With beta 0, Y is not read: 0 times a stale NaN would be NaN."""
-    y = _target(N, Y)
-    x, factor = _source(N, X, like=y), _number(alpha)
+    y = writable(N, Y)
+    x, factor = readable(N, X, like=y), as_number(alpha)
     if beta == 0:
         np.multiply(x, factor, out=y)
         return
@@ -165,31 +171,31 @@ def caffe_cpu_scale(N: int, alpha: Scalar, X: Array, Y: Array) -> None:
 
 def caffe_add_scalar(N: int, alpha: float, Y: Array) -> None:
     """Y = Y + alpha."""
-    y = _target(N, Y)
+    y = writable(N, Y)
     y += alpha
 
 
 def caffe_cpu_dot(N: int, X: Array, Y: Array) -> float:
     """Return the sum of X[i]·Y[i]."""
-    x = _first(N, X)
-    return float(x @ _source(N, Y, like=x))
+    x = first_elements(N, X)
+    return float(x @ readable(N, Y, like=x))
 
 
 def caffe_cpu_asum(N: int, X: Array) -> float:
     """Return the sum of |X[i]|."""
-    return float(np.abs(_source(N, X, like=X)).sum())
+    return float(np.abs(readable(N, X, like=X)).sum())
 
 
 def caffe_set(N: int, alpha: float, Y: Array) -> None:
     """Y = alpha, in a buffer of any numeric type."""
-    _target(N, Y, floats_only=False).fill(alpha)
+    writable(N, Y, floats_only=False).fill(alpha)
 
 
 def caffe_copy(N: int, X: Array, Y: Array) -> None:
     """Y = X, in buffers of any one type. Nothing is done when X is Y."""
     if X is Y:
         return
-    x, y = _first(N, X), _target(N, Y, floats_only=False)
+    x, y = first_elements(N, X), writable(N, Y, floats_only=False)
     if x.dtype != y.dtype:
         raise MathError(f"Buffers of mixed type: {x.dtype} and {y.dtype}.")
     y[...] = x
@@ -197,8 +203,8 @@ def caffe_copy(N: int, X: Array, Y: Array) -> None:
 
 def _each(function: np.ufunc, count: int, *sources: Array, into: Array) -> None:
     """Apply a function element by element. The destination may be one of the sources."""
-    y = _target(count, into)
-    function(*[_source(count, source, like=y) for source in sources], out=y)
+    y = writable(count, into)
+    function(*[readable(count, source, like=y) for source in sources], out=y)
 
 
 def caffe_add(N: int, A: Array, B: Array, Y: Array) -> None:
@@ -258,20 +264,20 @@ def caffe_cpu_sign(N: int, A: Array, Y: Array) -> None:
 
 def caffe_powx(N: int, A: Array, b: float, Y: Array) -> None:
     """Y = A to the power b."""
-    y = _target(N, Y)
-    np.power(_source(N, A, like=y), b, out=y)
+    y = writable(N, Y)
+    np.power(readable(N, A, like=y), b, out=y)
 
 
 def caffe_add_bias(outer: int, channels: int, inner: int, b: Array, Y: Array) -> None:
     """Y[n, c, i] += b[c], where Y is outer × channels × inner."""
-    y = _target(outer * channels * inner, Y).reshape(outer, channels, inner)
-    y += _source(channels, b, like=y).reshape(channels, 1)
+    y = writable(outer * channels * inner, Y).reshape(outer, channels, inner)
+    y += readable(channels, b, like=y).reshape(channels, 1)
 
 
 def caffe_sum_channels(outer: int, channels: int, inner: int, X: Array, y: Array) -> None:
     """y[c] = the sum of X[n, c, i] over n and i: the gradient of `caffe_add_bias`."""
-    sums = _target(channels, y)
-    x = _source(outer * channels * inner, X, like=sums).reshape(outer, channels, inner)
+    sums = writable(channels, y)
+    x = readable(outer * channels * inner, X, like=sums).reshape(outer, channels, inner)
     np.einsum("nci->c", x, out=sums)  # x.sum(axis=(0, 2)), but faster on images
 
 
@@ -279,7 +285,7 @@ def caffe_rng_uniform(N: int, a: float, b: float, R: Array, rng: np.random.Gener
     """Fill R with draws that are spread evenly from a to b."""
     if not a <= b:
         raise MathError(f"A uniform range cannot go from {a} down to {b}.")
-    r = _target(N, R)
+    r = writable(N, R)
     rng.random(dtype=r.dtype, out=r)
     r *= b - a
     r += a
@@ -289,7 +295,7 @@ def caffe_rng_gaussian(N: int, mu: float, sigma: float, R: Array, rng: np.random
     """Fill R with normal draws of mean mu and standard deviation sigma."""
     if not sigma >= 0:
         raise MathError(f"A standard deviation cannot be {sigma}.")
-    r = _target(N, R)
+    r = writable(N, R)
     rng.standard_normal(dtype=r.dtype, out=r)
     r *= sigma
     r += mu
@@ -299,4 +305,4 @@ def caffe_rng_bernoulli(N: int, p: float, R: Array, rng: np.random.Generator) ->
     """Fill R, of any numeric type or bool, with 1 at probability p and otherwise 0."""
     if not 0 <= p <= 1:
         raise MathError(f"A probability must be from 0 to 1, not {p}.")
-    _target(N, R, floats_only=False)[...] = rng.random(N, dtype=np.float32) < p
+    writable(N, R, floats_only=False)[...] = rng.random(N, dtype=np.float32) < p

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from typing import Any, Protocol
 
-from minicaffe._support.arguments import make_op
-from minicaffe._support.names import BlobName, NetLike, net_definition, text
+from minicaffe.blob import BlobName, text
 from minicaffe.errors import BlobError, NetError, quote
+from minicaffe.net import NetLike, net_definition
+from minicaffe.op import make_op
 from minicaffe.proto.caffe2_pb2 import NetDef
 
 __all__ = ["Export"]

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from minicaffe import core
-from minicaffe._support.names import BlobName
-from minicaffe._support.typed import Operators
+from minicaffe.blob import BlobName
 from minicaffe.core import BlobReference, Net
 from minicaffe.errors import NetError, quote
+from minicaffe.help.typed import Operators
 from minicaffe.proto import caffe2_pb2
 
 __all__ = ["ModelHelper"]

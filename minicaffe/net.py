@@ -5,25 +5,56 @@ reported up front, its shapes can be worked out without computing, and a schedul
 operators do not depend on each other. (`core.Net` is something else: it writes a `NetDef`.)
 """
 
-import os
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from typing import Protocol, TypeAlias
 
-from minicaffe._support.diagnostics import check_inputs_exist, heading, place_in
-from minicaffe._support.gpus import switching_once
-from minicaffe._support.scheduling import benchmark, on_its_own_thread
 from minicaffe.blob import BlobStore
+from minicaffe.context import HOST
 from minicaffe.errors import MinicaffeError, NetError, prefixed, quote
-from minicaffe.op import create_operator
+from minicaffe.op import check_inputs_exist, clock, create_operator, heading, place_in
+from minicaffe.proto import parse
 from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef
 from minicaffe.registry import Registry
 from minicaffe.schema import SCHEMAS, TensorInfo
+from minicaffe.threads import Pool
 
-__all__ = ["NetBase", "SimpleNet", "DAGNet", "NET_TYPES", "create_net", "infer_shapes"]
+__all__ = [
+    "NetBase",
+    "SimpleNet",
+    "DAGNet",
+    "NET_TYPES",
+    "create_net",
+    "dependencies",
+    "reads_and_writes",
+    "infer_shapes",
+    "NetLike",
+    "net_definition",
+]
 
 _EVERYTHING = "(the whole workspace)"
+
+
+class NetBuilder(Protocol):
+    """An object that writes a `NetDef`, as `core.Net` and `ModelHelper` do."""
+
+    def Proto(self) -> NetDef: ...
+
+
+NetLike: TypeAlias = NetDef | bytes | NetBuilder
+
+
+def net_definition(net: NetLike) -> NetDef:
+    """Return the `NetDef` of a net, parsing it if it came as bytes."""
+    if isinstance(net, NetDef):
+        return net
+    if isinstance(net, bytes):
+        return parse(NetDef, net)
+    if hasattr(net, "Proto"):
+        return net.Proto()
+    raise TypeError(f"Expected a Net, a NetDef or its bytes, not {net!r:.80}.")
 
 
 class NetBase(ABC):
@@ -38,6 +69,9 @@ class NetBase(ABC):
             create_operator(op, store, self.definition, index)
             for index, op in enumerate(self.definition.op)
         ]
+        # The context of the first operator that is not on the CPU, if there is one.
+        contexts = (operator.context for operator in self.operators)
+        self.context = next((one for one in contexts if one.device != HOST.device), HOST)
 
     @abstractmethod
     def Run(self) -> bool:
@@ -45,7 +79,22 @@ class NetBase(ABC):
 
     def Benchmark(self, warmup_runs: int, main_runs: int, run_individual: bool) -> list[float]:
         """Return the mean milliseconds of a run, followed if asked by those of each operator."""
-        return benchmark(self, warmup_runs, main_runs, run_individual)
+        if warmup_runs < 0 or main_runs < 1:
+            raise NetError("A benchmark needs 0 or more warm-up runs and 1 or more timed runs.")
+        for _ in range(warmup_runs):
+            self.Run()
+        start = clock(self.operators)
+        for _ in range(main_runs):
+            self.Run()
+        seconds = [clock(self.operators) - start]
+        if run_individual:
+            seconds += [0.0] * len(self.operators)
+            for _ in range(main_runs):
+                for index, operator in enumerate(self.operators, start=1):
+                    start = clock([])
+                    operator.Run()
+                    seconds[index] += clock([operator]) - start
+        return [1000 * total / main_runs for total in seconds]
 
 
 NET_TYPES: Registry[type[NetBase]] = Registry("net type")
@@ -55,10 +104,11 @@ NET_TYPES: Registry[type[NetBase]] = Registry("net type")
 class SimpleNet(NetBase):
     """Runs the operators one after another, in the order in which they are listed."""
 
-    @switching_once  # to a GPU, where each operator would otherwise switch there and back
     def Run(self) -> bool:
-        for operator in self.operators:
-            operator.Run()
+        # Each operator switches to its device by itself, but that is free if it is there already.
+        with self.context.SwitchToDevice():
+            for operator in self.operators:
+                operator.Run()
         return True
 
 
@@ -66,7 +116,8 @@ class SimpleNet(NetBase):
 class DAGNet(NetBase):
     """Runs each operator on a thread as soon as all that it must wait for have finished.
 
-    Threads help because numpy lets go of Python's lock while it computes.
+    Threads help because numpy lets go of Python's lock while it computes. Any thread may run any
+    operator, since an operator switches to its own device.
     """
 
     def __init__(self, definition: NetDef, store: BlobStore) -> None:
@@ -76,48 +127,26 @@ class DAGNet(NetBase):
         for child, parents in enumerate(self._parents):
             for parent in parents:
                 self._children[parent].append(child)
-        self._pools: dict[int, ThreadPoolExecutor] = {}
-        self._interrupted = False
+        self._threads = Pool(max(definition.num_workers, 0) or 4)
 
-    @property
-    def _threads(self) -> ThreadPoolExecutor:
-        """This process's pool of threads. A forked process cannot use its parent's."""
-        if os.getpid() not in self._pools:
-            self._pools[os.getpid()] = ThreadPoolExecutor(max(self.definition.num_workers, 0) or 4)
-        return self._pools[os.getpid()]
-
-    @on_its_own_thread  # Ctrl-C then only sets `_interrupted`, and cannot split the lines below
     def Run(self) -> bool:
         waiting_for = [len(parents) for parents in self._parents]
         ready = [index for index, count in enumerate(waiting_for) if count == 0]
         running: dict[Future[bool], int] = {}
-        try:
+        # However this block ends, it first waits for the operators that have started.
+        with self._threads.jobs() as start:
             while ready or running:
                 # Few are handed out at a time, since each wait looks at all that are.
                 while ready and len(running) < 64:
-                    future: Future[bool] = Future()
-                    running[future] = index = ready.pop()
-                    self._threads.submit(self._run_operator, index, future)
+                    index = ready.pop()
+                    running[start(self.operators[index].Run)] = index
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     future.result()  # raises what the operator raised
                     for child in self._children[running.pop(future)]:
                         waiting_for[child] -= 1
                         if waiting_for[child] == 0:
                             ready.append(child)
-        finally:
-            # After an error, wait for the operators that have started: they are writing blobs.
-            wait([future for future in running if not future.cancel()])
         return True
-
-    def _run_operator(self, index: int, future: Future[bool]) -> None:
-        """On a thread: run an operator, unless it was cancelled, and report how that went."""
-        if future.set_running_or_notify_cancel():
-            try:
-                if self._interrupted:
-                    raise KeyboardInterrupt
-                future.set_result(self.operators[index].Run())
-            except BaseException as error:
-                future.set_exception(error)
 
 
 def create_net(definition: NetDef, store: BlobStore) -> NetBase:

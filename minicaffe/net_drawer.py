@@ -12,8 +12,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from minicaffe._support.extras import require
-from minicaffe.errors import MissingExtraError, printable
+from minicaffe.errors import MissingExtraError, printable, require
 from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef
 
 __all__ = ["GetPydotGraph", "GetPydotGraphMinimal", "to_dot", "to_svg"]

@@ -9,7 +9,6 @@
 They see every net of the process, Caffe's too. With none in use, they cost nothing.
 """
 
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -17,11 +16,9 @@ from typing import Any
 
 import numpy as np
 
-from minicaffe._support.names import BlobName, text
-from minicaffe._support.running import OBSERVERS
-from minicaffe.blob import Blob
+from minicaffe.blob import Blob, BlobName, text
 from minicaffe.errors import OperatorError, printable, quote
-from minicaffe.op import OperatorBase, describe
+from minicaffe.op import OBSERVERS, OperatorBase, clock, describe
 from minicaffe.tensor import Tensor
 
 __all__ = ["observe", "check_finite", "profile", "Profile", "ProfileRow"]
@@ -92,12 +89,11 @@ class Profile:
 
     @contextmanager
     def _measure(self, operator: OperatorBase[Any]) -> Iterator[None]:
-        start = time.perf_counter()
+        start = clock([])
         yield
-        operator.context.FinishDeviceComputation()
-        seconds, op = time.perf_counter() - start, operator.definition
+        seconds, op = clock([operator]) - start, operator.definition
         name = f"{printable(op.name)}: {describe(op)}" if op.name else describe(op)
-        row = self._rows.setdefault((operator._place, name), ProfileRow(name))
+        row = self._rows.setdefault((operator.place, name), ProfileRow(name))
         size = sum(tensor.nbytes() for tensor in _tensors(operator.output_blobs).values())
         row.runs, row.seconds = row.runs + 1, row.seconds + seconds
         row.output_bytes = max(row.output_bytes, size)

@@ -7,32 +7,57 @@ finds the blobs, has the schema check the inputs, and gives each output its size
 """
 
 import inspect
+import os
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from typing import Any, Generic, TypeVar, cast
 
-from minicaffe._support import settings
-from minicaffe._support.arguments import Arguments, make_op
-from minicaffe._support.definitions import OPERATOR_DEFINITIONS
-from minicaffe._support.diagnostics import describe, describe_inputs, heading, place_in
-from minicaffe._support.running import dims_inputs, output_contexts, reported
-from minicaffe.blob import BlobStore
-from minicaffe.context import ArrayT, Buffer, Context, create_context
-from minicaffe.errors import DeviceError, OperatorError, prefixed, quote
+from minicaffe.blob import Blob, BlobStore
+from minicaffe.context import HOST, ArrayT, Buffer, Context, create_context
+from minicaffe.errors import DeviceError, OperatorError, prefixed, printable, quote, suggest
 from minicaffe.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
-from minicaffe.registry import Registry
+from minicaffe.registry import Registry, is_built_in
 from minicaffe.schema import (
     SCHEMAS,
     Arg,
+    Arguments,
     OperatorRegistry,
     OpSchema,
     Port,
     ShapeFunction,
     TensorInfo,
+    make_op,
+    port_at,
     same_as_input,
 )
 from minicaffe.tensor import Tensor
 from minicaffe.typemeta import Array, TypeLike
+
+__all__ = [
+    "OperatorBase",
+    "Operator",
+    "PortableOperator",
+    "operator",
+    "implements",
+    "OPERATORS",
+    "create_operator",
+    "check_inputs_exist",
+    "describe",
+    "place_in",
+    "heading",
+    "make_op",
+    "Arg",
+    "Arguments",
+    "Port",
+    "TensorInfo",
+    "same_as_input",
+]
+
+# Each run of an operator happens inside `with observer(operator):`, for each observer in this list.
+# It is empty unless someone is profiling or debugging, with `minicaffe.observers`.
+OBSERVERS: list[Callable[["OperatorBase[Any]"], AbstractContextManager[object]]] = []
 
 
 class OperatorBase(ABC, Generic[ArrayT]):
@@ -51,21 +76,40 @@ class OperatorBase(ABC, Generic[ArrayT]):
         self.args = self.schema.verify(definition)
         self.input_blobs = [store.GetBlob(name) for name in definition.input]
         self.output_blobs = [store.CreateBlob(name) for name in definition.output]
-        self._place = place
+        self.place = place
         # Inputs whose values are a shape, as Reshape's second is. New values there need a reshape.
-        self._dims_inputs = dims_inputs(self.schema, self.input_blobs)
-        self._output_contexts = output_contexts(self.schema, len(self.output_blobs), context)
+        self._dims_inputs = [
+            blob
+            for index, blob in enumerate(self.input_blobs)
+            if port_at(self.schema.inputs, index).kind == "dims"
+        ]
+        # An output lives on the operator's device, unless its port is always on the host.
+        self._output_contexts: list[Context[Any]] = [
+            HOST if port_at(self.schema.outputs, index).on_host else context
+            for index in range(len(self.output_blobs))
+        ]
         self._checked_inputs: list[object] | None = None  # their layouts at the last reshape
         self._outputs: list[TensorInfo] | None = None  # the shapes and types that follow from them
         self.setup()
 
-    @reported  # names this operator in any error, and lets observers watch it
     def Run(self) -> bool:
-        """Run the operator once: reshape if needed, then run."""
+        """Run the operator once. Any error gets the operator's name put in front of it."""
+        try:
+            if OBSERVERS:
+                with ExitStack() as watching:
+                    for observer in list(OBSERVERS):
+                        watching.enter_context(observer(self))
+                    self._run_on_device()
+            else:
+                self._run_on_device()
+        except Exception as error:
+            raise prefixed(error, heading(self.definition, self.place), OperatorError) from error
+        return True
+
+    def _run_on_device(self) -> None:
         with self.context.SwitchToDevice():
             self._reshape_if_needed()
             self.run()
-        return True
 
     def setup(self) -> None:
         """Called once, at creation. Override it to check or convert arguments."""
@@ -141,10 +185,30 @@ class OperatorBase(ABC, Generic[ArrayT]):
             layouts.append(blob.fetch().tolist())
         if layouts != self._checked_inputs or None in layouts:
             self._checked_inputs = None  # so that if a check fails, the next run checks again
-            described = describe_inputs(self.schema, self.input_blobs, self.context.device)
+            described = [self._check_input(*pair) for pair in enumerate(self.input_blobs)]
             self._outputs = self.schema.infer(self.args, described)
             self.reshape()
             self._checked_inputs = layouts
+
+    def _check_input(self, index: int, blob: Blob) -> TensorInfo:
+        """Return an input's shape and type. Refuse one that is empty, or on the wrong device."""
+        if blob.value is None or getattr(blob.value, "layout", True) is None:
+            raise OperatorError(
+                f"{quote(blob.name)} exists but was never written. Feed it, load it, or run the "
+                "net that fills it (for a parameter, the model's param_init_net)."
+            )
+        port = port_at(self.schema.inputs, index)
+        if port.kind == "object":
+            return TensorInfo((), name=blob.name)
+        tensor, needed_on = blob.Get(Tensor), (HOST if port.on_host else self.context).device
+        if tensor.context.device != needed_on:  # nothing moves by itself: a copy is an operator
+            copy = "CopyGPUToCPU" if needed_on == HOST.device else "CopyCPUToGPU"
+            raise OperatorError(
+                f"{quote(blob.name)} is on {tensor.context.device}, but is needed on {needed_on}. "
+                f"Bring it over with {copy}, or feed it with that device's option."
+            )
+        values = tuple(tensor.data().ravel().tolist()) if port.kind == "dims" else None
+        return TensorInfo(tensor.dims(), tensor.meta(), blob.name, values)
 
 
 class Operator(OperatorBase[Array]):
@@ -159,10 +223,21 @@ OPERATORS: dict[str, Registry[type[OperatorBase[Any]]]] = {
     "CPU": OperatorRegistry("CPU operator"),
     "CUDA": OperatorRegistry("CUDA operator"),
 }
-# Tuned stand-ins for some operators. `minicaffe.use_fast_paths(False)` leaves them out.
+# Tuned stand-ins for some operators. They give the same results, and are harder to read.
 FAST_OPERATORS: dict[str, Registry[type[OperatorBase[Any]]]] = {
-    device: Registry(f"fast {device} operator") for device in OPERATORS
+    device: OperatorRegistry(f"fast {device} operator") for device in OPERATORS
 }
+fast_paths = os.environ.get("MINICAFFE_PLAIN", "0") in ("", "0")
+
+
+def use_fast_paths(enabled: bool) -> None:
+    """Choose the tuned operators (the default) or the plain ones, for nets created from now.
+
+    Setting the environment variable MINICAFFE_PLAIN to 1 starts a process with the plain ones.
+    """
+    global fast_paths
+    fast_paths = enabled
+
 
 OperatorClass = TypeVar("OperatorClass", bound=type[OperatorBase[Any]])
 
@@ -181,8 +256,9 @@ def operator(
 ) -> Callable[[OperatorClass], OperatorClass]:
     """Make a class decorator that registers a new type of operator: its schema, and the class.
 
-    The arguments are those of `OpSchema`, and the class's docstring is the description. Using
-    a name again replaces your earlier operator.
+    The arguments are those of `OpSchema`, and the class's docstring is the description. It
+    replaces any operator that had the name, on every device. If that one was built in, its
+    gradient goes too.
     """
 
     def ports(items: Sequence[str | Port]) -> list[Port]:
@@ -200,26 +276,29 @@ def operator(
             shape=shape,
             touches_files=touches_files,
             doc=inspect.cleandoc(cls.__doc__ or ""),
+            built_in=is_built_in(cls.run),
         )
-        earlier = OPERATORS["CPU"].Get(name) if name in OPERATORS["CPU"] else None
-        OPERATOR_DEFINITIONS.withdraw(name)
-        OPERATOR_DEFINITIONS.define(SCHEMAS, name, schema)
-        for device, classes in OPERATORS.items():
-            FAST_OPERATORS[device].discard(name)
+        if name in SCHEMAS and SCHEMAS.Get(name).built_in:
+            for registry in OperatorRegistry.every:
+                registry.discard(name)
+        SCHEMAS.Replace(name, schema)
+        for device in OPERATORS:
+            OPERATORS[device].discard(name)
             if device == "CPU" or issubclass(cls, PortableOperator):
-                OPERATOR_DEFINITIONS.define(classes, name, cls)
-            elif name in classes and classes.Get(name) is earlier:
-                classes.discard(name)  # the class that this one replaces ran on every device
+                implements(name, device)(cls)
         return cls
 
     return register
 
 
 def implements(name: str, device: str) -> Callable[[OperatorClass], OperatorClass]:
-    """Make a class decorator that registers another device's class under an existing schema."""
+    """Make a class decorator that registers one device's class under an existing schema."""
 
     def register(cls: OperatorClass) -> OperatorClass:
-        OPERATOR_DEFINITIONS.define(OPERATORS[device], SCHEMAS.Get(name).name, cls)
+        # Our GPU classes are loaded late, and are not for an operator that the user has replaced.
+        if SCHEMAS.Get(name).built_in or not is_built_in(cls.run):
+            FAST_OPERATORS[device].discard(name)
+            OPERATORS[device].Replace(name, cls)
         return cls
 
     return register
@@ -241,13 +320,43 @@ def create_operator(
         context = create_context(option, generator_index)
         cls = OPERATORS[context.device_type].Get(definition.type)
         fast = FAST_OPERATORS[context.device_type]
-        if settings.fast_paths and definition.type in fast:
+        if fast_paths and definition.type in fast:
             cls = fast.Get(definition.type)
         return cls(definition, store, context, place)
     except Exception as error:
         raise prefixed(error, heading(definition, place), OperatorError) from error
 
 
-__all__ = ["OperatorBase", "Operator", "PortableOperator", "operator", "implements", "OPERATORS"]
-__all__ += ["create_operator", "describe", "make_op"]
-__all__ += ["Arg", "Arguments", "Port", "TensorInfo", "same_as_input"]
+def check_inputs_exist(definition: OperatorDef, known: Collection[str], place: str = "") -> None:
+    """Refuse an operator that reads a blob which is not among the known ones."""
+    for name in definition.input:
+        if name not in known:
+            raise OperatorError(
+                f"{heading(definition, place)}The input {quote(name)} does not exist, and no "
+                "earlier operator writes it. Feed it first; or, if it is a parameter, run the init "
+                "net that makes it: workspace.RunNetOnce(model.param_init_net)."
+                + suggest(name, known)
+            )
+
+
+def describe(definition: OperatorDef) -> str:
+    """Write an operator on one line: FC(data, w, b) -> fc1."""
+    inputs, outputs = ", ".join(definition.input), ", ".join(definition.output)
+    return printable(f"{definition.type}({inputs}) -> {outputs or 'nothing'}")
+
+
+def place_in(net: NetDef | None, index: int) -> str:
+    """Say where in a net an operator is."""
+    return "" if net is None else f", operator {index} of net {quote(net.name)}"
+
+
+def heading(definition: OperatorDef, place: str = "") -> str:
+    """Return the line that goes above an operator's error."""
+    return f"{describe(definition)}{place}:\n  "
+
+
+def clock(operators: Iterable[OperatorBase[Any]]) -> float:
+    """Return the time in seconds, once these operators' devices have done all they were given."""
+    for one in operators:
+        one.context.FinishDeviceComputation()
+    return time.perf_counter()

@@ -15,10 +15,9 @@ from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from minicaffe import core
-from minicaffe._support import typed
-from minicaffe._support.caffe2_names import module_getattr
 from minicaffe.core import BlobReference
-from minicaffe.errors import NetError, quote, warn
+from minicaffe.errors import NetError, module_getattr, quote, warn
+from minicaffe.help import typed
 from minicaffe.model_helper import ModelHelper
 from minicaffe.proto import caffe2_pb2
 from minicaffe.scope import CurrentDeviceScope

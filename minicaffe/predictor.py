@@ -7,10 +7,9 @@ operators, and runs once. The predict net runs on every call.
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from minicaffe._support.names import NetLike, net_definition
 from minicaffe.blob import BlobStore
 from minicaffe.errors import NetError, quote, suggest
-from minicaffe.net import create_net
+from minicaffe.net import NetLike, create_net, net_definition
 from minicaffe.op import describe
 from minicaffe.schema import SCHEMAS
 from minicaffe.typemeta import Array

@@ -23,9 +23,13 @@ class Registry(Generic[Entry]):
         self._entries: dict[str, Entry] = {}
 
     def Register(self, key: str, entry: Entry) -> None:
-        """Add an entry. A key that is taken is a `RegistryError`: nothing is ever replaced."""
+        """Add an entry. A key that is taken is a `RegistryError`, and keeps its entry."""
         if key in self._entries:
             raise RegistryError(f"The {self.kind} {quote(key)} is already registered.")
+        self._entries[key] = entry
+
+    def Replace(self, key: str, entry: Entry) -> None:
+        """Add an entry, in place of any that has its key. Decorators such as `@operator` do so."""
         self._entries[key] = entry
 
     def Get(self, key: str) -> Entry:
@@ -44,7 +48,7 @@ class Registry(Generic[Entry]):
         return sorted(self._entries)
 
     def discard(self, key: str) -> None:
-        """Remove an entry, if there is one, so that its key can be registered again."""
+        """Remove an entry, if there is one."""
         self._entries.pop(key, None)
 
     def entry(self, key: str) -> Callable[[Entry], Entry]:
@@ -61,3 +65,8 @@ class Registry(Generic[Entry]):
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.Keys())
+
+
+def is_built_in(function: Callable[..., object]) -> bool:
+    """Say whether a function that is registered is minicaffe's own, and not a user's."""
+    return getattr(function, "__module__", "").startswith("minicaffe.")

@@ -1,6 +1,7 @@
-"""Scopes: a prefix for names, and a device, that hold for a block of graph-building code."""
+"""Naming while a graph is written: a prefix or a device for a block of code, and fresh names."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -43,3 +44,20 @@ def DeviceScope(scope: DeviceOption) -> Iterator[None]:
         yield
     finally:
         _device.reset(token)
+
+
+class UniqueNames:
+    """Hands out "n", then "n_1", "n_2"..., and never a name that is taken."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._taken = set(taken)
+        self._last_number: Counter[str] = Counter()
+
+    def new(self, wanted: str) -> str:
+        """Return the wanted name if it is free, and otherwise that name with a number."""
+        name = wanted
+        while name in self._taken:
+            self._last_number[wanted] += 1
+            name = f"{wanted}_{self._last_number[wanted]}"
+        self._taken.add(name)
+        return name

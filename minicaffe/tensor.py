@@ -17,7 +17,7 @@ from minicaffe.context import HOST, ArrayT, Context
 from minicaffe.errors import BlobError
 from minicaffe.typemeta import STRING, Array, TypeLike, TypeMeta
 
-__all__ = ["Tensor"]
+__all__ = ["Tensor", "Storage", "checked_dims"]
 
 # Sizes come from files, and a damaged one must not be able to ask for all of memory.
 MAX_ELEMENTS = 2**31 - 1
@@ -32,7 +32,7 @@ class Layout(NamedTuple):
     device: str
 
 
-class _Storage(Generic[ArrayT]):
+class Storage(Generic[ArrayT]):
     """One allocation. It lives until the last tensor that uses it lets go."""
 
     def __init__(self, items: ArrayT, meta: TypeMeta) -> None:
@@ -44,8 +44,7 @@ class _Storage(Generic[ArrayT]):
         """Take charge of some memory. Python also calls this for a copy or a pickle."""
         self.items: ArrayT = state["items"]
         self.meta: TypeMeta = state["meta"]
-        # Only types that need it run code when they are freed, since Ctrl-C there would be lost.
-        if self.meta.dtor is not None:
+        if self.meta.dtor is not None:  # call it on each element when this object is freed
             weakref.finalize(self, self.meta.destroy_items, state["items"])
 
 
@@ -77,7 +76,7 @@ class Tensor(Generic[ArrayT]):
     ) -> None:
         self.context: Context[ArrayT] = context or cast(Context[ArrayT], HOST)
         self._dims = checked_dims(dims)
-        self._storage: _Storage[ArrayT] | None = None
+        self._storage: Storage[ArrayT] | None = None
         self._view: ArrayT | None = None
         # None until the tensor is written. Operators watch this to notice a change of shape.
         self.layout: Layout | None = None
@@ -129,7 +128,7 @@ class Tensor(Generic[ArrayT]):
         """Return the elements, for writing. This allocates, unless memory of that type is there."""
         meta = TypeMeta.Make(kind)
         if self._storage is None or self._storage.meta is not meta:
-            self._use(_Storage(self.context.New(meta, self.size()), meta))
+            self._use(Storage(self.context.New(meta, self.size()), meta))
         return self.data()
 
     def ShareData(self, other: "Tensor[ArrayT]") -> None:
@@ -161,19 +160,18 @@ class Tensor(Generic[ArrayT]):
         self.context.Copy(array.size, self.data(), array)
         return array
 
-    def _written(self) -> _Storage[ArrayT]:
+    def _written(self) -> Storage[ArrayT]:
         if self._storage is None:
             raise BlobError("The tensor was never written at this size: call mutable_data first.")
         return self._storage
 
-    def _use(self, storage: _Storage[ArrayT] | None, dims: tuple[int, ...] | None = None) -> None:
+    def _use(self, storage: Storage[ArrayT] | None, dims: tuple[int, ...] | None = None) -> None:
         """Switch to a storage, or to none, and view its first elements under new or old dims."""
         dims = self._dims if dims is None else dims
         view, layout = None, None
         if storage is not None:
             view = cast(ArrayT, storage.items[: math.prod(dims)].reshape(dims))
             layout = Layout(dims, storage.meta, self.context.device)
-        # One assignment, so that Ctrl-C cannot leave the four disagreeing.
         self._dims, self._storage, self._view, self.layout = dims, storage, view, layout
 
     def __getstate__(self) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from minicaffe.errors import BlobError, RegistryError
 from minicaffe.proto.caffe2_pb2 import TensorProto
 
-__all__ = ["TypeMeta", "TypeLike", "Array"]
+__all__ = ["TypeMeta", "TypeLike", "Array", "ALL_TYPES"]
 
 # A type checker cannot know an array's element type, since it is decided at run time.
 Array: TypeAlias = NDArray[Any]
@@ -76,14 +76,14 @@ class TypeMeta:
             return STRING
         if dtype.name not in _BY_TYPE:
             name = kind.__name__ if isinstance(kind, type) else dtype.name
-            known = ", ".join(meta.name for meta in _ALL)
+            known = ", ".join(meta.name for meta in ALL_TYPES)
             raise BlobError(f"A tensor cannot hold {name}. The element types are: {known}.")
         return _BY_TYPE[dtype.name]
 
     @staticmethod
     def FromDataType(data_type: int) -> "TypeMeta":
         """Return the `TypeMeta` that a `TensorProto.DataType` stands for, or a `BlobError`."""
-        for meta in _ALL:
+        for meta in ALL_TYPES:
             if meta.data_type == data_type != TensorProto.UNDEFINED:
                 return meta
         raise BlobError(f"No element type has the TensorProto.DataType {data_type}.")
@@ -100,9 +100,9 @@ class TypeMeta:
             raise RegistryError(f"The element type {kind.__name__} is already registered.")
         untyped = TensorProto.UNDEFINED
         meta = TypeMeta(
-            kind.__name__, len(_ALL), np.dtype(object), untyped, ctor or kind, copy, dtor
+            kind.__name__, len(ALL_TYPES), np.dtype(object), untyped, ctor or kind, copy, dtor
         )
-        _ALL.append(meta)
+        ALL_TYPES.append(meta)
         _BY_TYPE[kind] = meta
         return meta
 
@@ -115,14 +115,14 @@ class TypeMeta:
 
 
 # The known types: by id, and by each way in which a caller may name one.
-_ALL: list[TypeMeta] = []
+ALL_TYPES: list[TypeMeta] = []
 _BY_TYPE: dict[object, TypeMeta] = {}
 
 
 def _number(kind: type, data_type: TensorProto.DataType.ValueType) -> TypeMeta:
     dtype = np.dtype(kind)
-    meta = TypeMeta(dtype.name, len(_ALL), dtype, data_type)
-    _ALL.append(meta)
+    meta = TypeMeta(dtype.name, len(ALL_TYPES), dtype, data_type)
+    ALL_TYPES.append(meta)
     _BY_TYPE.update({kind: meta, dtype: meta, dtype.name: meta})
     return meta
 
@@ -138,6 +138,6 @@ UINT8 = _number(np.uint8, TensorProto.UINT8)
 UINT16 = _number(np.uint16, TensorProto.UINT16)
 BOOL = _number(np.bool_, TensorProto.BOOL)
 
-STRING = TypeMeta("string", len(_ALL), np.dtype(object), TensorProto.STRING, ctor=bytes)
-_ALL.append(STRING)
+STRING = TypeMeta("string", len(ALL_TYPES), np.dtype(object), TensorProto.STRING, ctor=bytes)
+ALL_TYPES.append(STRING)
 _BY_TYPE.update({str: STRING, bytes: STRING, "string": STRING})

@@ -1,8 +1,8 @@
 """Small conversions, under the names that Caffe2's tutorials use."""
 
-from minicaffe._support.arguments import make_argument
-from minicaffe._support.serialization import array_to_proto, proto_to_array
+from minicaffe.formats.serialization import array_to_proto, proto_to_array
 from minicaffe.proto.caffe2_pb2 import Argument, TensorProto
+from minicaffe.schema import make_argument
 from minicaffe.typemeta import Array
 
 __all__ = ["NumpyArrayToCaffe2Tensor", "Caffe2TensorToNumpyArray", "MakeArgument"]

@@ -5,21 +5,49 @@ use one name in one workspace use one blob. That is how an init net hands parame
 net, and a training net to a test net. The functions of this module act on the current workspace.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from minicaffe import predictor, scope
-from minicaffe._support.diagnostics import check_inputs_exist
-from minicaffe._support.facade import BlobsAsDict, describe_tensors, late_attribute
-from minicaffe._support.gpus import release_gpu_memory
-from minicaffe._support.names import BlobName, NetLike, net_definition, parse, text
-from minicaffe.blob import BlobStore
-from minicaffe.errors import MinicaffeError, NetError, quote, suggest
-from minicaffe.net import NetBase, create_net, infer_shapes
-from minicaffe.op import create_operator
-from minicaffe.proto.caffe2_pb2 import DeviceOption, OperatorDef
-from minicaffe.typemeta import Array
+from minicaffe.blob import BlobName, BlobStore, text
+from minicaffe.context import CONTEXTS, create_context
+from minicaffe.errors import BlobError, MinicaffeError, NetError, module_getattr, quote, suggest
+from minicaffe.net import NetBase, NetLike, create_net, infer_shapes, net_definition
+from minicaffe.op import check_inputs_exist, create_operator
+from minicaffe.proto import parse
+from minicaffe.proto.caffe2_pb2 import CUDA, DeviceOption, OperatorDef
+from minicaffe.schema import TensorInfo
+from minicaffe.tensor import Tensor
+from minicaffe.typemeta import INT32, INT64, Array, TypeMeta
+
+__all__ = [
+    "Workspace",
+    "Predictor",
+    "current",
+    "GlobalInit",
+    "CurrentWorkspace",
+    "Workspaces",
+    "SwitchWorkspace",
+    "ResetWorkspace",
+    "RootFolder",
+    "CreateBlob",
+    "HasBlob",
+    "Blobs",
+    "FeedBlob",
+    "FetchBlob",
+    "FetchBlobs",
+    "blobs",
+    "RunOperatorOnce",
+    "RunOperatorsOnce",
+    "RunNetOnce",
+    "CreateNet",
+    "RunNet",
+    "Nets",
+    "BenchmarkNet",
+    "InferShapesAndTypes",
+]
 
 
 class Workspace(BlobStore):
@@ -116,7 +144,8 @@ def ResetWorkspace(root_folder: str | None = None) -> bool:
         Path(root_folder).mkdir(parents=True, exist_ok=True)
     current().nets.clear()  # they point back at it, which would keep its memory until a collection
     _workspaces[_current] = Workspace(str(root_folder or RootFolder()))
-    release_gpu_memory()
+    for device in CONTEXTS:
+        CONTEXTS.Get(device).release_memory()
     return True
 
 
@@ -159,7 +188,39 @@ def FetchBlobs(names: Iterable[BlobName]) -> list[Any]:
     return [FetchBlob(name) for name in names]
 
 
-blobs = BlobsAsDict(current, FeedBlob)
+class _MissingBlob(BlobError, KeyError):
+    """A mapping's `get`, `pop` and `setdefault` recognise a missing key by its `KeyError`."""
+
+    __str__ = BlobError.__str__
+
+
+class _BlobsAsDict(MutableMapping[BlobName, Any]):
+    """The current workspace as a dict: `workspace.blobs["x"]` fetches, and assigning feeds."""
+
+    def __getitem__(self, name: BlobName) -> Any:
+        try:
+            blob = current().GetBlob(text(name))
+        except BlobError as error:
+            raise _MissingBlob(str(error)) from None
+        return blob.fetch()
+
+    def __setitem__(self, name: BlobName, value: Any) -> None:
+        FeedBlob(name, value)
+
+    def __delitem__(self, name: BlobName) -> None:
+        raise NetError("A net may be holding that blob. Use ResetWorkspace to drop them all.")
+
+    def __contains__(self, name: Any) -> bool:
+        return HasBlob(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(Blobs())
+
+    def __len__(self) -> int:
+        return len(current().blobs)
+
+
+blobs = _BlobsAsDict()
 
 
 def RunOperatorOnce(operator: OperatorDef | bytes) -> bool:
@@ -228,6 +289,24 @@ def InferShapesAndTypes(
     return shapes, {name: info.meta.data_type for name, info in known.items()}
 
 
+def describe_tensors(
+    store: BlobStore, shapes: Mapping[Any, Sequence[int]] | None, types: Mapping[Any, int]
+) -> dict[str, TensorInfo]:
+    """Describe the tensors whose shapes are given, or else all those of a store."""
+    known = {text(name): TensorInfo(tuple(dims)) for name, dims in (shapes or {}).items()}
+    for name, blob in store.blobs.items() if shapes is None else ():
+        if isinstance(blob.value, Tensor) and blob.value.layout is not None:
+            dims, meta, _ = blob.value.layout
+            could_be_dims = meta in (INT32, INT64) and len(dims) == 1
+            values = tuple(blob.fetch().tolist()) if could_be_dims else None
+            known[name] = TensorInfo(dims, meta, values=values)
+    for name, data_type in ((text(name), kind) for name, kind in types.items()):
+        if name not in known:
+            raise BlobError(f"{quote(name)} is given a type but no shape.{suggest(name, known)}")
+        known[name] = replace(known[name], meta=TypeMeta.FromDataType(data_type))
+    return known
+
+
 class Predictor(predictor.Predictor):
     """A saved model as a function. An input that is never passed is read from the workspace."""
 
@@ -235,11 +314,16 @@ class Predictor(predictor.Predictor):
         super().__init__(init_net, predict_net, outer=current())
 
 
-has_gpu_support: bool  # whether a GPU can be used; it is found out when it is first read
-if not TYPE_CHECKING:
-    __getattr__ = late_attribute
+has_gpu_support: bool  # whether a GPU can be used
 
-__all__ = ["Workspace", "Predictor", "current", "GlobalInit", "CurrentWorkspace", "Workspaces"]
-__all__ += ["SwitchWorkspace", "ResetWorkspace", "RootFolder", "CreateBlob", "HasBlob", "Blobs"]
-__all__ += ["FeedBlob", "FetchBlob", "FetchBlobs", "blobs", "RunOperatorOnce", "RunOperatorsOnce"]
-__all__ += ["RunNetOnce", "CreateNet", "RunNet", "Nets", "BenchmarkNet", "InferShapesAndTypes"]
+if not TYPE_CHECKING:  # a type checker would take it to mean that every name exists
+
+    def __getattr__(name: str) -> bool:
+        """Python calls this for a name that the module lacks, so no GPU is sought until asked."""
+        if name != "has_gpu_support":
+            module_getattr(__name__, __all__)(name)
+        try:
+            create_context(DeviceOption(device_type=CUDA))
+        except MinicaffeError:
+            return False
+        return True

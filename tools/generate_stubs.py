@@ -1,4 +1,4 @@
-"""Write minicaffe/_support/typed.pyi, which tells type checkers and editors about the operators.
+"""Write minicaffe/help/typed.pyi, which tells type checkers and editors about the operators.
 
 Run it after changing a built-in operator's schema, or a signature in `brew` or `optimizer`:
 
@@ -11,11 +11,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from minicaffe import brew, optimizer
-from minicaffe._support.definitions import OPERATOR_DEFINITIONS
-from minicaffe._support.describing import description
+from minicaffe.help.describing import description
 from minicaffe.schema import HINTS, SCHEMAS, Arg, OpSchema
 
-STUB = Path(__file__).parents[1] / "minicaffe" / "_support" / "typed.pyi"
+STUB = Path(__file__).parents[1] / "minicaffe" / "help" / "typed.pyi"
 HEADER = '''\
 # Written by tools/generate_stubs.py from the operators' schemas. Do not edit.
 # ruff: noqa
@@ -26,7 +25,7 @@ from typing import Any, Literal, SupportsFloat, SupportsIndex, TypeAlias, TypedD
 
 import numpy as np
 
-from minicaffe._support.names import BlobName
+from minicaffe.blob import BlobName
 from minicaffe.core import BlobReference
 from minicaffe.proto.caffe2_pb2 import Argument, DeviceOption
 
@@ -112,7 +111,7 @@ def tables() -> Iterable[str]:
 
 def stub() -> str:
     """Return the text of the whole file."""
-    names = [name for name in SCHEMAS if OPERATOR_DEFINITIONS.is_built_in(SCHEMAS, name)]
+    names = [name for name in SCHEMAS if SCHEMAS.Get(name).built_in]
     methods = {name: method(SCHEMAS.Get(name)) for name in names if name != "Python"}
     net_only = [methods.pop(name) for name in NET_ONLY]
     hints = [f"    {name}: object\n" for name in sorted(HINTS)]

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 ROOT = Path(__file__).resolve().parents[1]
 RECORDED = ROOT / "spec_tests" / "recorded"
 # Where a script's answers are committed, if not beside it.
-KEPT_IN = {"record_caffe2_names.py": ROOT / "minicaffe" / "_support"}
+KEPT_IN = {"record_caffe2_names.py": ROOT / "minicaffe"}
 IMPORTS_CAFFE2 = re.compile(r"^(from|import) caffe2\b", re.MULTILINE)
 
 

@@ -8,14 +8,7 @@ and the other modules are pycaffe's interface.
 import sys as _sys
 
 from minicaffe import proto
-from minicaffe._support.definitions import built_ins as _built_ins
-from minicaffe._support.moved import keep_old_paths as _keep_old_paths
-from minicaffe.caffe import io
-
-with _built_ins():  # This must be the first import that reaches the layers, which it registers.
-    from minicaffe.caffe import layers
-
-from minicaffe.caffe import draw
+from minicaffe.caffe import draw, io, layers
 from minicaffe.caffe.blob import Blob
 from minicaffe.caffe.classifier import Classifier
 from minicaffe.caffe.compile.layer import LAYERS, Layer, LayerError, layer_type
@@ -81,7 +74,6 @@ def __getattr__(name: str) -> object:
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
-_keep_old_paths(__name__)
 # Scripts import from `caffe.proto` as from a package inside this one.
 _sys.modules[f"{__name__}.proto"] = proto
 _sys.modules[f"{__name__}.proto.caffe_pb2"] = proto.caffe_pb2

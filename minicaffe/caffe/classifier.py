@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from minicaffe._support.files import FilePath
 from minicaffe.caffe import io
 from minicaffe.caffe.net import Net
 from minicaffe.errors import NetError
+from minicaffe.formats.files import FilePath
 from minicaffe.proto.caffe_pb2 import TEST
 from minicaffe.typemeta import Array
 

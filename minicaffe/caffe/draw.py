@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from minicaffe import net_drawer
-from minicaffe._support.files import FilePath, atomic_write
 from minicaffe.caffe.files.upgrade import upgrade_net
+from minicaffe.formats.files import FilePath, atomic_write
 from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef
 from minicaffe.proto.caffe_pb2 import LayerParameter, NetParameter
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from minicaffe._support import images
-from minicaffe._support.datasets import datum_to_array
-from minicaffe._support.files import FilePath, read_bytes
-from minicaffe._support.stored import DATA, DIFF, decode_blob, encode_blob
 from minicaffe.errors import BlobError, quote, suggest, warn
+from minicaffe.formats import images
+from minicaffe.formats.datasets import datum_to_array
+from minicaffe.formats.files import FilePath, read_bytes
+from minicaffe.formats.stored import DATA, DIFF, decode_blob, encode_blob
 from minicaffe.proto import caffe_pb2, wire
 from minicaffe.proto.caffe_pb2 import BlobProto, BlobProtoVector, Datum
 from minicaffe.typemeta import Array

@@ -11,8 +11,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from minicaffe import net_drawer
-from minicaffe._support.files import FilePath, check_output
-from minicaffe._support.signals import uninterrupted
 from minicaffe.caffe import transfer
 from minicaffe.caffe.blob import views_kept_current
 from minicaffe.caffe.compile.layer import LayerError
@@ -26,6 +24,8 @@ from minicaffe.caffe.layers.python import as_in_pycaffe
 from minicaffe.caffe.mode import current_device
 from minicaffe.caffe.runner import Runner
 from minicaffe.errors import NetError, prefixed, quote, suggest, warn
+from minicaffe.formats.files import FilePath, check_output
+from minicaffe.interrupts import uninterrupted
 from minicaffe.proto.caffe2_pb2 import DeviceOption
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, NetParameter
 from minicaffe.typemeta import Array

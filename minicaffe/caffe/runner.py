@@ -8,9 +8,6 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from itertools import islice
 
-from minicaffe._support.arguments import make_op
-from minicaffe._support.gpus import switching_once
-from minicaffe._support.signals import uninterrupted
 from minicaffe.blob import BlobStore
 from minicaffe.caffe.blob import Blob, HostView
 from minicaffe.caffe.compile.backward import Backward, differentiate
@@ -20,7 +17,9 @@ from minicaffe.caffe.compile.plan import Plan
 from minicaffe.caffe.layers.inputs import wait_for_arrays
 from minicaffe.context import create_context
 from minicaffe.errors import MinicaffeError, NetError, RegistryError, warn
+from minicaffe.interrupts import uninterrupted
 from minicaffe.net import NetBase, create_net
+from minicaffe.op import make_op
 from minicaffe.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 from minicaffe.schema import TensorInfo
 from minicaffe.tensor import Tensor
@@ -226,15 +225,16 @@ class _Pass:
     ) -> None:
         self._layers = runner.plan.layers
         order = range(len(groups))[:: -1 if backwards else 1]
-        self.operators = runner.create(op for index in order for op in groups[index]).operators
+        net = runner.create(op for index in order for op in groups[index])
+        self.operators, self._context = net.operators, net.context
         created = iter(self.operators)
         self._groups = {index: list(islice(created, len(groups[index]))) for index in order}
 
-    @switching_once
     def run(self, indices: Iterable[int]) -> None:
-        for index in indices:
-            try:
-                for operator in self._groups[index]:
-                    operator.Run()
-            except MinicaffeError as error:
-                raise layer_error(self._layers[index].proto, error) from error
+        with self._context.SwitchToDevice():
+            for index in indices:
+                try:
+                    for operator in self._groups[index]:
+                        operator.Run()
+                except MinicaffeError as error:
+                    raise layer_error(self._layers[index].proto, error) from error

@@ -11,9 +11,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from minicaffe._support.arguments import make_op
-from minicaffe._support.files import FilePath, check_output, same_file
-from minicaffe._support.signals import uninterrupted
 from minicaffe.caffe import transfer
 from minicaffe.caffe.blob import HostView, views_kept_current
 from minicaffe.caffe.compile.updates import Updates, check_settings, rate_drops
@@ -29,6 +26,9 @@ from minicaffe.caffe.solver_files import (
 )
 from minicaffe.context import HOST, seed
 from minicaffe.errors import FileError, printable, quote, warn
+from minicaffe.formats.files import FilePath, check_output, same_file
+from minicaffe.interrupts import uninterrupted
+from minicaffe.op import make_op
 from minicaffe.proto.caffe_pb2 import SolverParameter
 from minicaffe.tensor import Tensor
 from minicaffe.typemeta import Array

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from minicaffe._support.files import FilePath
 from minicaffe.caffe.files.prototxt import read_net, read_solver
 from minicaffe.caffe.files.upgrade import upgrade_solver
 from minicaffe.caffe.net import Net
 from minicaffe.errors import FileError, NetError, quote
+from minicaffe.formats.files import FilePath
 from minicaffe.proto.caffe2_pb2 import DeviceOption
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, NetParameter, NetState, SolverParameter
 

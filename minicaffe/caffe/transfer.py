@@ -8,14 +8,14 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from minicaffe._support.files import FilePath
-from minicaffe._support.signals import uninterrupted
-from minicaffe._support.stored import StoredBlob
 from minicaffe.caffe.blob import views_kept_current
 from minicaffe.caffe.compile.layer import Layer
 from minicaffe.caffe.files.weights import StoredLayer, read_weights, write_weights
 from minicaffe.caffe.runner import Runner
 from minicaffe.errors import FileError, NetError, quote, warn
+from minicaffe.formats.files import FilePath
+from minicaffe.formats.stored import StoredBlob
+from minicaffe.interrupts import uninterrupted
 from minicaffe.proto.caffe_pb2 import NetParameter
 from minicaffe.typemeta import Array
 

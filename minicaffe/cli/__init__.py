@@ -16,8 +16,8 @@ from contextlib import suppress
 from typing import NoReturn
 
 from minicaffe import __version__
-from minicaffe._support.signals import handling, named
 from minicaffe.errors import MinicaffeError, printable
+from minicaffe.interrupts import handling, named
 
 __all__ = ["main"]
 

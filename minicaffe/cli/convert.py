@@ -17,15 +17,14 @@ from typing import IO
 
 import numpy as np
 
-from minicaffe._support import datasets, images
-from minicaffe._support.extras import require
-from minicaffe._support.files import check_output, read_bytes
-from minicaffe._support.kinds import Kind, identify
-from minicaffe._support.stored import write_mean
 from minicaffe.caffe.io import array_to_datum
 from minicaffe.cli.options import positive
 from minicaffe.cli.progress import Progress
-from minicaffe.errors import FileError, printable, quote
+from minicaffe.errors import FileError, printable, quote, require
+from minicaffe.formats import datasets, images
+from minicaffe.formats.files import check_output, read_bytes
+from minicaffe.formats.kinds import Kind, identify
+from minicaffe.formats.stored import write_mean
 from minicaffe.proto.caffe_pb2 import Datum
 
 RECORDS_PER_COMMIT = 250

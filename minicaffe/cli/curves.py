@@ -1,8 +1,7 @@
 """The picture that `train --plot` draws: a panel for the loss, and one for each test score."""
 
-from minicaffe._support.extras import require
-from minicaffe._support.files import atomic_write
-from minicaffe.errors import printable
+from minicaffe.errors import printable, require
+from minicaffe.formats.files import atomic_write
 
 
 class Curves:

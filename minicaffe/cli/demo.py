@@ -7,11 +7,11 @@ import numpy as np
 
 import minicaffe
 from minicaffe import brew, core, optimizer, workspace
-from minicaffe._support.files import check_output
 from minicaffe.cli.progress import Progress
 from minicaffe.context import create_context
 from minicaffe.data import fashion_mnist
 from minicaffe.errors import FileError
+from minicaffe.formats.files import check_output
 from minicaffe.model_helper import ModelHelper
 from minicaffe.proto import caffe2_pb2
 

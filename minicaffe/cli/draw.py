@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from minicaffe import net_drawer
-from minicaffe._support.files import atomic_write, check_output
-from minicaffe._support.kinds import Kind, expect, prefixed_with_path
 from minicaffe.caffe.compile.backward import differentiate
 from minicaffe.caffe.compile.in_place import work_in_place
 from minicaffe.caffe.compile.sketch import sketches
@@ -16,6 +14,8 @@ from minicaffe.caffe.files.prototxt import read_net
 from minicaffe.cli import options
 from minicaffe.cli.summaries import read_caffe2_net, warn_of_ignored
 from minicaffe.errors import NetError, quote, warn
+from minicaffe.formats.files import atomic_write, check_output
+from minicaffe.formats.kinds import Kind, expect, prefixed_with_path
 from minicaffe.gradient import backward_pass
 from minicaffe.op import make_op
 from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef

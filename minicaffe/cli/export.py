@@ -6,16 +6,15 @@ import importlib.util
 import numpy as np
 
 from minicaffe import export
-from minicaffe._support.extras import require
-from minicaffe._support.files import check_output
-from minicaffe._support.kinds import Kind, identify
 from minicaffe.caffe.files.weights import read_weights
 from minicaffe.caffe.net import Net
 from minicaffe.cli import options
 from minicaffe.cli.summaries import read_caffe2_net
-from minicaffe.errors import NetError, quote, warn
+from minicaffe.errors import NetError, quote, require, warn
 from minicaffe.export.graph import Graph
 from minicaffe.export.source import Model, Source, by_layer, weights_of
+from minicaffe.formats.files import check_output
+from minicaffe.formats.kinds import Kind, identify
 from minicaffe.proto.caffe_pb2 import TEST
 
 TOLERANCE = 1e-3

@@ -5,7 +5,6 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
-from minicaffe._support.kinds import Kind, prefixed_with_path, wrong_kind
 from minicaffe.caffe.blob import Shape
 from minicaffe.caffe.compile.layer import Layer
 from minicaffe.caffe.compile.sketch import best_fits, sketches, why_unknown
@@ -13,6 +12,7 @@ from minicaffe.caffe.files.prototxt import read_net
 from minicaffe.caffe.files.weights import precise_kind
 from minicaffe.cli import options, summaries
 from minicaffe.errors import NetError, printable, quote
+from minicaffe.formats.kinds import Kind, prefixed_with_path, wrong_kind
 from minicaffe.op import describe
 from minicaffe.proto.caffe_pb2 import Phase
 

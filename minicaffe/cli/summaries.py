@@ -9,15 +9,15 @@ import numpy as np
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError, EncodeError
 
-from minicaffe._support import datasets
-from minicaffe._support.files import read_bytes
-from minicaffe._support.kinds import Kind, identify, prefixed_with_path
-from minicaffe._support.serialization import records_to_values
-from minicaffe._support.stored import read_mean
 from minicaffe.caffe.files import prototxt, weights
 from minicaffe.cli.options import print_table
 from minicaffe.db import read_records
 from minicaffe.errors import FileError, quote, warn
+from minicaffe.formats import datasets
+from minicaffe.formats.files import read_bytes
+from minicaffe.formats.kinds import Kind, identify, prefixed_with_path
+from minicaffe.formats.serialization import records_to_values
+from minicaffe.formats.stored import read_mean
 from minicaffe.op import describe
 from minicaffe.proto.caffe2_pb2 import NetDef
 from minicaffe.proto.caffe_pb2 import NetParameter

@@ -5,13 +5,13 @@ import argparse
 import numpy as np
 
 from minicaffe import observers
-from minicaffe._support.kinds import Kind, expect, identify
 from minicaffe.blob import BlobStore
 from minicaffe.caffe import mode
 from minicaffe.caffe.net import Net
 from minicaffe.cli import options
 from minicaffe.cli.summaries import read_caffe2_net
 from minicaffe.errors import MinicaffeError, NetError, quote, suggest
+from minicaffe.formats.kinds import Kind, expect, identify
 from minicaffe.net import create_net
 from minicaffe.proto.caffe_pb2 import Phase
 from minicaffe.typemeta import Array

@@ -9,15 +9,15 @@ from contextlib import suppress
 
 import numpy as np
 
-from minicaffe._support.files import check_output
-from minicaffe._support.kinds import prefixed_with_path
-from minicaffe._support.signals import handling, named
 from minicaffe.caffe.solver import Reporter, Solver, input_files
 from minicaffe.caffe.solver_files import load_settings
 from minicaffe.cli import options
 from minicaffe.cli.curves import Curves
 from minicaffe.cli.progress import Progress
 from minicaffe.errors import FileError, NetError, quote, warn
+from minicaffe.formats.files import check_output
+from minicaffe.formats.kinds import prefixed_with_path
+from minicaffe.interrupts import handling, named
 from minicaffe.typemeta import Array
 
 SECONDS_BETWEEN_UPDATES = 0.2

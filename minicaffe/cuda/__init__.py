@@ -10,16 +10,9 @@ array does. From the bottom up:
     context.py, operators/ what the engine sees
 """
 
-from minicaffe._support.definitions import built_ins
-from minicaffe._support.moved import keep_old_paths
-from minicaffe.cuda import math_functions
+from minicaffe.cuda import math_functions, operators  # noqa: F401  (it registers them)
 from minicaffe.cuda.array import DeviceArray, to_device
 from minicaffe.cuda.context import CUDAContext
 from minicaffe.cuda.kernel import Kernel
 
-with built_ins():
-    from minicaffe.cuda import operators  # noqa: F401
-
 __all__ = ["CUDAContext", "DeviceArray", "to_device", "Kernel", "math_functions"]
-
-keep_old_paths(__name__)

@@ -1,18 +1,13 @@
 """CUDAContext: a GPU, behind the interface that the CPU has."""
 
-import dataclasses
 from contextlib import AbstractContextManager, nullcontext
 
 from minicaffe.context import CONTEXTS, Buffer, Context, MathFunctions
 from minicaffe.cuda import math_functions as gpu
 from minicaffe.cuda.array import DeviceArray
-from minicaffe.cuda.device import get_device
+from minicaffe.cuda.device import OPEN_GPUS, get_device
 from minicaffe.proto.caffe2_pb2 import DeviceOption
 from minicaffe.typemeta import TypeMeta
-
-# The GPU's "gemm" is caffe_gpu_gemm, and so on. Caffe names two of them the other way round.
-_TWINS = {field.name: f"caffe_gpu_{field.name}" for field in dataclasses.fields(MathFunctions)}
-_TWINS |= {"im2col": "im2col_gpu", "col2im": "col2im_gpu"}
 
 
 @CONTEXTS.entry("CUDA")
@@ -25,12 +20,17 @@ class CUDAContext(Context[DeviceArray]):
     device_type = "CUDA"
     # A launch costs the same however little it does, so a GPU wants its work in large pieces.
     scratch_limit = 1 << 26
-    math = MathFunctions[DeviceArray](**{name: getattr(gpu, twin) for name, twin in _TWINS.items()})
+    math = MathFunctions[DeviceArray].found_in(gpu, "gpu")
 
     def __init__(self, option: DeviceOption | None = None, stream: int = 0) -> None:
         super().__init__(option, stream)
         self.gpu = get_device(self.option.device_id)
         self._name = f"CUDA:{self.gpu.gpu_id}"
+
+    @classmethod
+    def release_memory(cls) -> None:
+        for device in OPEN_GPUS:
+            device.release_memory()
 
     @property
     def device(self) -> str:

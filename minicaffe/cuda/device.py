@@ -15,13 +15,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from minicaffe._support.gpus import OPEN_GPUS
 from minicaffe.cuda.cublas import Blas
 from minicaffe.cuda.driver import Allocation, Driver, Pycuda, unavailable
 from minicaffe.cuda.emulator import Emulator
 from minicaffe.errors import DeviceError, OperatorError, quote
 
 T = TypeVar("T")
+
+OPEN_GPUS: list["Device"] = []
 
 
 class PooledBytes:

@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from minicaffe._support.files import FilePath, read_bytes
 from minicaffe.cuda.array import DeviceArray
 from minicaffe.cuda.compiler import kernel_parameters
 from minicaffe.cuda.cublas import DType
 from minicaffe.cuda.device import Device
 from minicaffe.cuda.driver import Function, Module
 from minicaffe.errors import DeviceError, quote, suggest
+from minicaffe.formats.files import FilePath, read_bytes
 
 FOLDER = Path(__file__).with_name("kernels")
 THREADS = 256  # in a block; kernels/common.cuh has the same number

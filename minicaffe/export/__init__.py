@@ -14,16 +14,13 @@ from typing import Any
 
 import numpy as np
 
-from minicaffe._support.definitions import built_ins
-from minicaffe._support.files import FilePath, atomic_write
-from minicaffe._support.names import BlobName
+from minicaffe.blob import BlobName
 from minicaffe.errors import FileError, quote
+from minicaffe.export import detection, nodes  # noqa: F401  (importing them fills the table)
 from minicaffe.export.graph import Graph, Node, exports
 from minicaffe.export.source import Model, Shapes, Source, weights_of
+from minicaffe.formats.files import FilePath, atomic_write
 from minicaffe.typemeta import Array
-
-with built_ins():
-    from minicaffe.export import detection, nodes  # noqa: F401  (importing them fills the table)
 
 __all__ = ["save", "to_onnx", "exports", "Node"]
 

@@ -11,15 +11,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from minicaffe._support.definitions import OPERATOR_DEFINITIONS
-from minicaffe._support.diagnostics import describe, heading
-from minicaffe._support.extras import require
-from minicaffe._support.names import UniqueNames
-from minicaffe.errors import MinicaffeError, NetError, prefixed, quote
+from minicaffe.errors import MinicaffeError, NetError, prefixed, quote, require
 from minicaffe.export.source import Sizes, Source
+from minicaffe.op import describe, heading
 from minicaffe.proto.caffe2_pb2 import OperatorDef
-from minicaffe.registry import Registry
-from minicaffe.schema import SCHEMAS
+from minicaffe.registry import Registry, is_built_in
+from minicaffe.schema import SCHEMAS, OperatorRegistry
+from minicaffe.scope import UniqueNames
 from minicaffe.typemeta import Array
 from minicaffe.workspace import Workspace
 
@@ -89,7 +87,7 @@ class Node:
 
 
 Row: TypeAlias = Callable[[Node], str | Sequence[str]]
-TABLE: Registry[Row] = Registry("ONNX form of the operator")
+TABLE: Registry[Row] = OperatorRegistry("ONNX form of the operator")
 
 
 def exports(*op_types: str) -> Callable[[Row], Row]:
@@ -97,7 +95,9 @@ def exports(*op_types: str) -> Callable[[Row], Row]:
 
     def register(row: Row) -> Row:
         for op_type in op_types:
-            OPERATOR_DEFINITIONS.define(TABLE, op_type, row)
+            # Our rows are loaded late, and are not for an operator that the user has replaced.
+            if not is_built_in(row) or SCHEMAS.Get(op_type).built_in:
+                TABLE.Replace(op_type, row)
         return row
 
     return register

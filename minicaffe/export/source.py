@@ -8,19 +8,19 @@ from typing import TypeAlias
 import numpy as np
 
 from minicaffe import workspace
-from minicaffe._support.facade import describe_tensors
-from minicaffe._support.names import BlobName, NetLike, UniqueNames, net_definition, text
-from minicaffe.blob import BlobStore
+from minicaffe.blob import BlobName, BlobStore, text
 from minicaffe.caffe.blob import views_kept_current
 from minicaffe.caffe.net import Net
 from minicaffe.errors import MinicaffeError, NetError, quote, suggest, warn
 from minicaffe.model_helper import ModelHelper
-from minicaffe.net import infer_shapes
+from minicaffe.net import NetLike, infer_shapes, net_definition
 from minicaffe.predictor import Predictor
 from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef
 from minicaffe.schema import TensorInfo
+from minicaffe.scope import UniqueNames
 from minicaffe.tensor import checked_dims
 from minicaffe.typemeta import Array
+from minicaffe.workspace import describe_tensors
 
 Model: TypeAlias = Net | NetLike | tuple[NetLike, NetLike]
 Shapes: TypeAlias = Mapping[str, Sequence[int]]

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minicaffe.fast.threads import blocks, for_each, split
 from minicaffe.fast.views import Scratch, copy_rows, framed, strided, unbuffered
 from minicaffe.im2col import Piece, Window, pieces
+from minicaffe.threads import blocks, for_each, split
 from minicaffe.typemeta import Array
 
 # How many elements of patches a thread makes at a time, so that gemm finds them still in the cache.

@@ -6,7 +6,6 @@ from minicaffe.context import Buffer
 from minicaffe.fast import rows
 from minicaffe.fast.columns import Columns
 from minicaffe.fast.rows import Rows
-from minicaffe.fast.threads import PASS, thread_count
 from minicaffe.fast.views import Scratch
 from minicaffe.op import FAST_OPERATORS
 from minicaffe.operators.convolution import (
@@ -16,6 +15,7 @@ from minicaffe.operators.convolution import (
     ConvTranspose,
     ConvTransposeGradient,
 )
+from minicaffe.threads import PASS, thread_count
 
 
 class FastConvolution(Convolution):

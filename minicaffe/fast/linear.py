@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from minicaffe._support.blas import SMALL_PRODUCT
 from minicaffe.context import CPUContext
-from minicaffe.fast.threads import for_each, split, thread_count
 from minicaffe.op import FAST_OPERATORS, OPERATORS
+from minicaffe.threads import SMALL_PRODUCT, for_each, split, thread_count
 from minicaffe.typemeta import Array
 
 

@@ -10,7 +10,6 @@ from functools import partial
 import numpy as np
 
 from minicaffe.fast.phases import Phases
-from minicaffe.fast.threads import PASS, blocks, for_each, thread_count
 from minicaffe.fast.views import Scratch, framed, strided
 from minicaffe.op import FAST_OPERATORS
 from minicaffe.operators.pooling import (
@@ -22,6 +21,7 @@ from minicaffe.operators.pooling import (
     Pooling,
 )
 from minicaffe.operators.shapes import follows_caffe
+from minicaffe.threads import PASS, blocks, for_each, thread_count
 from minicaffe.typemeta import Array
 
 # How many elements a thread takes at a time. Fewer would fit the cache better, but the calls would

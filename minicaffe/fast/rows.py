@@ -12,9 +12,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from minicaffe.fast.threads import blocks, for_each, split
 from minicaffe.fast.views import Scratch, copy_rows, framed, strided
 from minicaffe.im2col import Window
+from minicaffe.threads import blocks, for_each, split
 from minicaffe.typemeta import Array
 
 # The most columns that each gemm should have. Batches that give under half of it gain nothing.

@@ -5,9 +5,9 @@ import re
 
 import numpy as np
 
-from minicaffe._support.serialization import blob_to_records, records_to_values
 from minicaffe.db import DBReader, check_writable_type, read_records, write_minidb
 from minicaffe.errors import BlobError, FileError, OperatorError, quote, suggest, warn
+from minicaffe.formats.serialization import blob_to_records, records_to_values
 from minicaffe.gradient import stops_gradient
 from minicaffe.op import Arg, Port, PortableOperator, operator
 from minicaffe.tensor import Tensor

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from minicaffe._support.names import parse
-from minicaffe._support.serialization import proto_to_array
 from minicaffe.db import DBReader
 from minicaffe.errors import FileError
+from minicaffe.formats.serialization import proto_to_array
 from minicaffe.gradient import stops_gradient
 from minicaffe.op import Arg, Port, PortableOperator, operator
+from minicaffe.proto import parse
 from minicaffe.proto.caffe2_pb2 import TensorProtos
 from minicaffe.typemeta import Array
 

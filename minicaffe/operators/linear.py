@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from minicaffe._support import blas
 from minicaffe.errors import GradientError, OperatorError, quote
 from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.math_functions import CblasNoTrans, CblasTrans
@@ -15,6 +14,7 @@ from minicaffe.operators.backward import gradient_operator
 from minicaffe.operators.shapes import Dims, Infos, as_matrix, axis_of, expect_dims, expect_size
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.schema import Arg, TensorInfo
+from minicaffe.threads import one_blas_thread
 
 NO_INPUT_GRADIENT = {"no_gradient_to_input": Arg(False, "Whether to leave dX out, to save time.")}
 FC_ARGS = {
@@ -225,7 +225,8 @@ class BatchMatMul(Operator):
         a = a.swapaxes(-1, -2) if self.args.get_bool("trans_a") and a.ndim > 1 else a
         b = b.swapaxes(-1, -2) if self.args.get_bool("trans_b") and b.ndim > 1 else b
         y = y.reshape(()) if a.ndim == b.ndim == 1 else y
-        blas.with_limit(1, lambda: np.matmul(a, b, out=y))
+        with one_blas_thread():
+            np.matmul(a, b, out=y)
 
 
 @gradient_of("MatMul")

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from minicaffe._support import datasets
-from minicaffe._support.stored import read_mean
+from minicaffe.formats import datasets
+from minicaffe.formats.stored import read_mean
 from minicaffe.op import Port, PortableOperator, operator
 from minicaffe.operators.batches import Example, Reader
 from minicaffe.schema import Arg

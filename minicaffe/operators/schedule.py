@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from minicaffe._support.serialization import Mutex
 from minicaffe.errors import OperatorError, quote, suggest, warn
+from minicaffe.formats.serialization import Mutex
 from minicaffe.gradient import stops_gradient
 from minicaffe.op import Arg, Arguments, Port, PortableOperator, TensorInfo, operator
 from minicaffe.operators.shapes import Infos, expect_size
@@ -76,7 +76,7 @@ def rate_factor(args: Arguments, step: int) -> float:
         case "fixed":
             return 1
         case "step":
-            return math.pow(number("gamma"), step // _positive(args, "stepsize"))
+            return math.pow(number("gamma"), step // positive(args, "stepsize"))
         case "multistep":
             passed = sum(step >= value for value in args.get_ints("stepvalues"))
             return math.pow(number("gamma"), passed)
@@ -85,14 +85,14 @@ def rate_factor(args: Arguments, step: int) -> float:
         case "inv":
             return math.pow(1 + number("gamma") * step, -number("power"))
         case "poly":
-            return math.pow(max(1 - step / _positive(args, "max_iter"), 0), number("power"))
+            return math.pow(max(1 - step / positive(args, "max_iter"), 0), number("power"))
         case "sigmoid":
             return (1 + math.tanh(number("gamma") * (step - args.get_int("stepsize")) / 2)) / 2
     known = suggest(policy, POLICIES) or f" There are: {', '.join(POLICIES)}."
     raise OperatorError(f"There is no policy {quote(policy)}.{known}")
 
 
-def _positive(args: Arguments, name: str) -> int:
+def positive(args: Arguments, name: str) -> int:
     if args.get_int(name) < 1:
         raise OperatorError(f"{name} must be 1 or more, not {args.get_int(name)}.")
     return args.get_int(name)

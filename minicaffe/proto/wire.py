@@ -27,7 +27,7 @@ __all__ = [
 
 Bytes = bytes | memoryview
 
-_LONGEST_VARINT = 10  # 64 bits, seven to a byte
+LONGEST_VARINT = 10  # 64 bits, seven to a byte
 
 
 class WireType(IntEnum):
@@ -61,7 +61,7 @@ def encode_varint(value: int) -> bytes:
 def decode_varint(data: Bytes, start: int = 0) -> tuple[int, int]:
     """Return the unsigned number that begins at `start`, and the position after it."""
     value = 0
-    for count, byte in enumerate(data[start : start + _LONGEST_VARINT]):
+    for count, byte in enumerate(data[start : start + LONGEST_VARINT]):
         value |= (byte & 0x7F) << (7 * count)
         if byte < 0x80:
             return value, start + count + 1

@@ -11,8 +11,8 @@ import pytest
 
 import minicaffe
 from minicaffe import caffe
-from minicaffe._support import datasets
 from minicaffe.errors import MinicaffeError, MinicaffeWarning
+from minicaffe.formats import datasets
 from minicaffe.proto.caffe_pb2 import Datum
 from spec_tests.caffe.recorded_files import ANSWERS, FILES
 

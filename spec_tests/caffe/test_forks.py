@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from minicaffe import caffe
-from minicaffe._support.stored import encode_blob
 from minicaffe.caffe.files.prototxt import read_net
 from minicaffe.cli import main
 from minicaffe.errors import MinicaffeError
+from minicaffe.formats.stored import encode_blob
 from minicaffe.proto import wire
 from minicaffe.proto.caffe_pb2 import FillerParameter
 from spec_tests.caffe.nets import RECORDED, dense, make_net

@@ -14,9 +14,9 @@ import numpy as np
 import pytest
 
 from minicaffe import caffe, db
-from minicaffe._support import datasets
-from minicaffe._support.lmdb_pages import read_lmdb
 from minicaffe.errors import FileError, MinicaffeWarning, NetError
+from minicaffe.formats import datasets
+from minicaffe.formats.lmdb_pages import read_lmdb
 from spec_tests.caffe.nets import make_net
 from spec_tests.recorded import record_caffe_pictures
 

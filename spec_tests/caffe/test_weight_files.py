@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from minicaffe._support.stored import StoredBlob, read_mean, write_mean
 from minicaffe.caffe.files import weights
 from minicaffe.caffe.files.prototxt import read_net, read_solver
 from minicaffe.errors import FileError
+from minicaffe.formats.stored import StoredBlob, read_mean, write_mean
 from minicaffe.proto import caffe2_pb2, caffe_pb2, wire
 from spec_tests.caffe.recorded_files import ANSWERS, FILES, MEAN, NET, STATE, WEIGHTS
 

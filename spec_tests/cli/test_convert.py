@@ -7,8 +7,8 @@ import struct
 import numpy as np
 import pytest
 
-from minicaffe._support.datasets import lmdb_pass, lmdb_records
-from minicaffe._support.stored import read_mean
+from minicaffe.formats.datasets import lmdb_pass, lmdb_records
+from minicaffe.formats.stored import read_mean
 from spec_tests.caffe.recorded_files import ANSWERS
 
 pytestmark = pytest.mark.spec("CLI-6")

@@ -138,4 +138,4 @@ def test_a_released_finale_runs_on_released_answers(released_course, chapter):
 @pytest.mark.needs("slow")
 def test_lenet_learns_on_released_answers(released_course):
     status, output = released_course("train")
-    assert status == 0 and "_Builder.add_up" in output, output
+    assert status == 0 and "Builder.add_up" in output, output

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from minicaffe import core, workspace
-from minicaffe._support import settings
 from minicaffe.cuda import CUDAContext, Kernel
 from minicaffe.cuda.device import get_device
 from minicaffe.errors import DeviceError, OperatorError, RegistryError
@@ -236,7 +235,7 @@ def run(kind, inputs, outputs, **args):
 @pytest.mark.parametrize(("fast", "launches"), [(False, 5), (True, 1)])
 def test_the_momentum_update_is_one_launch_unless_fast_paths_are_off(fast, launches, monkeypatch):
     seen, launch = [], Kernel.launch
-    monkeypatch.setattr(settings, "fast_paths", fast)
+    monkeypatch.setattr("minicaffe.op.fast_paths", fast)
     monkeypatch.setattr(Kernel, "launch", lambda *args: seen.append(launch(*args)))
     for name, value in {"g": 2.0, "v": 4.0, "rate": 0.25, "w": 10.0}.items():
         workspace.FeedBlob(name, np.array([value], "f4" if name == "rate" else "f8"), CUDA)

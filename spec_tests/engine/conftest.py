@@ -31,7 +31,7 @@ def context(device_option):
 @pytest.fixture
 def own_types(monkeypatch):
     """Let a test register element types, and forget them afterwards."""
-    monkeypatch.setattr(typemeta, "_ALL", list(typemeta._ALL))
+    monkeypatch.setattr(typemeta, "ALL_TYPES", list(typemeta.ALL_TYPES))
     monkeypatch.setattr(typemeta, "_BY_TYPE", dict(typemeta._BY_TYPE))
 
 
@@ -63,7 +63,7 @@ def model():
 
 @pytest.fixture(params=[True, False], ids=["tuned", "plain"])
 def on_both_paths(request, monkeypatch):
-    monkeypatch.setattr(minicaffe._support.settings, "fast_paths", request.param)
+    monkeypatch.setattr(minicaffe.op, "fast_paths", request.param)
 
 
 @pytest.fixture
@@ -88,7 +88,7 @@ def create(store):
 @pytest.fixture
 def plain_operators(monkeypatch):
     """The shared tests take the default, tuned operators. These take the ones that are taught."""
-    monkeypatch.setattr(minicaffe._support.settings, "fast_paths", False)
+    monkeypatch.setattr(minicaffe.op, "fast_paths", False)
 
 
 @pytest.fixture

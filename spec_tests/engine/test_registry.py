@@ -5,7 +5,6 @@ import sys
 
 import pytest
 
-from minicaffe._support.definitions import built_ins
 from minicaffe.errors import RegistryError
 from minicaffe.gradient import GRADIENT_MAKERS, gradient_of, stops_gradient
 from minicaffe.op import (
@@ -20,7 +19,7 @@ from minicaffe.op import (
     same_as_input,
 )
 from minicaffe.registry import Registry
-from minicaffe.schema import SCHEMAS
+from minicaffe.schema import SCHEMAS, OperatorRegistry
 from spec_tests.engine.helpers import negate
 from spec_tests.harness.running import refused
 
@@ -124,73 +123,64 @@ def test_defining_your_operator_again_replaces_it_and_keeps_its_gradient(create,
 
 
 @pytest.mark.spec("REG-1")
-@pytest.mark.usefixtures("own_operators")
-def test_the_first_release_s_operators_keep_their_class_and_gradient(create):
-    before = OPERATORS["CPU"].Get("Relu"), GRADIENT_MAKERS.Get("Relu"), FAST_OPERATORS["CPU"].Keys()
-    for attempt in (
-        lambda: create(negate, "Relu"),
-        lambda: gradient_of("Relu")(lambda op: []),
-        lambda: implements("Relu", "CPU")(Operator),
-    ):
-        with refused('"Relu"', "already", error=RegistryError):
-            attempt()
-    assert before == (
-        OPERATORS["CPU"].Get("Relu"),
-        GRADIENT_MAKERS.Get("Relu"),
-        FAST_OPERATORS["CPU"].Keys(),
-    )
+def test_replace_takes_a_key_whether_or_not_it_is_taken(animals):
+    animals.Replace("Zebra", 3)
+    animals.Replace("Yak", 4)
+    assert [animals.Get(key) for key in animals] == [2, 4, 3]
+
+
+@pytest.fixture
+def relu_restored():
+    """Let a test replace Relu, and put ours back afterwards."""
+    ours = [(table, table.Get("Relu")) for table in OperatorRegistry.every if "Relu" in table]
+    yield
+    for table in OperatorRegistry.every:
+        table.discard("Relu")
+    for table, entry in ours:
+        table.Register("Relu", entry)
 
 
 @pytest.mark.spec("REG-1")
-@pytest.mark.parametrize("gpu_loaded_first", [False, True])
-@pytest.mark.parametrize("own_gradient", [None, "before", "after"])
-@pytest.mark.usefixtures("own_operators")
-def test_your_operator_replaces_a_later_built_in_on_every_device(
-    create, store, gpu_loaded_first, own_gradient
-):
-    name = f"MyLater{gpu_loaded_first}{own_gradient}"
+@pytest.mark.usefixtures("relu_restored")
+def test_your_operator_replaces_a_built_in_one_and_all_that_was_written_for_that(create, store):
+    earlier = create_operator(make_op("Relu", ["x"], ["z"]), store)
+    create(negate, "Relu").Run()
+    earlier.Run()
+    assert (store.FetchBlob("y").tolist(), store.FetchBlob("z").tolist()) == ([-1, -2], [1, 2])
+    holders = {table for table in OperatorRegistry.every if "Relu" in table}
+    assert holders == {SCHEMAS, OPERATORS["CPU"]}
 
-    def load_gpu():
-        with built_ins():
-            implements(name, "CUDA")(Operator)
 
-    with built_ins():
-        create(lambda self: None, name)
-        gradient_of(name)(lambda op: [])
-    if gpu_loaded_first:
-        load_gpu()
-    if own_gradient == "before":
-        gradient_of(name)(len)
-    create(negate, name).Run()
-    if own_gradient == "after":
-        gradient_of(name)(len)
-    if not gpu_loaded_first:
-        load_gpu()
+@pytest.mark.spec("REG-1")
+@pytest.mark.usefixtures("relu_restored")
+def test_your_gradient_or_class_replaces_that_of_a_built_in_operator(store):
+    assert gradient_of("Relu")(len) is GRADIENT_MAKERS.Get("Relu")
+    implements("Relu", "CPU")(type("Mine", (Operator,), {"run": negate}))
+    create_operator(make_op("Relu", ["x"], ["y"]), store).Run()  # and not our tuned stand-in
     assert store.FetchBlob("y").tolist() == [-1, -2]
-    assert name not in OPERATORS["CUDA"]
-    assert (GRADIENT_MAKERS.Get(name) if name in GRADIENT_MAKERS else None) is (
-        own_gradient and len
-    )
 
 
-OWN_EXP = """
+OWN_OPERATORS = """
 import numpy as np
 from minicaffe import core, workspace
-from minicaffe.op import OPERATORS, Operator, operator, same_as_input
+from minicaffe.op import FAST_OPERATORS, OPERATORS, Operator, operator, same_as_input
 
+@operator("Conv", inputs=["X"], outputs=["Y"], shape=same_as_input)
 @operator("Exp", inputs=["X"], outputs=["Y"], shape=same_as_input)
 class Exp(Operator):
     def run(self):
         self.output(0)[...] = 10 ** self.input(0)
 
 import minicaffe.cuda
+from minicaffe.export.graph import TABLE
 workspace.FeedBlob("x", np.float32([2]))
 workspace.RunOperatorOnce(core.CreateOperator("Exp", "x", "y"))
-print(*workspace.FetchBlob("y"), "Exp" in OPERATORS["CUDA"], "Log" in OPERATORS["CUDA"])
+print(*workspace.FetchBlob("y"), "Exp" in OPERATORS["CUDA"], "Conv" in FAST_OPERATORS["CUDA"])
+print("Exp" in TABLE, "Log" in TABLE, "Log" in OPERATORS["CUDA"])
 """
 
 
 @pytest.mark.spec("REG-1")
-def test_a_program_with_an_exp_of_its_own_keeps_it():
-    printed = subprocess.check_output([sys.executable, "-c", OWN_EXP], text=True)
-    assert printed.split() == ["100.0", "False", "True"]
+def test_our_kernels_and_onnx_forms_that_load_later_leave_your_operator_alone():
+    printed = subprocess.check_output([sys.executable, "-c", OWN_OPERATORS], text=True)
+    assert printed.split() == ["100.0", "False", "False", "False", "True", "True"]

@@ -7,9 +7,10 @@ import pytest
 PACKAGE = Path(__file__).parents[2] / "minicaffe"
 # From the bottom up. A module may import from its own level and from those below.
 LEVELS = [
-    "errors proto registry",
-    "typemeta math_functions im2col context tensor blob scope data",
-    "schema op net gradient predictor observers workspace db net_drawer",
+    "errors proto registry interrupts threads",
+    "typemeta math_functions context tensor blob im2col scope data",
+    "schema op net gradient passes predictor observers workspace",
+    "formats db net_drawer help",
     "operators",
     "fast cuda",
     "core model_helper brew optimizer gradient_checker mobile_exporter utils",
@@ -17,6 +18,7 @@ LEVELS = [
     "export",
     "cli __main__",
 ]
+CONCEPTS = "typemeta math_functions context tensor blob registry op net workspace gradient"
 LEVEL = {name: number for number, names in enumerate(LEVELS) for name in names.split()}
 TREES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): ast.parse(
@@ -51,15 +53,6 @@ def test_no_module_imports_one_above_it():
 
     edges = [(module, other) for module, tree in TREES.items() for other in imports(tree)]
     assert ("tensor", "context") in edges
-    # Support code serves every level, so what counts is all that a module reaches through it.
-    support = {module for module in TREES if module.startswith("_support")}
-
-    def reached(module):
-        for other in imports(TREES[module]):
-            yield from reached(other) if other in support else [other]
-
-    edges = [(module, other) for module in TREES.keys() - support for other in reached(module)]
-    assert ("workspace", "errors") in edges
     assert [edge for edge in edges if level(edge[1]) > level(edge[0])] == []
 
 
@@ -73,3 +66,11 @@ def test_no_import_hides_in_a_function():
     nodes = [(module, node) for module, tree in TREES.items() for node in ast.walk(tree)]
     functions = [(module, node) for module, node in nodes if isinstance(node, ast.FunctionDef)]
     assert [(module, node.name) for module, node in functions if list(imports(node))] == []
+
+
+@pytest.mark.parametrize("concept", [*CONCEPTS.split(), "schema", "errors"])
+def test_a_concept_stands_alone(concept):
+    allowed = {*CONCEPTS.split(), "schema", "errors", "threads", "proto"}
+    if concept == "workspace":
+        allowed |= {"scope", "predictor"}
+    assert {module.split(".")[0] for module in imports(TREES[concept])} - allowed == set()

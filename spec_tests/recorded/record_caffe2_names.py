@@ -10,7 +10,7 @@ from pathlib import Path
 
 from caffe2.python import brew, core, model_helper, optimizer, workspace
 
-SUPPORT = Path(__file__).parents[2] / "minicaffe" / "_support"
+PACKAGE = Path(__file__).parents[2] / "minicaffe"
 
 
 def names_in(owner):
@@ -33,5 +33,5 @@ if __name__ == "__main__":
         "ModelHelper": names_in(model_helper.ModelHelper),
     }
     table = {place: " ".join(sorted(found)) for place, found in names.items()}
-    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else SUPPORT
+    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else PACKAGE
     (folder / "caffe2_names.json").write_text(json.dumps(table, indent=1) + "\n", encoding="utf-8")

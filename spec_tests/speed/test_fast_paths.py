@@ -234,7 +234,7 @@ def test_each_fast_operator_extends_a_plain_one():
 @pytest.mark.spec("SPEED-2")
 @pytest.mark.parametrize(("value", "expected"), [("1", "False"), ("0", "True")])
 def test_the_environment_variable_sets_it(value, expected):
-    program = "import minicaffe; print(minicaffe._support.settings.fast_paths)"
+    program = "import minicaffe; print(minicaffe.op.fast_paths)"
     environment = {**os.environ, "MINICAFFE_PLAIN": value}
     output = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
     assert output.strip() == expected

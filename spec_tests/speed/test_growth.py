@@ -46,7 +46,7 @@ def test_ten_times_the_operators_is_ten_times_the_calls():
 
 @pytest.fixture(params=[True, False], ids=["fast", "plain"])
 def traced(request):
-    before = minicaffe._support.settings.fast_paths
+    before = minicaffe.op.fast_paths
     minicaffe.use_fast_paths(request.param)
     minicaffe.set_num_threads(2)
     tracemalloc.start()

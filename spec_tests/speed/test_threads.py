@@ -1,20 +1,20 @@
 """The limit on threads, interrupts, forks, and a machine with no core to spare."""
 
 import itertools
+import signal
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
 import threadpoolctl
 
 import minicaffe
-from minicaffe import core
-from minicaffe._support import blas
-from minicaffe.fast import threads
+from minicaffe import core, threads
 from minicaffe.workspace import Workspace
 
 pytestmark = pytest.mark.spec("SPEED-3")
@@ -39,7 +39,7 @@ class FakeBlas:
 @pytest.fixture(params=["openblas", "mkl"])
 def library(request, monkeypatch):
     fake = FakeBlas(request.param)
-    monkeypatch.setattr(blas, "_libraries", lambda: [fake])
+    monkeypatch.setattr(threads, "_libraries", lambda: [fake])
     return fake
 
 
@@ -50,7 +50,7 @@ def blas_threads():
 
 def one_count_for_all_threads():
     """True of the OpenBLAS in numpy's wheels, and not of the MKL that Anaconda's numpy has."""
-    return all(map(blas._is_shared, blas._libraries()))
+    return all(map(threads._is_shared, threads._libraries()))
 
 
 def large_net(net_type="simple"):
@@ -80,8 +80,16 @@ def assert_identical(first, second):
 def helpers_asked(monkeypatch):
     """A list of how many helpers each shared job asked for."""
     minicaffe.use_fast_paths(True)
-    asked, at_least = [], threads._helpers.at_least
-    monkeypatch.setattr(threads._helpers, "at_least", lambda n: asked.append(n) or at_least(n))
+    asked, jobs = [], threads._helpers.jobs
+
+    @contextmanager
+    def counted():
+        mine = []
+        with jobs() as submit:
+            yield lambda *job: mine.append(job) or submit(*job)
+        asked.append(len(mine))
+
+    monkeypatch.setattr(threads._helpers, "jobs", counted)
     return asked
 
 
@@ -116,10 +124,10 @@ def test_any_thread_may_set_the_count():
     minicaffe.set_num_threads(3)
     with ThreadPoolExecutor(1) as other:
         other.submit(minicaffe.set_num_threads, 2).result()
-        assert blas.num_threads() == 2
+        assert threads.num_threads() == 2
         assert blas_threads() <= {2} or not one_count_for_all_threads()
         minicaffe.set_num_threads(1)
-        assert other.submit(blas.num_threads).result() == 1
+        assert other.submit(threads.num_threads).result() == 1
 
 
 @pytest.mark.parametrize("count", [1, 3])
@@ -144,17 +152,15 @@ def test_operators_that_overlap_give_the_count_back(library):
     entered, leave = threading.Event(), threading.Event()
 
     def second():
-        entered.set()
-        assert leave.wait(30)
-        return library.get_num_threads(), blas.num_threads()
-
-    def first():
-        started = other.submit(blas.with_limit, 1, second)
-        assert entered.wait(30)
-        return started
+        with threads.one_blas_thread():
+            entered.set()
+            assert leave.wait(30)
+            return library.get_num_threads(), threads.num_threads()
 
     with ThreadPoolExecutor(1) as other:
-        inside = blas.with_limit(1, first)
+        with threads.one_blas_thread():
+            inside = other.submit(second)
+            assert entered.wait(30)
         leave.set()
         assert inside.result() == (1, 4)
         assert library.get_num_threads() == other.submit(library.get_num_threads).result() == 4
@@ -162,12 +168,12 @@ def test_operators_that_overlap_give_the_count_back(library):
 
 @pytest.mark.parametrize(("value", "count"), [("3", 3), ("2,1", 2), ("", 7), ("0", 7), ("x", 7)])
 def test_with_no_blas_to_ask_the_environment_decides(monkeypatch, value, count):
-    monkeypatch.setattr(blas, "_libraries", list)
+    monkeypatch.setattr(threads, "_libraries", list)
     monkeypatch.setattr("os.cpu_count", lambda: 7)
     monkeypatch.setenv("OMP_NUM_THREADS", value)
-    assert blas.num_threads() == count
+    assert threads.num_threads() == count
     minicaffe.set_num_threads(5)
-    assert blas.num_threads() == 5
+    assert threads.num_threads() == 5
 
 
 def test_a_bad_count_is_refused():
@@ -188,20 +194,21 @@ def test_an_error_on_either_thread_reaches_the_caller(on_helper):
     assert threads.for_each(abs, [-1, -2, -3], 2) == [1, 2, 3]
 
 
+@pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_at_any_call_leaves_no_thread_working_and_blas_as_it_was(library):
-    """Python raises KeyboardInterrupt as a function starts or returns. Try each such moment."""
+    """Python handles a signal as a function starts or returns. Try each such moment."""
     working = set()
 
     def job(item):
         if threading.current_thread() is not threading.main_thread():
             working.add(item)
-            time.sleep(0.004)
+            time.sleep(0.002)
             working.discard(item)
-        time.sleep(0.001)
+        time.sleep(0.0005)
 
     def interrupt(frame, event, _):
         if event in ("call", "c_return") and next(countdown) == 0:
-            raise KeyboardInterrupt
+            signal.getsignal(signal.SIGINT)(signal.SIGINT, frame)
 
     threads.for_each(abs, [0, 1], 2)
     for moment in itertools.count():
@@ -221,7 +228,7 @@ def test_ctrl_c_at_any_call_leaves_no_thread_working_and_blas_as_it_was(library)
 def test_a_forked_child_has_threads_and_blas_of_its_own():
     program = """
 import os, threading, threadpoolctl, minicaffe
-from minicaffe.fast import threads
+from minicaffe import threads
 minicaffe.set_num_threads(2)
 before, three, two = threadpoolctl.threadpool_info(), threading.Barrier(3), threading.Barrier(2)
 job = lambda _: (three.wait(30), three.wait(30))
@@ -248,7 +255,7 @@ def test_the_caller_does_the_work_of_a_helper_that(monkeypatch, trouble):
     minicaffe.set_num_threads(3)
     run = large_net()
     expected = run()
-    monkeypatch.setattr(threads, "_helpers", threads._Helpers())
+    monkeypatch.setattr(threads, "_helpers", threads.Pool(3))
     monkeypatch.setattr(threading.Thread, "start", start)
     assert_identical(run(), expected)
 
@@ -257,7 +264,7 @@ def test_the_caller_does_the_work_of_a_helper_that(monkeypatch, trouble):
 @pytest.mark.parametrize(("sizes", "count"), [((300, 200, 100), 1), ((3000, 2000, 1000), 4)])
 def test_only_a_huge_product_gets_the_threads_of_blas(library, sizes, count):
     seen = []
-    product = blas.without_spinning(lambda *_: seen.append(library.get_num_threads()))
+    product = threads.without_spinning(lambda *_: seen.append(library.get_num_threads()))
     product(False, False, *sizes)
     assert (seen, library.get_num_threads()) == ([count], 4)
 

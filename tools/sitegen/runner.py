@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from minicaffe._support.files import atomic_write
+from minicaffe.formats.files import atomic_write
 from sitegen.paths import ROOT, PageError
 from sitegen.program import Program, StepError, run
 

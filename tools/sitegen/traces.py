@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from minicaffe import core, workspace
-from minicaffe.gradient import _Builder
+from minicaffe.gradient import Builder
 from minicaffe.im2col import Piece, Window, im2col
 from minicaffe.op import describe
 from minicaffe.proto.caffe2_pb2 import OperatorDef
@@ -69,7 +69,7 @@ def run_frames(phase: str, ops: list[OperatorDef], first: int) -> list[Trace]:
 def build_frames(ops: list[OperatorDef]) -> list[Trace]:
     """Walk as `backward_pass` does, adding to `ops`, and record the moment after each addition."""
     forward, frames = list(ops), []
-    builder = _Builder(forward)
+    builder = Builder(forward)
 
     def record(note: str, at: int) -> None:
         added = builder.backward[len(ops) - len(forward) :]

@@ -7,14 +7,13 @@ what Caffe adds: to skip the gradients that nobody wants, and to deliver the oth
 
 from dataclasses import dataclass
 
-from minicaffe._support.arguments import make_argument, make_op
 from minicaffe.caffe.compile.in_place import renamed
 from minicaffe.caffe.compile.layer import LAYERS, Layer, layer_error
 from minicaffe.caffe.compile.plan import Plan
 from minicaffe.errors import MinicaffeError
 from minicaffe.gradient import backward_pass
 from minicaffe.proto.caffe2_pb2 import OperatorDef
-from minicaffe.schema import SCHEMAS
+from minicaffe.schema import SCHEMAS, make_argument, make_op
 
 
 @dataclass(frozen=True)

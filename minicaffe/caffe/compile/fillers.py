@@ -6,8 +6,8 @@ uniform or normal fill with the right spread.
 
 import math
 
-from minicaffe._support.arguments import make_op
 from minicaffe.errors import NetError, quote, suggest
+from minicaffe.op import make_op
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.proto.caffe_pb2 import FillerParameter
 

@@ -11,19 +11,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from minicaffe._support.arguments import make_op
-from minicaffe._support.definitions import LAYER_DEFINITIONS
-from minicaffe._support.diagnostics import heading
-from minicaffe._support.names import UniqueNames
-from minicaffe._support.stored import decode_blob
 from minicaffe.caffe.blob import Blob, Shape
 from minicaffe.caffe.compile.fillers import fill
 from minicaffe.caffe.compile.settings import block_name, read_block
 from minicaffe.errors import MinicaffeError, NetError, prefixed, printable, quote, suggest
+from minicaffe.formats.stored import decode_blob
+from minicaffe.op import heading, make_op
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.proto.caffe_pb2 import TRAIN, FillerParameter, LayerParameter, ParamSpec
-from minicaffe.registry import Registry
+from minicaffe.registry import Registry, is_built_in
 from minicaffe.schema import SCHEMAS, TensorInfo
+from minicaffe.scope import UniqueNames
 from minicaffe.tensor import checked_dims
 
 Count = int | tuple[int, int | None]  # exactly so many, or (at least, at most)
@@ -287,13 +285,17 @@ def layer_type(
 ) -> Callable[[LayerFunction], LayerFunction]:
     """Make a decorator that registers a function as the translation of a type of layer.
 
-    It replaces your own earlier function of that name, or a built-in one that is newer than
-    minicaffe 0.1. The name of any other built-in layer is refused.
+    It replaces any function that had the name, built in or not.
     """
 
     def register(function: LayerFunction) -> LayerFunction:
         entry = LayerType(function, bottoms, tops, loss, differentiable)
-        LAYER_DEFINITIONS.define(LAYERS, name, entry)
+        LAYERS.Replace(name, entry)
         return function
 
     return register
+
+
+def is_built_in_layer(name: str) -> bool:
+    """Say whether a type of layer is translated by a function of minicaffe's own."""
+    return name in LAYERS and is_built_in(LAYERS.Get(name).function)

@@ -10,9 +10,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from minicaffe._support.definitions import LAYER_DEFINITIONS
 from minicaffe.caffe.blob import Shape
-from minicaffe.caffe.compile.layer import LAYERS, Layer, LayerError, LayerType, no_such_layer
+from minicaffe.caffe.compile.layer import (
+    LAYERS,
+    Layer,
+    LayerError,
+    LayerType,
+    is_built_in_layer,
+    no_such_layer,
+)
 from minicaffe.caffe.compile.plan import Plan
 from minicaffe.caffe.compile.translate import Translator, choose_layers
 from minicaffe.caffe.layers.windows import NO_MASK
@@ -80,7 +86,7 @@ def best_fits(versions: Sequence[Sketch], index: int) -> dict[Layer, list[Shape]
 
 def why_unknown(proto: LayerParameter) -> str:
     """Say why a layer cannot be looked into, or return "" if it can."""
-    if LAYER_DEFINITIONS.is_built_in(LAYERS, proto.type):
+    if is_built_in_layer(proto.type):
         if proto.type == "Python":
             return "Only its code could tell, and looking at a net runs no Python layer."
         if proto.type == "WindowData":

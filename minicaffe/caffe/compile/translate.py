@@ -8,7 +8,6 @@ wherever that is safe. The only file that is read is a data layer's first exampl
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from minicaffe._support.names import UniqueNames
 from minicaffe.caffe.blob import Shape
 from minicaffe.caffe.compile.in_place import work_in_place
 from minicaffe.caffe.compile.layer import (
@@ -25,6 +24,7 @@ from minicaffe.caffe.compile.plan import Plan
 from minicaffe.caffe.compile.settings import block_name
 from minicaffe.errors import MinicaffeError, printable, quote, suggest, warn
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, LayerParameter, NetParameter, NetStateRule, Phase
+from minicaffe.scope import UniqueNames
 
 AUTOMATIC_TOP = "(automatic)"
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 
-from minicaffe._support.arguments import make_op
 from minicaffe.caffe.compile.layer import Parameter
 from minicaffe.caffe.compile.plan import Plan
 from minicaffe.errors import NetError, quote, suggest, warn
+from minicaffe.op import make_op
 from minicaffe.operators.schedule import POLICIES, POLICY_NEEDS
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.proto.caffe_pb2 import SolverParameter

@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from google.protobuf import text_format
 from google.protobuf.message import Message
 
-from minicaffe._support.definitions import LAYER_DEFINITIONS
-from minicaffe._support.files import FilePath
-from minicaffe._support.kinds import Kind, expect, prefixed_with_path, read_text
-from minicaffe.caffe.compile.layer import ABSENT, LAYERS
+from minicaffe.caffe.compile.layer import ABSENT, LAYERS, is_built_in_layer
 from minicaffe.caffe.files.upgrade import upgrade_net, upgrade_solver
 from minicaffe.errors import FileError, printable, quote, suggest
+from minicaffe.formats.files import FilePath
+from minicaffe.formats.kinds import Kind, expect, prefixed_with_path, read_text
 from minicaffe.proto import caffe_pb2
 from minicaffe.proto.caffe_pb2 import LayerParameter, NetParameter, SolverParameter
 
@@ -65,7 +64,7 @@ def set_aside(text: str) -> str:
     """
     pieces, done = [], 0
     for layer_type, start, stop in blocks_of_layers(text):
-        is_ours = LAYER_DEFINITIONS.is_built_in(LAYERS, layer_type)
+        is_ours = is_built_in_layer(layer_type)
         is_stock = is_ours or (layer_type in ABSENT and layer_type not in LAYERS)
         if layer_type and not is_stock and not fits_the_schema(block := text[start:stop]):
             quoted = text_format.MessageToString(LayerParameter(own_blocks=[block])).strip()

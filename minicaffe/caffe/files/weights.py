@@ -14,12 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from minicaffe._support.extras import require
-from minicaffe._support.files import FilePath, atomic_write, read_bytes, same_file
-from minicaffe._support.kinds import DAMAGED, Kind, identify, prefixed_with_path, wrong_kind
-from minicaffe._support.stored import StoredBlob, check_shape, encode_blob, float32_blob, open_hdf5
 from minicaffe.caffe.files.upgrade import V0_REFUSAL, type_name
-from minicaffe.errors import FileError, prefixed, printable, quote, warn
+from minicaffe.errors import FileError, prefixed, printable, quote, require, warn
+from minicaffe.formats.files import FilePath, atomic_write, read_bytes, same_file
+from minicaffe.formats.kinds import DAMAGED, Kind, identify, prefixed_with_path, wrong_kind
+from minicaffe.formats.stored import StoredBlob, check_shape, encode_blob, float32_blob, open_hdf5
 from minicaffe.proto import wire
 from minicaffe.proto.caffe_pb2 import LayerParameter, NetParameter, SolverState, V1LayerParameter
 from minicaffe.typemeta import Array

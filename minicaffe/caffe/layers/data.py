@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from minicaffe._support import datasets
-from minicaffe._support.stored import read_mean
 from minicaffe.caffe.blob import Shape
 from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
 from minicaffe.caffe.files.upgrade import TRANSFORM_FIELDS
 from minicaffe.errors import FileError, MissingExtraError, quote, warn
+from minicaffe.formats import datasets
+from minicaffe.formats.stored import read_mean
 from minicaffe.proto.caffe_pb2 import DataParameter, ImageDataParameter, LayerParameter
 
 

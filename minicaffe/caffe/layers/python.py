@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from minicaffe import blob as engine
-from minicaffe._support.arguments import make_op
 from minicaffe.caffe.blob import Blob, HostView, Shape
 from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
 from minicaffe.context import HOST
 from minicaffe.errors import quote
+from minicaffe.op import make_op
 from minicaffe.operators.caffe_layers import PYTHON_LAYERS
 from minicaffe.proto.caffe_pb2 import FillerParameter
 from minicaffe.schema import TensorInfo

@@ -9,7 +9,4 @@ interface, with every load and store checked. Read it in this order:
     driver.py    contexts, allocations, launches and products, refused where NVIDIA's would be
 """
 
-from minicaffe._support.moved import keep_old_paths
 from minicaffe.cuda.emulator.driver import Emulator as Emulator
-
-keep_old_paths(__name__)

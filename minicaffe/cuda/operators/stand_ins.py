@@ -8,16 +8,15 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
-from minicaffe._support.definitions import OPERATOR_DEFINITIONS
 from minicaffe.cuda.math_functions import batched_gemm
 from minicaffe.cuda.operators.base import CUDAOperator
 from minicaffe.im2col import Piece, Window
 from minicaffe.op import FAST_OPERATORS
 from minicaffe.operators import convolution
 from minicaffe.operators.shapes import around
+from minicaffe.schema import SCHEMAS
 
 
-@FAST_OPERATORS["CUDA"].entry("MomentumSGDUpdate")
 class MomentumSGDUpdate(CUDAOperator):
     """The commonest update, in one launch where the plain operator makes five."""
 
@@ -69,6 +68,9 @@ class BatchedConvolution(convolution.Convolution):
             self.math.add_bias(*around(y.shape, 1), bias, y)
 
 
+STAND_INS: dict[str, Any] = {"MomentumSGDUpdate": MomentumSGDUpdate}
 for name in ("Conv", "ConvGradient", "ConvTranspose", "ConvTransposeGradient"):
-    stand_in = type(name, (BatchedConvolution, getattr(convolution, name)), {})
-    OPERATOR_DEFINITIONS.define(FAST_OPERATORS["CUDA"], name, stand_in)
+    STAND_INS[name] = type(name, (BatchedConvolution, getattr(convolution, name)), {})
+for name, stand_in in STAND_INS.items():
+    if SCHEMAS.Get(name).built_in:  # the user may have replaced it before this late import
+        FAST_OPERATORS["CUDA"].Register(name, stand_in)

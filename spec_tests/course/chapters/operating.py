@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from minicaffe._support.arguments import make_op
 from minicaffe.blob import BlobStore
-from minicaffe.op import create_operator
+from minicaffe.op import create_operator, make_op
 from minicaffe.proto.caffe2_pb2 import NetDef
 
 

@@ -4,10 +4,9 @@ import dataclasses
 
 import numpy as np
 
-from minicaffe._support.arguments import make_op
 from minicaffe.blob import BlobStore
 from minicaffe.context import HOST, CPUContext, MathFunctions
-from minicaffe.op import OPERATORS
+from minicaffe.op import OPERATORS, make_op
 from minicaffe.tensor import Tensor
 
 ADVICE = "On a GPU a buffer is not a numpy array. Do all the arithmetic through self.math."

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from minicaffe._support.arguments import make_op
 from minicaffe.blob import Blob
+from minicaffe.op import make_op
 from minicaffe.workspace import Workspace
 
 

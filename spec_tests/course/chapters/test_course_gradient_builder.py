@@ -3,7 +3,7 @@
 import pytest
 
 from minicaffe.errors import GradientError
-from minicaffe.gradient import GetGradientForOp, _Builder, _Names, backward_pass
+from minicaffe.gradient import Builder, GetGradientForOp, GradientNames, backward_pass
 from minicaffe.proto.caffe2_pb2 import NetDef
 from minicaffe.workspace import Workspace
 from spec_tests.course.chapters.expecting import expect, floats, raises, step
@@ -65,19 +65,19 @@ class TestBuilderFc:
 @pytest.mark.spec("GRAD-2")
 class TestBuilderNames:
     def test_the_plain_name_is_used_if_it_is_free(self):
-        names = _Names(taken={"x", "w"})
+        names = GradientNames(taken={"x", "w"})
         expect(names.new("x"), "x_grad")
         expect(names.new("loss", "_autogen_grad"), "loss_autogen_grad")
         expect(names.taken, {"x", "w", "x_grad", "loss_autogen_grad"})
 
     def test_each_blob_numbers_its_further_names_from_0(self):
-        names = _Names(taken={"x_grad", "w_part"})
+        names = GradientNames(taken={"x_grad", "w_part"})
         expect(names.new("x"), "_x_grad_autosplit_0")
         expect(names.new("x"), "_x_grad_autosplit_1")
         expect(names.new("w", "_part"), "_w_part_autosplit_0")
 
     def test_a_numbered_name_may_be_taken_too(self):
-        names = _Names(taken={"x_grad", "_x_grad_autosplit_0", "_x_grad_autosplit_1"})
+        names = GradientNames(taken={"x_grad", "_x_grad_autosplit_0", "_x_grad_autosplit_1"})
         expect(names.new("x"), "_x_grad_autosplit_2")
 
 
@@ -109,7 +109,7 @@ class TestBuilderWalk:
 @pytest.fixture
 def traced(monkeypatch):
     """Print the builder's state around each call of add_up. A failure shows what was printed."""
-    add_up = _Builder.add_up
+    add_up = Builder.add_up
 
     def tracing(builder, index):
         values, written = dict.fromkeys(builder.reads[index]), len(builder.backward)
@@ -125,7 +125,7 @@ def traced(monkeypatch):
             parts, gradient = builder.parts[value], builder.gradients.get(value.name)
             print(f"    {value.name}: parts {parts}, gradient {gradient!r}")
 
-    monkeypatch.setattr(_Builder, "add_up", tracing)
+    monkeypatch.setattr(Builder, "add_up", tracing)
 
 
 @pytest.mark.spec("GRAD-3")

@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 
-from minicaffe._support.arguments import Arguments
 from minicaffe.errors import OperatorError
 from minicaffe.operators.softmax import softmax
-from minicaffe.schema import OpSchema, TensorInfo, same_as_input
+from minicaffe.schema import Arguments, OpSchema, TensorInfo, same_as_input
 from minicaffe.typemeta import FLOAT64
 from spec_tests.course.chapters.expecting import expect, floats, numbers, raises, stale, step
 from spec_tests.course.chapters.operating import op, run, run_on

@@ -5,10 +5,10 @@ import pytest
 from google.protobuf import text_format
 
 from minicaffe import caffe
-from minicaffe._support.arguments import Arguments
 from minicaffe.caffe.compile.fillers import fill
 from minicaffe.caffe.compile.translate import choose_layers
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, FillerParameter, NetParameter
+from minicaffe.schema import Arguments
 from spec_tests.course.chapters.expecting import expect, floats, numbers, raises, step
 
 

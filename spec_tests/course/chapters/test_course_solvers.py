@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from minicaffe._support.arguments import Arguments
 from minicaffe.errors import OperatorError
 from minicaffe.operators.schedule import rate_factor
+from minicaffe.schema import Arguments
 from minicaffe.workspace import Workspace
 from spec_tests.course.chapters.expecting import expect, floats, raises, step
 from spec_tests.course.chapters.operating import op, run, run_on

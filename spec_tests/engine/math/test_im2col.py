@@ -98,7 +98,7 @@ def test_pieces_cover_every_position_once_within_the_limit(limit, count):
 @pytest.mark.spec("MATH-7")
 @pytest.mark.usefixtures("on_both_paths")
 def test_layers_are_made_of_the_math_functions(impl, rng, monkeypatch):
-    monkeypatch.setattr(minicaffe._support.settings, "fast_paths", False)
+    monkeypatch.setattr(minicaffe.op, "fast_paths", False)
     calls, real = [], CPUContext.math
 
     class Spy:

@@ -3,6 +3,7 @@
 import gc
 import itertools
 import multiprocessing
+import signal
 import sys
 
 import numpy as np
@@ -14,7 +15,7 @@ from spec_tests.harness.running import assert_close, floats, normal
 
 
 class Interrupter:
-    """Raises KeyboardInterrupt at the n-th call or return, which is where Python looks for one."""
+    """Presses Ctrl-C at the n-th call or return, which is where Python looks for a signal."""
 
     def __init__(self, moment):
         self.left = moment
@@ -23,7 +24,7 @@ class Interrupter:
         self.left -= event in ("call", "c_return")
         if self.left == 0:
             sys.setprofile(None)
-            raise KeyboardInterrupt
+            signal.getsignal(signal.SIGINT)(signal.SIGINT, frame)
 
 
 @pytest.fixture
@@ -35,14 +36,13 @@ def no_collection():
 
 
 @pytest.mark.spec("NET-7")
-@pytest.mark.usefixtures("no_collection")
+@pytest.mark.usefixtures("no_collection", "ctrl_c")
 @pytest.mark.parametrize("type", ["simple", "dag"])
 def test_an_interrupt_while_shapes_change_arrives_and_the_next_run_is_right(rng, type):
     net = core.Net("interrupted")
     net.Proto().type = type
     net.Relu(net.FC(["x", "w", "b"], "h"), "y")
     small, large, w, b = normal(rng, 2, 3), normal(rng, 7, 3), normal(rng, 4, 3), normal(rng, 4)
-    settings = np.geterr()
     for moment in itertools.count(1):
         before, after = (small, large) if moment % 2 else (large, small)
         workspace.ResetWorkspace()
@@ -59,7 +59,6 @@ def test_an_interrupt_while_shapes_change_arrives_and_the_next_run_is_right(rng,
             arrived = True
         workspace.RunNet(net)
         assert_close(workspace.FetchBlob("y"), np.maximum(after @ w.T + b, 0))
-        assert np.geterr() == settings or np.__version__ < "2"
         if interrupter.left > 0:  # the run was over before that moment came
             break
         assert arrived

@@ -7,7 +7,6 @@ import pytest
 
 import minicaffe.cuda  # noqa: F401  (it has tuned stand-ins too)
 from minicaffe import core, workspace
-from minicaffe._support.definitions import OPERATOR_DEFINITIONS
 from minicaffe.errors import FileError, MinicaffeWarning, OperatorError
 from minicaffe.op import FAST_OPERATORS, OPERATORS, make_op
 from minicaffe.schema import SCHEMAS, Arg, OpSchema
@@ -16,9 +15,7 @@ from spec_tests.harness.running import assert_close, assert_same, floats, normal
 
 pytestmark = [pytest.mark.spec("NUM-25"), pytest.mark.cpu]
 
-BUILT_IN = [
-    SCHEMAS.Get(name) for name in SCHEMAS if OPERATOR_DEFINITIONS.is_built_in(SCHEMAS, name)
-]
+BUILT_IN = [SCHEMAS.Get(name) for name in SCHEMAS if SCHEMAS.Get(name).built_in]
 X, W = np.ones((1, 2, 5, 6), np.float32), np.ones((3, 2, 2, 2), np.float32)
 
 

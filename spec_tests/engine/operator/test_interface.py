@@ -117,6 +117,6 @@ def test_an_object_port_takes_a_blob_of_any_type(store, create):
 def test_a_tuned_stand_in_is_used_only_when_fast_paths_are_on(store, create, monkeypatch, fast):
     plain = create(negate)
     FAST_OPERATORS["CPU"].Register("MyOp", type("Tuned", (type(plain),), {}))
-    monkeypatch.setattr(minicaffe._support.settings, "fast_paths", not fast)
+    monkeypatch.setattr(minicaffe.op, "fast_paths", not fast)
     minicaffe.use_fast_paths(fast)
     assert type(create_operator(plain.definition, store)).__name__ == ("Tuned" if fast else "MyOp")

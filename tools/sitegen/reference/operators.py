@@ -4,11 +4,10 @@ from collections.abc import Collection
 
 import minicaffe.caffe
 import minicaffe.cuda  # noqa: F401 (these two register operators of their own)
-from minicaffe._support.arguments import make_op
-from minicaffe._support.describing import argument_rows, call_line
 from minicaffe.errors import MinicaffeError
 from minicaffe.gradient import GRADIENT_MAKERS, GetGradientForOp, _no_gradient
-from minicaffe.op import FAST_OPERATORS, OPERATORS, describe
+from minicaffe.help.describing import argument_rows, call_line
+from minicaffe.op import FAST_OPERATORS, OPERATORS, describe, make_op
 from minicaffe.schema import SCHEMAS, OpSchema
 from sitegen.reference.common import facts, family, source_link, table
 

@@ -1,0 +1,1 @@
+"""Bytes and files: checkpoints, weights, databases and pictures, and writing any of them safely."""
