@@ -21,9 +21,25 @@ from minicaffe.help import typed
 from minicaffe.model_helper import Initializer, ModelHelper
 from minicaffe.schema import SCHEMAS
 
-__all__ = ["fc", "conv", "conv_transpose", "max_pool", "average_pool"]
-__all__ += ["relu", "tanh", "softmax", "dropout", "lrn", "spatial_bn", "layer_norm"]
-__all__ += ["concat", "sum", "accuracy", "iter", "db_input"]
+__all__ = [
+    "fc",
+    "conv",
+    "conv_transpose",
+    "max_pool",
+    "average_pool",
+    "relu",
+    "tanh",
+    "softmax",
+    "dropout",
+    "lrn",
+    "spatial_bn",
+    "layer_norm",
+    "concat",
+    "sum",
+    "accuracy",
+    "iter",
+    "db_input",
+]
 if not TYPE_CHECKING:  # a type checker would take it to mean that every name exists
     __getattr__ = module_getattr(__name__, __all__)
 

@@ -29,9 +29,22 @@ from minicaffe.scope import (
     UniqueNames,
 )
 
-__all__ = ["Net", "BlobReference", "ScopedBlobReference", "CreateOperator", "IsOperator"]
-__all__ += ["DataType", "DeviceOption", "DeviceScope", "NameScope"]
-__all__ += ["GetGradientForOp", "GradientWrapper", "GradientRegistry", "GlobalInit", "C"]
+__all__ = [
+    "Net",
+    "BlobReference",
+    "ScopedBlobReference",
+    "CreateOperator",
+    "IsOperator",
+    "DataType",
+    "DeviceOption",
+    "DeviceScope",
+    "NameScope",
+    "GetGradientForOp",
+    "GradientWrapper",
+    "GradientRegistry",
+    "GlobalInit",
+    "C",
+]
 if not TYPE_CHECKING:  # a type checker would take it to mean that every name exists
     __getattr__ = module_getattr(__name__, __all__)
 

@@ -16,14 +16,40 @@ from minicaffe.cuda.kernel import THREADS, blocks_for, kernel
 from minicaffe.errors import MathError
 from minicaffe.im2col import Piece, Window, ceil_divide
 
-__all__ = ["caffe_gpu_gemm", "caffe_gpu_gemv", "tiled_gemm", "caffe_gpu_axpy", "caffe_gpu_axpby"]
-__all__ += ["caffe_gpu_scal", "caffe_gpu_scale", "caffe_gpu_add_scalar", "caffe_gpu_dot"]
-__all__ += ["caffe_gpu_asum", "caffe_gpu_set", "caffe_gpu_copy", "caffe_copy", "caffe_gpu_add"]
-__all__ += ["caffe_gpu_sub", "caffe_gpu_mul", "caffe_gpu_div", "caffe_gpu_maximum"]
-__all__ += ["caffe_gpu_exp", "caffe_gpu_log", "caffe_gpu_abs", "caffe_gpu_sqr", "caffe_gpu_sqrt"]
-__all__ += ["caffe_gpu_sign", "caffe_gpu_powx", "caffe_gpu_add_bias", "caffe_gpu_sum_channels"]
-__all__ += ["caffe_gpu_rng_uniform", "caffe_gpu_rng_gaussian", "caffe_gpu_rng_bernoulli"]
-__all__ += ["im2col_gpu", "col2im_gpu"]
+__all__ = [
+    "caffe_gpu_gemm",
+    "caffe_gpu_gemv",
+    "tiled_gemm",
+    "caffe_gpu_axpy",
+    "caffe_gpu_axpby",
+    "caffe_gpu_scal",
+    "caffe_gpu_scale",
+    "caffe_gpu_add_scalar",
+    "caffe_gpu_dot",
+    "caffe_gpu_asum",
+    "caffe_gpu_set",
+    "caffe_gpu_copy",
+    "caffe_copy",
+    "caffe_gpu_add",
+    "caffe_gpu_sub",
+    "caffe_gpu_mul",
+    "caffe_gpu_div",
+    "caffe_gpu_maximum",
+    "caffe_gpu_exp",
+    "caffe_gpu_log",
+    "caffe_gpu_abs",
+    "caffe_gpu_sqr",
+    "caffe_gpu_sqrt",
+    "caffe_gpu_sign",
+    "caffe_gpu_powx",
+    "caffe_gpu_add_bias",
+    "caffe_gpu_sum_channels",
+    "caffe_gpu_rng_uniform",
+    "caffe_gpu_rng_gaussian",
+    "caffe_gpu_rng_bernoulli",
+    "im2col_gpu",
+    "col2im_gpu",
+]
 
 Scalar: TypeAlias = float | DeviceArray
 

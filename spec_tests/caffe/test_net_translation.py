@@ -13,7 +13,7 @@ from minicaffe.caffe.compile.backward import differentiate
 from minicaffe.caffe.compile.in_place import work_in_place
 from minicaffe.caffe.compile.layer import LAYERS
 from minicaffe.caffe.compile.translate import translate
-from minicaffe.errors import MinicaffeError, RegistryError
+from minicaffe.errors import MinicaffeError
 from spec_tests.caffe.nets import assert_close, dense, make_net, parse
 from spec_tests.recorded.caffe_cases import forced, inputs, layer
 
@@ -45,7 +45,7 @@ def test_a_layer_from_a_users_file_runs_and_has_a_gradient(rng, monkeypatch):
 
 
 @pytest.mark.spec("CAFFE-1")
-def test_a_users_layer_replaces_their_own_but_not_one_of_the_first_release(monkeypatch):
+def test_a_users_layer_replaces_their_own_or_a_built_in_one(monkeypatch):
     monkeypatch.setattr(LAYERS, "_entries", dict(LAYERS._entries))
     caffe.layer_type("Mine")(swish)
     caffe.layer_type("Mine")(lambda it: it.emit("Scale", it.bottoms, it.tops, scale=3.0))
@@ -53,8 +53,8 @@ def test_a_users_layer_replaces_their_own_but_not_one_of_the_first_release(monke
         3,
         6,
     ]
-    with pytest.raises(RegistryError, match="ReLU"):
-        caffe.layer_type("ReLU")(swish)
+    caffe.layer_type("ReLU")(lambda it: it.emit("Negative", it.bottoms, it.tops))
+    assert make_net(inputs(x=[1]) + layer("ReLU", "x", "y")).forward(x=[2])["y"].tolist() == [-2]
 
 
 @pytest.mark.spec("CAFFE-1")

@@ -5,6 +5,7 @@ import zlib
 import numpy as np
 import pytest
 
+import minicaffe
 from minicaffe import core, workspace
 from minicaffe.cuda import CUDAContext, Kernel
 from minicaffe.cuda.device import get_device
@@ -206,7 +207,7 @@ def test_every_way_to_convolve_agrees_with_the_cpu(how, images, group, rng, monk
     ops = make_ops("Conv", 3, ["y"], 0, {"kernel": 3, "pad": 1, "group": group})
     expected = run_on(CPU, *ops, inputs, 0)
     change = {
-        "plain": (settings, "fast_paths", False),
+        "plain": (minicaffe.op, "fast_paths", False),
         "no cuBLAS": (get_device(), "blas", None),
         "two images at a time": (CUDAContext, "scratch_limit", 2 * 36 * 30),
         "part of an image": (CUDAContext, "scratch_limit", 36 * 13),

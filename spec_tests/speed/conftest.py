@@ -1,7 +1,6 @@
 import pytest
 
 import minicaffe
-from spec_tests.engine.signals import ctrl_c  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

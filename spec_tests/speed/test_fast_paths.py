@@ -12,9 +12,9 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 import minicaffe
-from minicaffe import core
+from minicaffe import core, threads
 from minicaffe.errors import OperatorError
-from minicaffe.fast import columns, pooling, rows, threads
+from minicaffe.fast import columns, pooling, rows
 from minicaffe.op import FAST_OPERATORS, OPERATORS, create_operator
 from minicaffe.workspace import Workspace
 

@@ -194,7 +194,6 @@ def test_an_error_on_either_thread_reaches_the_caller(on_helper):
     assert threads.for_each(abs, [-1, -2, -3], 2) == [1, 2, 3]
 
 
-@pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_at_any_call_leaves_no_thread_working_and_blas_as_it_was(library):
     """Python handles a signal as a function starts or returns. Try each such moment."""
     working = set()

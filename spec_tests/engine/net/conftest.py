@@ -6,7 +6,6 @@ from minicaffe.blob import BlobStore
 from minicaffe.net import create_net
 from minicaffe.op import Operator, Port, make_op, operator
 from minicaffe.proto.caffe2_pb2 import NetDef
-from spec_tests.engine.signals import ctrl_c  # noqa: F401
 
 
 @pytest.fixture

@@ -31,12 +31,13 @@ class Interrupter:
 def no_collection():
     """The garbage collector calls other libraries' code, where Python drops an exception."""
     gc.disable()
-    yield
+    with np.errstate():  # an interrupt in numpy's own `errstate` must not reach later tests
+        yield
     gc.enable()
 
 
 @pytest.mark.spec("NET-7")
-@pytest.mark.usefixtures("no_collection", "ctrl_c")
+@pytest.mark.usefixtures("no_collection")
 @pytest.mark.parametrize("type", ["simple", "dag"])
 def test_an_interrupt_while_shapes_change_arrives_and_the_next_run_is_right(rng, type):
     net = core.Net("interrupted")

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from minicaffe import core, workspace
-from minicaffe.errors import MinicaffeWarning, NetError, OperatorError
+from minicaffe.errors import NetError, OperatorError
 from minicaffe.net import infer_shapes
 from minicaffe.op import Operator, Port, TensorInfo, make_op, operator
 from minicaffe.proto.caffe2_pb2 import NetDef
@@ -155,10 +155,9 @@ def test_inferred_shapes_and_real_values_for_any_window(
 
 
 @pytest.mark.spec("NET-6")
-def test_a_type_takes_effect_without_dims_and_one_that_cannot_is_warned_of():
+def test_a_type_takes_effect_without_dims_and_one_that_cannot_is_refused():
     workspace.FeedBlob("x", floats(1, 2))
     double = core.DataType.DOUBLE
     assert workspace.InferShapesAndTypes([DOUBLING], None, {b"x": double})[1] == {"x": double}
-    with pytest.warns(MinicaffeWarning, match='"typo"') as caught:
+    with refused('"typo"', "no shape"):
         workspace.InferShapesAndTypes([DOUBLING], {"x": [2]}, {"typo": double})
-    assert caught[0].filename == __file__
