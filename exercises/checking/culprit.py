@@ -24,7 +24,7 @@ import numpy as np
 from exercises import CourseError
 from exercises.checking.failure import code_line
 
-ONLY_LOOK = {"FetchBlob", "HasBlob", "Blobs", "CurrentWorkspace"}
+ONLY_LOOK = {"FetchBlob", "HasBlob", "Blobs", "CurrentWorkspace", "BlobShape"}
 MOST_LINES = 5000  # following a line is slow, so the search gives up after these
 # These only hand an operator on to the code for its type. Each has its further arguments here.
 DISPATCHERS: dict[str, list[Any]] = {"RunOperatorOnce": [], "GetGradientForOp": [["y_grad"]]}
@@ -58,7 +58,10 @@ class Watched:
                     advice = f" It has {near[0]}: is that a slip?" if near else ""
                     raise CourseError(f"{module.__name__}.py has no {name} yet.{advice}")
                 value = getattr(module, name)
-                return functools.partial(watched._call, value) if callable(value) else value
+                # A test inherits from classes such as mytorch.Module, so those stay as they are.
+                is_base = inspect.isclass(value) and module.__name__ != "mycaffe"
+                is_watched = callable(value) and not is_base
+                return functools.partial(watched._call, value) if is_watched else value
 
         return Names()
 

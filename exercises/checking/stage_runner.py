@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import functools
 import importlib
 import inspect
 import io
@@ -11,7 +12,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from importlib.machinery import ModuleSpec, SourceFileLoader
-from importlib.util import spec_from_file_location
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
@@ -23,16 +24,21 @@ from exercises import CourseError
 from exercises.checking import stage_advice
 from exercises.checking.culprit import Watched
 from exercises.checking.failure import Failure, explain
-from exercises.content.stages import SOLVED, Stage, stages
+from exercises.content.stages import PARTS, Stage, stages
 
-FRAMEWORK, GIVEN = "mycaffe.py", "clothes.py"
+FRAMEWORK = "mycaffe.py"
 OTHER_FRAMEWORKS = {"minicaffe", "caffe", "caffe2", "torch", "jax", "tensorflow", "tinygrad"}
-OWN_WORK = "Part one uses numpy and the standard library alone, so that the framework is all yours."
+OWN_WORK = "Your files use numpy and the standard library alone, so that the framework is yours."
+
+
+class NotChecked(CourseError):
+    """This machine lacks something that a stage needs. That says nothing about the answer."""
 
 
 def check(stage: Stage, folder: Path) -> Failure | None:
-    """Run a stage's tests in order, and describe the first that fails."""
+    """Run a stage's tests in order, and describe the first that fails. May raise NotChecked."""
     folder = folder.resolve()
+    _choose_device(stage, emulator_first=True)  # only the emulator counts bytes and finds races
     with _one_core():
         for test in _tests(stage):
             if failure := _run_test(test, stage, folder):
@@ -43,13 +49,16 @@ def check(stage: Stage, folder: Path) -> Failure | None:
 def run_demo(stage: Stage, folder: Path) -> Failure | None:
     """Run a stage's demo on the learner's code. Their copy of it is used, if they have one."""
     folder = folder.resolve()
-    demo = (folder if (folder / stage.demo_file).is_file() else SOLVED) / stage.demo_file
+    demo = (folder if (folder / stage.demo_file).is_file() else stage.part.solved) / stage.demo_file
     try:
-        with _one_core(), _importing_from(folder):
+        _choose_device(stage, emulator_first=False)
+        with _one_core(), importing_from(folder, stage):
             _load(stage, folder)
             runpy.run_path(str(demo), run_name="__main__")
     except KeyboardInterrupt:
         raise
+    except NotChecked as error:
+        return Failure(str(error))
     except BaseException as error:
         failure = explain(error, [str(folder / stage.file)])
         failure.note = f"The demo needs a finished stage. Does `check {stage.name}` pass?"
@@ -59,9 +68,34 @@ def run_demo(stage: Stage, folder: Path) -> Failure | None:
 
 def answers(stage: Stage, folder: Path) -> str:
     """Return all of the learner's code that may decide whether a stage passes."""
-    others = {one.file for one in stages()} - set(_files_needed(stage))
-    paths = [path for path in sorted(folder.glob("*.py")) if path.name not in {*others, GIVEN}]
-    return "".join(path.read_text(encoding="utf-8-sig", errors="replace") for path in paths)
+    others = {file for one in stages() for file in one.files} - set(_files_needed(stage))
+    others |= {path.name for path in _given().values()}
+    paths = sorted([*folder.glob("*.py"), *folder.glob("*.cu")])
+    ours = [path for path in paths if path.name not in others]
+    return "".join(path.read_text(encoding="utf-8-sig", errors="replace") for path in ours)
+
+
+@functools.cache
+def _given() -> dict[str, Path]:
+    """Return the modules that the course gives, such as clothes.py: those that no stage edits."""
+    edited = tuple(Path(file).stem for stage in stages() for file in stage.files)
+    paths = (path for part in PARTS for path in part.solved.glob("*.py"))
+    return {path.stem: path for path in paths if path.stem.removesuffix("_continued") not in edited}
+
+
+@functools.cache
+def _driver() -> ModuleType:
+    """Import driver.py. It is done once, since the module holds the device."""
+    spec = spec_from_file_location("driver", _given()["driver"])
+    assert spec and spec.loader
+    module = sys.modules["driver"] = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _choose_device(stage: Stage, emulator_first: bool) -> None:
+    if stage.needs and (sys.platform == "emscripten" or not _driver().choose(emulator_first)):
+        raise NotChecked(f"{stage.needs_command_line} See the top of build/{stage.text_file}.")
 
 
 def _one_core() -> contextlib.AbstractContextManager[object]:
@@ -71,7 +105,8 @@ def _one_core() -> contextlib.AbstractContextManager[object]:
 
 def _tests(stage: Stage) -> Iterator[Callable[..., None]]:
     for name in stage.tests:
-        module = importlib.import_module(f"spec_tests.part_one.{name}")
+        package = "spec_tests" if "." in name else f"spec_tests.{stage.part.tests}"
+        module = importlib.import_module(f"{package}.{name}")
         yield from (test for key, test in vars(module).items() if key.startswith("test_"))
 
 
@@ -81,6 +116,8 @@ def _run_test(test: Callable[..., None], stage: Stage, folder: Path) -> Failure 
     error = _attempt(test, stage, folder, watched)
     if error is None:
         return None
+    if getattr(error, "not_checked", False):
+        raise NotChecked(str(error))
     failure = explain(error, [str(folder / stage.file)])
     if isinstance(error, CourseError):  # there is nothing to test yet, so no example is shown
         return Failure(failure.message, note=f"The stage's text is build/{stage.text_file}.")
@@ -113,14 +150,18 @@ def _attempt(
 ) -> BaseException | None:
     """Give a test its fixtures, as pytest would, on a fresh import of the learner's files."""
     try:
-        with _importing_from(folder), contextlib.ExitStack() as stack:
+        with importing_from(folder, stage), contextlib.ExitStack() as stack:
             modules = _load(stage, folder)
-            fixtures: dict[str, Callable[[], Any]] = {
-                "fw": lambda: watched.wrap(modules[0]),
-                "answer": lambda: watched.wrap(modules[-1]),
-                "tmp_path": lambda: Path(stack.enter_context(tempfile.TemporaryDirectory())),
-            }
-            test(*(fixtures[name]() for name in inspect.signature(test).parameters))
+
+            def fixture(name: str) -> object:
+                if name == "tmp_path":
+                    return Path(stack.enter_context(tempfile.TemporaryDirectory()))
+                if name == "folder":
+                    return folder
+                known = {"fw": modules[0], "answer": modules[-1]}
+                return watched.wrap(known.get(name) or importlib.import_module(name))
+
+            test(*map(fixture, inspect.signature(test).parameters))
     except KeyboardInterrupt:
         raise
     except BaseException as error:
@@ -129,35 +170,41 @@ def _attempt(
 
 
 def _files_needed(stage: Stage) -> list[str]:
-    """Return the stage's file, after the framework if that has been begun."""
-    begun = any(one.file == FRAMEWORK for one in stages() if one.number < stage.number)
-    return [FRAMEWORK, stage.file] if begun else [stage.file]
+    """Return the stage's files, after those that it builds on and that have been begun."""
+    begun = {file for one in stages() if one.number < stage.number for file in one.files}
+    return [*(file for file in stage.part.shared if file in begun), *reversed(stage.files)]
 
 
 def _load(stage: Stage, folder: Path) -> list[ModuleType]:
-    for file in _files_needed(stage):
+    """Import the framework, if it has been begun, and then the stage's own files."""
+    files = [file for file in _files_needed(stage) if file in (FRAMEWORK, *stage.files)]
+    for file in files:
         if not (folder / file).is_file():
             raise CourseError(f"{folder / file} is missing. `start` brings back an empty one.")
-    return [importlib.import_module(Path(file).stem) for file in _files_needed(stage)]
+    return [importlib.import_module(Path(file).stem) for file in files if file.endswith(".py")]
 
 
 @contextlib.contextmanager
-def _importing_from(folder: Path) -> Iterator[None]:
+def importing_from(folder: Path, stage: Stage) -> Iterator[None]:
     """Make the folder's files importable, and refuse a run that imported another framework."""
 
     def take_out(packages: set[str]) -> dict[str, ModuleType]:
         names = [name for name in sys.modules if name.partition(".")[0] in packages]
         return {name: sys.modules.pop(name) for name in names}
 
+    # The driver is built on minicaffe's emulator.
+    forbidden = OTHER_FRAMEWORKS - {"minicaffe"} if stage.needs else OTHER_FRAMEWORKS
     finder = _Finder(folder)
-    hidden = take_out({*finder.paths, *OTHER_FRAMEWORKS})
+    hidden = take_out({*finder.paths, *forbidden})
+    if stage.needs:
+        sys.modules["driver"] = _driver()
     linecache.clearcache()
     sys.meta_path.insert(0, finder)
     try:
         yield
     finally:
         sys.meta_path.remove(finder)
-        borrowed = take_out(OTHER_FRAMEWORKS)
+        borrowed = take_out(forbidden)
         take_out(set(finder.paths))
         sys.modules.update(hidden)
     if borrowed:
@@ -165,11 +212,11 @@ def _importing_from(folder: Path) -> Iterator[None]:
 
 
 class _Finder:
-    """Finds the learner's modules. The data always comes from the course's own clothes.py."""
+    """Finds the learner's modules. A given one always comes from the course's own copy."""
 
     def __init__(self, folder: Path) -> None:
         own = [path for path in folder.glob("*.py") if path.stem not in sys.stdlib_module_names]
-        self.paths = {path.stem: path for path in [*own, SOLVED / GIVEN] if path.stem != "numpy"}
+        self.paths = {path.stem: path for path in own if path.stem != "numpy"} | _given()
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name not in self.paths:
@@ -179,18 +226,27 @@ class _Finder:
 
 
 class _Loader(SourceFileLoader):
-    """Checks a file's imports, and neither reads nor writes bytecode."""
+    """Checks the imports of a learner's file, and neither reads nor writes bytecode."""
 
     def get_code(self, fullname: str) -> CodeType:
         path = Path(self.path)
-        tree = ast.parse(path.read_bytes(), self.path)
+        code, imports = _compiled(self.path, path.read_bytes())
         own = {other.stem for other in path.parent.glob("*.py")}
-        allowed = {"numpy", Path(GIVEN).stem, *own, *sys.stdlib_module_names}
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                names = [getattr(node, "module", None) or alias.name for alias in node.names]
-                for name in names:
-                    if name.partition(".")[0] not in allowed:
-                        place = f"Line {node.lineno} of {path.name}"
-                        raise CourseError(f"{place} imports {name}. {OWN_WORK}")
-        return compile(tree, self.path, "exec", dont_inherit=True)
+        allowed = {"numpy", *_given(), *own, *sys.stdlib_module_names}
+        for line, name in () if fullname in _given() else imports:
+            if name.partition(".")[0] not in allowed:
+                raise CourseError(f"Line {line} of {path.name} imports {name}. {OWN_WORK}")
+        return code
+
+
+@functools.lru_cache(maxsize=16)  # each test imports the files afresh
+def _compiled(path: str, source: bytes) -> tuple[CodeType, list[tuple[int, str]]]:
+    """Return a file's code, and the line and the name of each module that it imports."""
+    tree = ast.parse(source, path)
+    imports = [
+        (node.lineno, getattr(node, "module", None) or alias.name)
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for alias in node.names
+    ]
+    return compile(tree, path, "exec", dont_inherit=True), imports
