@@ -12,10 +12,9 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from importlib.machinery import ModuleSpec, SourceFileLoader
-from importlib.util import module_from_spec, spec_from_file_location
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any
 from unittest import mock
 
 from threadpoolctl import threadpool_limits
@@ -134,8 +133,6 @@ def _run_test(test: Callable[..., None], stage: Stage, folder: Path) -> Failure 
         failure.where = failure.where or watched.where()
     elif failure.where:
         failure.note = stage_advice.about(error, example)
-        if isinstance(error, RecursionError):  # the usual message is about part two
-            failure.message = "A function calls itself without end."
     else:
         failure.where = watched.where()
         failure.note = "The test could not use a result. Compare yours with the stage's interface."
@@ -234,7 +231,9 @@ class _Loader(SourceFileLoader):
         own = {other.stem for other in path.parent.glob("*.py")}
         allowed = {"numpy", *_given(), *own, *sys.stdlib_module_names}
         for line, name in () if fullname in _given() else imports:
-            if name.partition(".")[0] not in allowed:
+            package = name.partition(".")[0]
+            # A misspelt name is left to fail as any import does.
+            if package not in allowed and (package in OTHER_FRAMEWORKS or find_spec(package)):
                 raise CourseError(f"Line {line} of {path.name} imports {name}. {OWN_WORK}")
         return code
 
