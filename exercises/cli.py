@@ -10,6 +10,7 @@ from typing import NoReturn
 from exercises import CourseError, commands
 from exercises.checking.failure import plain
 from exercises.folder.files import Folder
+from exercises.folder.migration import migrate
 from exercises.teaching import grading
 
 Command = Callable[[Folder, argparse.Namespace], bool]
@@ -70,7 +71,7 @@ def make_parser() -> argparse.ArgumentParser:
         action="append",
         default=[],
         metavar="NAMES",
-        help="only these, separated by commas: build,tensor,3",
+        help="only these, separated by commas: build,modern,tensor,3",
     )
     form = grade.add_mutually_exclusive_group()
     form.add_argument("--csv", action="store_true", help="print CSV, for a spreadsheet")
@@ -87,6 +88,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         if args.command is grading.grade:
             return 0 if grading.grade(args) else 1
         folder = Folder.find(args.dir, is_new=args.command is commands.start)
+        if folder.record.exists():
+            for line in migrate(folder):
+                print(plain(line), file=sys.stderr)  # so that --json and --whole print nothing else
         return 0 if args.command(folder, args) else 1
     except BrokenPipeError:  # as after `| head`
         return 1

@@ -11,14 +11,19 @@ from pathlib import Path
 from exercises import CourseError, report
 from exercises.checking import programs
 from exercises.checking.checker import Verdict, check_all
-from exercises.checking.failure import plain
-from exercises.content import stage_solutions, tasks
-from exercises.content.chapters import chapters, exercises, find_chapter
-from exercises.content.stages import Stage, find_stage, stages
-from exercises.content.tasks import BUILD, Task, chapter_of
-from exercises.folder import solutions, starters
+from exercises.checking.failure import how, plain
+from exercises.content import tasks
+from exercises.content.chapters import Exercise, chapters, exercises, find_chapter, short_route
+from exercises.content.stages import MODERN, PART_ONE, PARTS, Part, Stage, find_stage, stages
+from exercises.content.tasks import Task, chapter_of
+from exercises.folder import solutions
 from exercises.folder.files import Folder
 from exercises.report import command, point_to
+
+_TITLES = {
+    PART_ONE: "Part one: build a framework from an empty file",
+    MODERN: "The modern part: give it eager tensors, a compiler and a GPU",
+}
 
 
 def start(folder: Folder, args: Namespace) -> bool:
@@ -31,7 +36,8 @@ def start(folder: Folder, args: Namespace) -> bool:
             print(plain(f"Added {path}, which was missing."))
         return True
     print(plain(f"Made {folder.path}."))
-    print(f"  Part one: build a framework from an empty file, in {len(stages())} stages.")
+    for part in folder.parts():
+        print(f"  {_TITLES[part]}, in {len(part.stages)} stages.")
     print(
         f"  Part two: inside minicaffe, {len(chapters())} chapters, {len(exercises())} exercises."
     )
@@ -54,22 +60,26 @@ def status(folder: Folder, args: Namespace) -> bool:
             if is_current or verdict.status not in ("passed", "todo"):
                 print(f"      {report.headline(verdict)}")
 
-    if folder.has_part_one():
-        print("Part one: build a framework")
-        show("", BUILD)
-        print("\nPart two: inside minicaffe")
+    for part in folder.parts():
+        print(_TITLES[part])
+        show("", part.name)
+        print()
+    print("Part two: inside minicaffe")
     for chapter in chapters():
         show(str(chapter.number), chapter.slug, "  (optional)" * chapter.optional)
     print(f"\nIn all: {report.tally(verdicts)}.")
+    if isinstance(upcoming, Exercise):
+        _offer_short_route(folder, verdicts)
     if folder.is_behind():
-        news = "" if folder.has_part_one() else " It has a part one: a framework of your own."
-        print(plain(f"The course has changed.{news} To bring it in: {command(folder, 'update')}"))
+        print(plain(f"The course has changed. To bring it in: {command(folder, 'update')}"))
+        for part in _lacking(folder):
+            print(f"  New. {_TITLES[part]}.")
     point_to(folder, upcoming)
     return True
 
 
 def check(folder: Folder, args: Namespace) -> bool:
-    """Check a stage, an exercise, a chapter, all of part one (`build`), or everything."""
+    """Check a stage, an exercise, a chapter, a part (`build` or `modern`), or everything."""
     chosen, verdicts = _chosen(folder, args.name), []
     is_build = all(isinstance(task, Stage) for task in chosen)
     for verdict in check_all(folder, chosen, every_stage=args.json, debug=not args.json):
@@ -86,7 +96,14 @@ def check(folder: Folder, args: Namespace) -> bool:
         return ok
     if len(chosen) > 1:
         print(f"\n{report.tally(verdicts)}.")
-    if is_build and len(chosen) > 1:
+    if _lacks_framework(folder, chosen[0]):
+        print(
+            "\nThis part builds on the framework of part one, and your mycaffe.py is still empty.\n"
+            + plain(
+                f"Do part one first, or start from our framework: {command(folder, 'skip build')}"
+            )
+        )
+    elif is_build and len(chosen) > 1:
         _follow_stages(folder, verdicts)
     elif len(chosen) == 1 and statuses == {"passed"}:
         _move_on(folder, chosen[0])
@@ -98,7 +115,7 @@ def watch(folder: Folder, args: Namespace) -> bool:
     files = {exercise.name: folder.file(exercise) for exercise in exercises()}
 
     def saves() -> dict[Path, int]:
-        paths = [*folder.build.glob("*.py"), *files.values()]
+        paths = [*folder.build.glob("*.py"), *folder.build.glob("*.cu"), *files.values()]
         return {path: saved for path in paths if (saved := _saved_at(path)) is not None}
 
     seen = saves()
@@ -140,10 +157,7 @@ def solution(folder: Folder, args: Namespace) -> bool:
     folder.progress()
     task = _one(folder, args.name)
     if args.whole:
-        print(
-            stage_solutions.solution(task) if isinstance(task, Stage) else starters.solution(task),
-            end="",
-        )
+        print(solutions.whole(task), end="")
     elif isinstance(task, Stage):
         print(solutions.changes(task))
     else:
@@ -156,7 +170,7 @@ def solution(folder: Folder, args: Namespace) -> bool:
 
 
 def skip(folder: Folder, args: Namespace) -> bool:
-    """Leave out a stage or an exercise, or all of a chapter that you have not passed."""
+    """Leave out a stage or an exercise, or all of a chapter or a part that you have not passed."""
     chosen = named = _chosen(folder, args.name)
     if len(chosen) > 1 and not args.undo:
         verdicts = list(check_all(folder, chosen, remember=True))
@@ -165,16 +179,15 @@ def skip(folder: Folder, args: Namespace) -> bool:
     with folder.noting() as progress:
         others = set(progress.skipped).difference(names)
         progress.skipped = sorted(others if args.undo else others.union(names))
-    listed = ", ".join(names) or "nothing"
+    listed, undo = ", ".join(names) or "nothing", how("skip --undo", plain(args.name))
     if args.undo:
         print(f"Your own file is used again for: {listed}.")
     elif isinstance(named[0], Stage):
-        print(f"Skipped: {listed}. `skip {plain(args.name)} --undo` takes that back.")
+        print(f"Skipped: {listed}. To take that back, use {undo}.")
     else:
-        undo = f"`skip {plain(args.name)} --undo`"
-        print(f"Skipped: {listed}. The package's code stands in, until {undo}.")
-    if len(named) == 1 and isinstance(named[0], Stage):
-        _stand_in(folder, named[0], args.undo)
+        print(f"Skipped: {listed}. The package's code stands in, until you use {undo}.")
+    if of_stages := [task for task in chosen if isinstance(task, Stage)]:
+        _stand_in(folder, of_stages, args.undo)
     return True
 
 
@@ -183,22 +196,24 @@ def reset(folder: Folder, args: Namespace) -> bool:
     task, *more = _chosen(folder, args.name)
     if more:
         raise CourseError(f"Name one stage or exercise to start again, such as {task.name}.")
-    copy = folder.reset(task)
+    copies = folder.reset(task)
     state = "is a starter again"
     if isinstance(task, Stage) and not folder.is_untouched(task, folder.progress()):
         state = f"holds our code for the stages before {task.name}"
     print(plain(f"{folder.file(task)} {state}."))
-    if copy is not None:
+    for name in task.also if isinstance(task, Stage) else ():
+        print(plain(f"So does {folder.build / name}."))
+    for copy in copies:
         print(plain(f"Your version is in {copy}."))
     return True
 
 
 def update(folder: Folder, args: Namespace) -> bool:
     """Bring in a newer course, after `git pull`. Your work is kept."""
-    had_part_one = folder.has_part_one()
+    new = _lacking(folder)
     print(plain("\n".join(folder.update()) or "The course is up to date."))
-    if not had_part_one:
-        print(plain(f"\nPart one is new. It begins in {folder.build / 'README.md'}."))
+    for part in new:
+        print(plain(f"\nNew. {_TITLES[part]}. It begins in {folder.build / part.readme_file}."))
     return True
 
 
@@ -207,7 +222,8 @@ def run(folder: Folder, args: Namespace) -> bool:
     chosen = _chosen(folder, args.name)
     if not isinstance(chosen[0], Stage):
         return programs.run_finale(folder, find_chapter(chosen[0].chapter))
-    passed = [task for task in chosen if task.name in folder.progress().passed]
+    progress = folder.progress()
+    passed = [task for task in chosen if folder.has_passed(task, progress)]
     return programs.run_demo(folder, find_stage((passed[-1] if passed else chosen[0]).name))
 
 
@@ -221,9 +237,37 @@ def _chosen(folder: Folder, name: str | None) -> Sequence[Task]:
     if name is None:
         return folder.tasks()
     chosen = tasks.named(name)
-    if isinstance(chosen[0], Stage) and not folder.has_part_one():
-        raise CourseError(f"{folder.path} has no part one. To add it: {command(folder, 'update')}")
-    return chosen
+    lacking = _lacking(folder)
+    here = [task for task in chosen if not (isinstance(task, Stage) and task.part in lacking)]
+    if not here:
+        raise CourseError(f"{folder.path} lacks that part. To add it: {command(folder, 'update')}")
+    return here
+
+
+def _lacking(folder: Folder) -> list[Part]:
+    """Return the parts that the course has gained since the folder was made."""
+    present = folder.parts()
+    return [part for part in PARTS if part.stages and part not in present]
+
+
+def _lacks_framework(folder: Folder, task: Task) -> bool:
+    """Say whether a task is of the modern part, with nothing of part one to build on."""
+    is_modern = isinstance(task, Stage) and task.part == MODERN
+    return is_modern and folder.is_untouched(find_stage("workspace"), folder.progress())
+
+
+def _offer_short_route(folder: Folder, verdicts: Sequence[Verdict]) -> None:
+    """Tell someone who has done most of part one how to leave out what part two repeats of it."""
+    passed = {one.exercise.name for one in verdicts if one.status == "passed"}
+    repeats = [
+        one.exercise.repeats
+        for one in verdicts
+        if isinstance(one.exercise, Exercise) and one.exercise.repeats and one.status == "todo"
+    ]
+    if repeats and passed.issuperset(repeats):
+        print(f"{len(repeats)} of the exercises that are left repeat part one.")
+        skip_them = command(folder, "skip repeats")
+        print(plain(f"For the short route, through {len(short_route())} exercises: {skip_them}"))
 
 
 def _one(folder: Folder, name: str) -> Task:
@@ -241,17 +285,13 @@ def _first_open(verdicts: Sequence[Verdict]) -> Task | None:
 def _next(folder: Folder, known: Sequence[Verdict] = ()) -> Task | None:
     """Return the first task that is still open, checking no more chapters than it takes.
 
-    Someone who has begun part two and not part one goes on with part two.
+    Someone who has begun part two goes on with it, before a part that they have not begun.
     """
-    progress, groups = folder.progress(), list(tasks.by_chapter().values())
-
-    def has_begun(part: Sequence[Task]) -> bool:
-        return not all(folder.is_untouched(task, progress) for task in part)
-
-    part_one = groups.pop(0)
-    if folder.has_part_one():
-        is_put_off = has_begun(exercises()) and not has_begun(part_one)
-        groups.insert(len(groups) if is_put_off else 0, part_one)
+    progress = folder.progress()
+    is_inside = not all(folder.is_untouched(one, progress) for one in exercises())
+    put_off = [p for p in folder.parts() if is_inside and not folder.has_begun(p, progress)]
+    groups: list[Sequence[Task]] = [part.stages for part in folder.parts() if part not in put_off]
+    groups += [*(one.exercises for one in chapters()), *(part.stages for part in put_off)]
     for group in groups:
         verdicts = [verdict for verdict in known if verdict.exercise in group]
         if found := _first_open(verdicts or list(check_all(folder, group, remember=True))):
@@ -267,8 +307,12 @@ def _move_on(folder: Folder, done: Task) -> None:
         finale = command(folder, f"run {done.chapter}")
         print(plain(f"\nThat is the chapter's last. See it work: {finale}"))
     progress, every = folder.progress(), folder.tasks()
-    behind, position = {*progress.passed, *progress.skipped}, every.index(done)
-    ahead = (task for task in every[position + 1 :] + every[:position] if task.name not in behind)
+    position = every.index(done)
+    ahead = (
+        task
+        for task in every[position + 1 :] + every[:position]
+        if task.name not in progress.skipped and not folder.has_passed(task, progress)
+    )
     point_to(folder, next(ahead, None))
 
 
@@ -278,14 +322,14 @@ def _follow_stages(folder: Folder, verdicts: Sequence[Verdict]) -> None:
         return
     passed = [verdict.exercise for verdict in verdicts if verdict.status == "passed"]
     if passed:
-        _move_on(folder, passed[-1])
-    else:
-        point_to(folder, _first_open(verdicts) or _next(folder))
+        print(plain(f"\nSee it work: {command(folder, f'run {passed[-1].name}')}"))
+    point_to(folder, _first_open(verdicts) or _next(folder))
 
 
 def _check_saved_stages(folder: Folder) -> None:
-    """Check part one after a save. Of the stages that pass, show the newest and any that print."""
-    verdicts = list(check_all(folder, stages(), remember=True, debug=True))
+    """Check the stages after a save. Of those that pass, show the newest and any that print."""
+    chosen = [stage for part in folder.parts() for stage in part.stages]
+    verdicts = list(check_all(folder, chosen, remember=True, debug=True))
     ran = [verdict for verdict in verdicts if verdict.device or verdict.failure]
     passed = [verdict for verdict in ran if verdict.status == "passed"]
     for verdict in ran:
@@ -295,20 +339,24 @@ def _check_saved_stages(folder: Folder) -> None:
     _follow_stages(folder, verdicts)
 
 
-def _stand_in(folder: Folder, stage: Stage, undo: bool) -> None:
-    """Later stages build on a skipped one, so put our code in, if that replaces none of theirs."""
-    later = [one for one in stages() if one.file == stage.file and one.number > stage.number]
-    if not later:
-        return
-    if folder.swap_our_code(stage, undo):
-        extent = "before" if undo else "up to and including"
-        print(plain(f"{folder.file(stage)} holds our code for the stages {extent} this one."))
-    elif not undo:
-        print(
-            f"Your {stage.file} is as it was, and later stages may need this one's code.\n"
-            f"`solution {stage.name}` shows ours, for you to adapt. `reset {later[0].name}` "
-            "puts our whole file\nin place of yours, and keeps a copy."
-        )
+def _stand_in(folder: Folder, skipped: Sequence[Stage], undo: bool) -> None:
+    """Later stages build on skipped ones, so put our code in, if that replaces none of theirs."""
+    last = skipped[-1]
+    later = [one for one in stages() if one.number > last.number]
+    for name in dict.fromkeys(name for stage in skipped for name in stage.files):
+        if not any(name in one.part.shared for one in later):
+            continue
+        if folder.swap_our_code(name, skipped, undo):
+            extent = f"before {skipped[0].name}" if undo else f"up to and including {last.name}"
+            print(plain(f"{folder.build / name} holds our code for the stages {extent}."))
+        elif not undo:
+            print(f"Your {name} is as it was, and later stages may need the skipped code.")
+            print(f"You can adapt ours, which {how('solution', last.name)} shows.")
+            if then := next((one for one in later if name in one.files), None):
+                print(
+                    f"At {then.name}, {how('reset', then.name)} puts our whole file in place of "
+                    "yours, and keeps a copy."
+                )
 
 
 def _saved_at(path: Path) -> int | None:

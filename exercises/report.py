@@ -59,17 +59,20 @@ def point_to(folder: Folder, task: Task | None) -> None:
     if task is None:
         print(f"\nNo exercise is left. Train LeNet on your code: {command(folder, 'train')}")
         return
-    path, texts, remark = folder.file(task), [], ""
+    paths, texts, remark = [folder.file(task)], [], ""
     if isinstance(task, Stage):
-        texts = [folder.build / "README.md"] * (task.number == 1) + [folder.build / task.text_file]
+        texts = [folder.build / task.part.readme_file] * (task == task.part.stages[0])
+        texts.append(folder.build / task.text_file)
+        paths = [folder.build / name for name in task.files]
     elif task == (chapter := find_chapter(task.chapter)).exercises[0]:
-        texts = [path.with_name("README.md")]
+        texts = [paths[0].with_name("README.md")]
         if chapter.optional:
             remark = f" (this chapter is optional: `skip {chapter.slug}` leaves it out)"
     print(f"\nNext: {task.title}{remark}")
-    for text in texts:
-        print(plain(f"  read   {text}"))
-    print(plain(f"  edit   {path}\n  check  {command(folder, f'check {task.name}')}"))
+    for verb, files in {"read": texts, "edit": paths}.items():
+        for file in files:
+            print(plain(f"  {verb}   {file}"))
+    print(plain(f"  check  {command(folder, f'check {task.name}')}"))
 
 
 def command(folder: Folder, words: str) -> str:

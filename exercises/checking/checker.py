@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from exercises import CourseError
-from exercises.checking import isolation, stage_runner, worker
+from exercises.checking import isolation, worker
 from exercises.checking.console import any_asks_for_debugger, asks_for_debugger
 from exercises.checking.failure import Failure
 from exercises.checking.splice import Answer
@@ -19,7 +19,7 @@ from exercises.content.chapters import Edit, Exercise
 from exercises.content.stages import Stage
 from exercises.content.tasks import Task
 from exercises.folder import starters
-from exercises.folder.files import Folder, digest
+from exercises.folder.files import Folder, Progress
 
 Status = Literal["passed", "failed", "todo", "skipped", "not checked"]
 # For code that waits and so uses no processor time, which is what the worker itself limits.
@@ -43,7 +43,7 @@ def check_text(exercise: Exercise, path: Path, text: str, debug: bool = False) -
     answer = Answer(exercise.targets, os.path.abspath(path), text)
     failure, device, _, printed = _run(exercise, answer, debug=debug and not exercise.is_cuda)
     if device is None:
-        return Verdict(exercise, "not checked", Failure(worker.NO_DEVICE))
+        return Verdict(exercise, "not checked", failure)
     if exercise.kind == "test" and failure is not None:
         failure.test = "your test must pass on the right code, and it does not"
     for bug in exercise.bugs:
@@ -70,8 +70,10 @@ def _run(
 def check_stage(stage: Stage, folder: Path, debug: bool = False) -> Verdict:
     """Run a stage's tests on a build folder."""
     job = partial(worker.check_stage, stage, folder.resolve(), debug)
-    failure, _, _, printed = _isolated(job, WALL_SECONDS + 4 * stage.seconds, debug)
-    return Verdict(stage, "passed" if failure is None else "failed", failure, "cpu", printed)
+    failure, device, _, printed = _isolated(job, WALL_SECONDS + 4 * stage.seconds, debug)
+    if device is None:
+        return Verdict(stage, "not checked", failure)
+    return Verdict(stage, "passed" if failure is None else "failed", failure, device, printed)
 
 
 def _isolated(job: partial[worker.Outcome], seconds: float, debug: bool) -> worker.Outcome:
@@ -112,7 +114,7 @@ def check_all(
         # A folder that cannot be written to can still be checked.
         with suppress(OSError), folder.noting() as latest:
             passed = latest.passed | run.passed
-            latest.passed = {name: text for name, text in passed.items() if text}
+            latest.passed = {name: checked for name, checked in passed.items() if checked}
 
 
 class _Run:
@@ -127,52 +129,55 @@ class _Run:
         """Give the verdict on an exercise, and run it only if that is needed."""
         if known := self._without_running(exercise):
             return known
+        checked = self.folder.fingerprint(exercise)
         path, text = self.folder.file(exercise), self.folder.read(exercise)
-        return self._noted(
-            check_text(exercise, path, text, debug and asks_for_debugger(text)), text
-        )
+        verdict = check_text(exercise, path, text, debug and asks_for_debugger(text))
+        return self._noted(verdict, checked)
 
     def stages(self, stages: Sequence[Stage], every: bool, debug: bool) -> Iterator[Verdict]:
         """Give the verdict on each stage. The first has a file of its own, and stops no other."""
         stopped = False
         for stage in stages:
+            if stage == stage.part.stages[0] and self.folder.has_begun(stage.part, self.progress):
+                stopped = False
             if stopped and stage.name not in self.progress.skipped:
                 yield Verdict(stage, "todo")
                 continue
-            verdict = self._without_running(stage) or self._stage(stage, debug)
+            verdict = self._without_running(stage)
+            # A stage that this machine cannot check must not hold up the later ones.
+            if verdict is None or (verdict.status == "todo" and stage.needs and not every):
+                verdict = self._stage(stage, debug)
             stopped |= verdict.status in ("failed", "todo") and stage.number > 1 and not every
             yield verdict
 
     def _stage(self, stage: Stage, debug: bool) -> Verdict:
-        text, place = self._text(stage), self.folder.build
+        checked, place = self.folder.fingerprint(stage), self.folder.build
         verdict = check_stage(stage, place, debug and any_asks_for_debugger(place.glob("*.py")))
         # A stage that lacks one of its names, and has never passed, is still being written.
-        lacks_name = verdict.failure and re.search(r"has no \w+ yet\.$", verdict.failure.message)
+        lacks_name = verdict.failure and re.search(r"has no [\w.]+ yet\.$", verdict.failure.message)
         if lacks_name and stage.name not in self.progress.passed:
             verdict = verdict._replace(status="todo")
-        return self._noted(verdict, text)
+        return self._noted(verdict, checked)
 
     def _without_running(self, task: Task) -> Verdict | None:
         if task.name in self.progress.skipped:
             return Verdict(task, "skipped")
         try:
-            text = self._text(task)
-        except CourseError as error:
+            self.folder.fingerprint(task)
+        except (CourseError, OSError) as error:
             return Verdict(task, "failed", Failure(str(error)))
-        if self.remember and self.progress.passed.get(task.name) == digest(text):
+        if self.remember and self.folder.has_passed(task, self.progress):
             return Verdict(task, "passed")
         if not self.only_one and self.folder.is_untouched(task, self.progress):
             return Verdict(task, "todo")
         return None
 
-    def _text(self, task: Task) -> str:
-        """Return all the code that a verdict depends on."""
-        text = self.folder.read(task)
-        return stage_runner.answers(task, self.folder.build) if isinstance(task, Stage) else text
-
-    def _noted(self, verdict: Verdict, text: str) -> Verdict:
+    def _noted(self, verdict: Verdict, checked: str) -> Verdict:
         task = verdict.exercise
-        self.passed[task.name] = digest(text) if verdict.status == "passed" else ""
+        # If a file was saved during the check, nobody knows which version of it was run.
+        holds = self.folder.has_passed(task, Progress(passed={task.name: checked}))
+        if holds and verdict.status != "not checked":
+            self.passed[task.name] = checked if verdict.status == "passed" else ""
         if verdict.status == "failed" and self.folder.is_untouched(task, self.progress):
             return verdict._replace(status="todo")
         return verdict

@@ -13,6 +13,7 @@ from types import FrameType
 from typing import TextIO
 
 from exercises import ROOT
+from exercises.content import source
 
 LINES = 30
 _TESTS = str(ROOT / "spec_tests")
@@ -82,10 +83,7 @@ def asks_for_debugger(text: str) -> bool:
     """Say whether some code calls `breakpoint()` or `pdb.set_trace()`."""
     if "breakpoint" not in text and "set_trace" not in text:
         return False
-    try:
-        calls = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Call)]
-    except (SyntaxError, ValueError):
-        return False
+    calls = [node for node in ast.walk(source.parsed(text)) if isinstance(node, ast.Call)]
     names = {ast.unparse(call.func).rpartition(".")[2] for call in calls}
     return bool(names & {"breakpoint", "set_trace"})
 

@@ -1,13 +1,26 @@
 """Failure: why an answer did not pass, in the learner's terms and with none of our code shown."""
 
 import bdb
+import difflib
 import os
+import sys
 import textwrap
 import traceback
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from exercises import CourseError
+
+# What the course's page has in place of each command.
+_BUTTONS = {
+    "check": "the Check button",
+    "skip": "the Skip button",
+    "skip --undo": "the Stop skipping button",
+    "reset": "the Start again button",
+    "start": "the Start again button",
+    "solution": 'the part called "Our solution"',
+}
 
 
 class OutOfTime(BaseException):
@@ -63,6 +76,14 @@ def _wrapped(text: str) -> str:
     return "\n".join(textwrap.fill(line, 84) if line[84:] else line for line in text.split("\n"))
 
 
+def how(command: str, name: str = "") -> str:
+    """Name a command as it is typed, or in a browser the part of the page that does its job."""
+    if sys.platform == "emscripten":
+        return _BUTTONS[command]
+    word, *options = command.split()
+    return f"`{' '.join(filter(None, [word, name, *options]))}`"
+
+
 def plain(text: str) -> str:
     """Spell out control characters, so that a learner's text cannot command a terminal."""
     return "".join(
@@ -108,16 +129,35 @@ def _message(error: BaseException, root: BaseException) -> str:
         case OutOfTime():
             return "It was stopped after running too long. Is there a loop that never ends?"
         case RecursionError():
-            return (
-                "It calls itself without end. Here the package's version of a function is yours, "
-                "so calling that, or something built on it, comes straight back."
-            )
+            return _about_recursion(root)
+        case MemoryError():
+            return f"It ran out of memory. Does an array or a list grow too large? {root}".strip()
+        case ModuleNotFoundError(name=str(name)) if "." not in name:
+            near = difflib.get_close_matches(name, ["numpy", *sys.stdlib_module_names], 1, 0.7)
+            guess = f" Did you mean {near[0]}?" if near and near != [name] else ""
+            return f"There is no module named {name!r}.{guess}"
         case SyntaxError():
             return f"Python cannot read the file: {root.msg}."
         case bdb.BdbQuit():
             return "You left the debugger, so the check did not finish."
         case EOFError() if "reading a line" in str(root):
-            return "It called input(), and nobody is there to answer. To pause, use breakpoint()."
+            return "It called input(), and nobody is there to answer. To see a value, print it."
         case SystemExit():
             return "It called exit(), which would end the whole program."
     return f"{type(error).__name__}: {str(error)[:2000]}".removesuffix(": ")
+
+
+def _about_recursion(error: BaseException) -> str:
+    codes = Counter(frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__))
+    loop = [code for code, count in codes.most_common() if count > 5]
+    if any(code.co_name == "__getattr__" for code in loop):
+        return (
+            "`__getattr__` calls itself without end. It uses an attribute that is not set, and "
+            "Python calls `__getattr__` again to find that one."
+        )
+    if any("__learner__" in code.co_names for code in loop):  # see `splice`
+        return (
+            "It calls itself without end. Here the package's version of a function is yours, "
+            "so calling that, or something built on it, comes straight back."
+        )
+    return f"{f'`{loop[0].co_name}`' if loop else 'A function'} calls itself without end."

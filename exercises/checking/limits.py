@@ -1,4 +1,7 @@
-"""Stop an answer that runs too long. Processor time counts, so a busy machine fails nobody."""
+"""Stop an answer that runs too long or takes too much memory.
+
+It is processor time that counts, so a busy machine fails nobody.
+"""
 
 import _thread
 import signal
@@ -7,8 +10,29 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from exercises.checking.failure import OutOfTime
+
+MEMORY = 2 * 2**30  # bytes that one check may add to its process
+
+
+@contextmanager
+def memory_limit() -> Iterator[None]:
+    """Have an allocation past the limit raise MemoryError. Only Linux enforces such a limit."""
+    if sys.platform == "linux":
+        import resource
+
+        in_use = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+        before = soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        if soft == resource.RLIM_INFINITY or soft > in_use + MEMORY:
+            resource.setrlimit(resource.RLIMIT_DATA, (in_use + MEMORY, hard))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_DATA, before)
+    else:
+        yield
 
 
 @contextmanager

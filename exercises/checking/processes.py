@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import TypeVar
@@ -50,9 +51,32 @@ def call(function: Callable[[], Result], seconds: float | None = None) -> Result
 
 def _serve(function: Callable[[], object], environment: dict[str, str], sender: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it without a traceback
+    _end_with_the_parent()
     os.environ.clear()
     os.environ.update(environment)
     sys.path.insert(0, str(ROOT))
     result = function()
     sys.stdout.flush()
     sender.send(result)
+
+
+def _end_with_the_parent() -> None:
+    """Have this process end when the command does, even if the command is killed."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    if sys.platform == "linux":
+        import fcntl
+
+        # A thread could not run during one long call into C. So the system is asked to send SIGIO,
+        # which ends a process, when the parent's end of the pipe closes.
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETFL, os.O_ASYNC)
+        if not parent.is_alive():
+            os._exit(1)
+    else:
+
+        def watch() -> None:
+            parent.join()
+            os._exit(1)
+
+        threading.Thread(target=watch, daemon=True).start()

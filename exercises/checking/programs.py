@@ -12,6 +12,7 @@ from pathlib import Path
 from exercises import CourseError
 from exercises.checking import isolation, worker
 from exercises.checking.console import any_asks_for_debugger, asks_for_debugger
+from exercises.checking.failure import how
 from exercises.checking.splice import Answer
 from exercises.content.chapters import Chapter, Exercise, chapters, exercises
 from exercises.content.stages import Stage
@@ -53,9 +54,15 @@ def run_finale(folder: Folder, chapter: Chapter) -> bool:
     return _succeeded(outcome)
 
 
+def run_on_answers(folder: Folder, program: Callable[[], object]) -> bool:
+    """Run any program with each Python answer that the learner has written in place of ours."""
+    theirs, _, _ = _sort(folder, _in_python())
+    return _succeeded(_run(program, [_answer(folder, exercise) for exercise in theirs]))
+
+
 def train(folder: Folder) -> bool:
     """Train the demo's LeNet on the learner's code, and list what of theirs ran."""
-    python = [one for one in exercises() if one.kind != "test" and not one.is_cuda]
+    python = _in_python()
     # One step on the solutions shows which exercises LeNet needs.
     solved = [_answer(folder, one, starters.solution(one)) for one in python]
     trial = _run(partial(_lenet, 1), solved, quiet=True)
@@ -76,6 +83,10 @@ def train(folder: Folder) -> bool:
             print(f"  {target.name:<34}{outcome.calls[target]:>9,}   {exercise.name}")
     _name("Skipped, so the package's own code stood in", skipped)
     return _succeeded(outcome)
+
+
+def _in_python() -> list[Exercise]:
+    return [one for one in exercises() if one.kind != "test" and not one.is_cuda]
 
 
 def _sort(
@@ -108,7 +119,7 @@ def _refuse(what: str, unwritten: Sequence[Exercise]) -> None:
         )
         raise CourseError(
             f"{what} needs these, which you have not written:\n{names}"
-            "Write them, or `skip` an exercise or a chapter to use the package's code for it."
+            f"Write them, or use {how('skip')} to let the package's code stand in for them."
         )
 
 
@@ -119,7 +130,8 @@ def _name(heading: str, chosen: Sequence[Exercise]) -> None:
 
 def _succeeded(outcome: worker.Outcome) -> bool:
     if outcome.failure is not None:
-        print(f"\nIt stopped.\n{outcome.failure}\n`check` tests your exercises one by one.")
+        print(f"\nIt stopped.\n{outcome.failure}")
+        print(f"To test your exercises one by one, use {how('check')}.")
     return outcome.failure is None
 
 

@@ -20,9 +20,9 @@ from types import CodeType, FunctionType, ModuleType
 from typing import NamedTuple
 
 from exercises import ROOT, CourseError
+from exercises.checking.failure import how
 from exercises.content import source
 from exercises.content.chapters import Target
-from exercises.folder import released
 
 
 class Answer(NamedTuple):
@@ -82,7 +82,7 @@ class Splice(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         if target not in self._functions:
             raise CourseError(
                 f"{Path(self.answers[target].path).name} must define {target.name}. Keep the names "
-                "and the indentation that the starter gave, or begin again with `reset`."
+                f"and the indentation that the starter gave, or begin again with {how('reset')}."
             )
         return self._functions[target]
 
@@ -94,7 +94,6 @@ class Splice(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         sys.path.append(str(Path(answer.path).parent))  # for a module of the learner's own
         module = sys.modules[answer.path] = ModuleType(answer.path)
         module.__file__ = answer.path
-        released.supply()
         tree = ast.parse(answer.text, answer.path)
         _rename_clashing_helpers(tree, answer.targets)
         # One statement at a time, so that those after a class can already use the real one.

@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 from exercises import CourseError
 from exercises.checking import stage_advice
 from exercises.checking.culprit import Watched
-from exercises.checking.failure import Failure, explain
+from exercises.checking.failure import Failure, explain, how
 from exercises.content.stages import PARTS, Stage, stages
 
 FRAMEWORK = "mycaffe.py"
@@ -60,18 +60,17 @@ def run_demo(stage: Stage, folder: Path) -> Failure | None:
         return Failure(str(error))
     except BaseException as error:
         failure = explain(error, [str(folder / stage.file)])
-        failure.note = f"The demo needs a finished stage. Does `check {stage.name}` pass?"
+        failure.note = f"The demo needs a finished stage. Test it with {how('check', stage.name)}."
         return failure
     return None
 
 
-def answers(stage: Stage, folder: Path) -> str:
-    """Return all of the learner's code that may decide whether a stage passes."""
+def answer_files(stage: Stage, folder: Path) -> list[Path]:
+    """Return each of the learner's files that may decide whether a stage passes."""
     others = {file for one in stages() for file in one.files} - set(_files_needed(stage))
     others |= {path.name for path in _given().values()}
     paths = sorted([*folder.glob("*.py"), *folder.glob("*.cu")])
-    ours = [path for path in paths if path.name not in others]
-    return "".join(path.read_text(encoding="utf-8-sig", errors="replace") for path in ours)
+    return [path for path in paths if path.name not in others and path.is_file()]
 
 
 @functools.cache
@@ -177,7 +176,7 @@ def _load(stage: Stage, folder: Path) -> list[ModuleType]:
     files = [file for file in _files_needed(stage) if file in (FRAMEWORK, *stage.files)]
     for file in files:
         if not (folder / file).is_file():
-            raise CourseError(f"{folder / file} is missing. `start` brings back an empty one.")
+            raise CourseError(f"{folder / file} is missing. For an empty one, use {how('start')}.")
     return [importlib.import_module(Path(file).stem) for file in files if file.endswith(".py")]
 
 

@@ -18,7 +18,7 @@ from exercises.checking.advice import Adviser
 from exercises.checking.console import Transcript, breakpoints
 from exercises.checking.failure import Failure, OutOfTime, explain
 from exercises.checking.guard import Guard
-from exercises.checking.limits import time_limit
+from exercises.checking.limits import memory_limit, time_limit
 from exercises.checking.spec_run import run_tests
 from exercises.checking.splice import Answer, Splice
 from exercises.content.chapters import Exercise, Target
@@ -33,7 +33,7 @@ NO_DEVICE = (
 
 
 class Outcome(NamedTuple):
-    """How a run ended. `device` is None if there was nothing to run the kernels on."""
+    """How a run ended. `device` is None if it could not be run here, and `failure` says why."""
 
     failure: Failure | None = None
     device: str | None = "cpu"
@@ -56,12 +56,13 @@ def check(
         with contextlib.ExitStack() as stack:
             seconds = CUDA_SECONDS if exercise.is_cuda else SECONDS
             stack.enter_context(time_limit(seconds, in_python=not exercise.is_cuda))
+            stack.enter_context(memory_limit())
             stack.enter_context(breakpoints(terminal))
             stack.enter_context(printed.recording())
             splice = _install(answers, exercise.alone)
             if exercise.is_cuda:
                 if (found := kernels.choose_device()) is None:
-                    return Outcome(device=None)
+                    return Outcome(Failure(NO_DEVICE), device=None)
                 device = found
                 kernels.splice_kernels(answers, scratch)
                 stack.enter_context(kernels.catching_printf(scratch / "printed", printed.add))
@@ -128,13 +129,15 @@ def run(
 
 
 def check_stage(stage: Stage, folder: Path, debug: bool = False) -> Outcome:
-    """Test a stage of part one. `debug` is as for `check`."""
+    """Test a stage. `debug` is as for `check`."""
     terminal = sys.stdout if debug else None
     printed = Transcript(str(folder / stage.file), terminal)
     with breakpoints(terminal), printed.recording():
         try:
-            with time_limit(stage.seconds):
+            with time_limit(stage.seconds, in_python=not stage.needs), memory_limit():
                 failure = stage_runner.check(stage, folder)
+        except stage_runner.NotChecked as error:
+            return Outcome(Failure(str(error)), device=None)
         except OutOfTime as error:  # between two tests
             failure = explain(error, [])
     if failure is not None and not debug:
@@ -182,5 +185,5 @@ def _install(answers: Sequence[Answer], alone: bool = False) -> Splice:
 
 
 def _require_plain_paths() -> None:
-    if getattr(sys.modules.get("minicaffe._support.settings"), "fast_paths", False):
+    if getattr(sys.modules.get("minicaffe.op"), "fast_paths", False):
         raise CourseError("Leave use_fast_paths off: the tuned operators go round your code.")

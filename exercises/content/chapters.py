@@ -50,6 +50,7 @@ class Exercise:
     bugs: tuple[Edit, ...]
     alone: bool
     threads: bool
+    repeats: str  # the stage of part one that teaches the same thing, if there is one
 
     @property
     def is_cuda(self) -> bool:
@@ -107,6 +108,11 @@ def chapters() -> tuple[Chapter, ...]:
 def exercises() -> list[Exercise]:
     """Return every exercise, in order."""
     return [exercise for chapter in chapters() for exercise in chapter.exercises]
+
+
+def short_route() -> tuple[Exercise, ...]:
+    """Return the exercises that are new to someone who has done part one."""
+    return tuple(exercise for exercise in exercises() if not exercise.repeats)
 
 
 def find_chapter(name: str) -> Chapter:
@@ -176,4 +182,5 @@ def _read_exercise(entry: dict[str, Any], chapter: str) -> Exercise:
         bugs=edits("bugs"),
         alone=entry.get("alone", False),
         threads=entry.get("threads", False),
+        repeats=entry.get("repeats", ""),
     )

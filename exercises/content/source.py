@@ -37,6 +37,14 @@ def _tree(path: str) -> ast.Module:
     return ast.parse(read(path))
 
 
+def parsed(text: str) -> ast.Module:
+    """Parse a learner's text. One that Python cannot read counts as empty, until it is run."""
+    try:
+        return ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return ast.Module([], [])
+
+
 def forget() -> None:
     """Drop all the source that has been read, so that the solutions are nowhere in memory."""
     read.cache_clear()

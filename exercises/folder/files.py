@@ -4,46 +4,29 @@ It is somebody's work. So a file is replaced only if it is exactly as the course
 a copy of it has been kept.
 """
 
+import ast
 import functools
 import hashlib
 import itertools
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from exercises import ROOT, CourseError
-from exercises.content import stage_solutions
+from exercises.checking import stage_runner
+from exercises.checking.failure import how
+from exercises.content import source, stage_solutions
 from exercises.content.chapters import Chapter, chapters, exercises, find_chapter
-from exercises.content.stages import Stage, stages
+from exercises.content.stages import PARTS, Part, Stage, stages
 from exercises.content.tasks import BUILD, Task
-from exercises.folder import released, starters
+from exercises.folder import readmes, renames, starters
+from exercises.folder.locking import locked
 
 FORMAT = 1
-_COURSE_README = """\
-# Your course folder
-
-**Start with [build/README.md](build/README.md).**
-
-| Folder | What you do there |
-|---|---|
-| `build/` | Part one. You build a deep-learning framework from an empty file, and train it. |
-| `01-tensor/` and on | Part two. You write minicaffe's own functions. Each has a `README.md`. |
-
-Run these in the Python into which you installed minicaffe:
-
-```sh
-python -m exercises status        # how far you are, and what to read next
-python -m exercises check build   # check part one, up to the first stage that fails
-python -m exercises hint          # a hint for what you are working on
-python -m exercises --help        # all the commands
-```
-
-The files here are yours to edit, apart from `course.json`, in which the commands note your
-progress. A path that begins with `minicaffe/` or `docs/` is in your clone of minicaffe.
-"""
+LARGEST_FILE = 2**20  # bytes. The longest of our own answers has a fiftieth of that.
 
 
 @dataclass
@@ -64,21 +47,26 @@ def digest(text: str) -> str:
 
 def read_text(path: Path) -> str:
     """Read a learner's file, with or without a BOM and with any line endings."""
+    if path.stat().st_size > LARGEST_FILE:
+        raise CourseError(f"{path} is larger than {LARGEST_FILE // 2**20} MB, which is the limit.")
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise CourseError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: Path, text: str | bytes) -> None:
     """Write a file whole or not at all."""
+    # Imported late, because a process that checks answers must put them in before this import.
+    from minicaffe.errors import FileError
+    from minicaffe.formats.files import atomic_write
+
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        temporary.write_text(text, encoding="utf-8")
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+        with atomic_write(path) as temporary:
+            temporary.write_bytes(text.encode() if isinstance(text, str) else text)
+    except FileError as error:
+        raise OSError(str(error)) from None
 
 
 class Folder:
@@ -123,11 +111,12 @@ class Folder:
                     "Update your clone of minicaffe."
                 )
             progress = Progress(**data)
-            if any(
-                type(value) is not type(getattr(Progress(), key)) for key, value in data.items()
-            ):
+            texts = [*progress.given.values(), *progress.passed.values(), *progress.skipped]
+            if not isinstance(progress.skipped, list):
                 raise TypeError
-        except (ValueError, TypeError, KeyError):
+            if {*map(type, texts)} - {str} or {*map(type, progress.hints.values())} - {int}:
+                raise TypeError
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
             raise CourseError(
                 f"{self.record} is damaged. Delete it and run `start`: your files stay as they are."
             ) from None
@@ -135,30 +124,43 @@ class Folder:
 
     @contextmanager
     def noting(self) -> Iterator[Progress]:
-        """Give the progress to change, and then store it."""
-        progress = self.progress()
-        before = asdict(progress)
-        yield progress
-        if asdict(progress) != before:
+        """Give the progress to change, and then store it. Other commands wait until then."""
+        self.progress()  # so that a folder which is refused does not even get a lock
+        with locked(self.path):
+            progress = self.progress()
+            yield progress
             self.store(progress)
 
     def store(self, progress: Progress) -> None:
-        """Write course.json."""
-        write_text(self.record, json.dumps(asdict(progress), indent=1) + "\n")
+        """Write course.json, unless it says that already."""
+        text = json.dumps(asdict(progress), indent=1) + "\n"
+        if not _holds(self.record, digest(text)):
+            write_text(self.record, text)
 
     def chapter_path(self, chapter: Chapter) -> Path:
         """Return a chapter's folder. It keeps its number if a later course renumbers them."""
         existing = sorted(self.path.glob(f"[0-9][0-9]-{chapter.slug}"))
         return existing[0] if existing else self.path / f"{chapter.number:02}-{chapter.slug}"
 
-    def has_part_one(self) -> bool:
-        """Say whether the folder has part one. An early one lacks it until `update`."""
-        was_given = any(key.startswith(f"{BUILD}/") for key in self.progress().given)
-        return was_given or any(self.file(stage).exists() for stage in stages())
+    def parts(self) -> list[Part]:
+        """Return the parts whose stages the folder has. An early one lacks some until `update`."""
+        given = self.progress().given
+
+        def has(part: Part) -> bool:
+            paths = [self.build / name for name in (part.readme_file, *_new_files(part))]
+            return any(self.key(path) in given or path.exists() for path in paths)
+
+        return [part for part in PARTS if part.stages and has(part)]
+
+    def has_begun(self, part: Part, progress: Progress) -> bool:
+        """Say whether the learner has passed a part's stage, or written in one of its new files."""
+        return any(stage.name in progress.passed for stage in part.stages) or not all(
+            self._is_blank(name, progress) for name in _new_files(part)
+        )
 
     def tasks(self) -> list[Task]:
         """Return the folder's stages and exercises, in order."""
-        return [*(stages() if self.has_part_one() else ()), *exercises()]
+        return [*(stage for part in self.parts() for stage in part.stages), *exercises()]
 
     def file(self, task: Task) -> Path:
         """Return where the learner's file for a task belongs."""
@@ -167,19 +169,45 @@ class Folder:
         return self.chapter_path(find_chapter(task.chapter)) / task.file_name
 
     def read(self, task: Task) -> str:
-        """Return the text of the learner's file for a task."""
+        """Return the text of the learner's file for a task, as the migration would leave it."""
         path = self.file(task)
         if not path.is_file():
-            raise CourseError(
-                f"{path} is missing. `start` brings back its starter, and touches no other file."
-            )
-        return read_text(path)
+            raise CourseError(f"{path} is missing. Its starter comes back with {how('start')}.")
+        return renames.applied(path.name, read_text(path))
+
+    def files_of(self, task: Task) -> list[Path]:
+        """Return each of the learner's files on which a task's verdict depends."""
+        if isinstance(task, Stage):
+            return stage_runner.answer_files(task, self.build)
+        paths = [self.file(task)]
+        for path in paths:  # which grows, so that a helper's helpers are found too
+            paths += sorted({*_helpers(path, paths[0].parent)} - {*paths})
+        return paths
+
+    def fingerprint(self, task: Task) -> str:
+        """Return the digest of all the code on which a task's verdict depends."""
+        self.read(task)  # which refuses a file that is missing or is not text
+        texts = {path: path.read_text("utf-8-sig", "replace") for path in self.files_of(task)}
+        return digest("".join(renames.applied(path.name, texts[path]) for path in texts))
+
+    def has_passed(self, task: Task, progress: Progress) -> bool:
+        """Say whether a task has passed with the very code that is in the folder now."""
+        try:
+            passed = progress.passed.get(task.name)
+            return passed is not None and passed == self.fingerprint(task)
+        except (CourseError, OSError):
+            return False
 
     def is_untouched(self, task: Task, progress: Progress) -> bool:
-        """Say whether a task's file is as some version of the course gave it."""
+        """Say whether a task's files are as some version of the course gave them."""
+        if isinstance(task, Stage):
+            return all(self._is_blank(name, progress) for name in task.files)
         path = self.file(task)
-        given = [progress.given.get(self.key(path)), *released.given()]
-        return _holds(path, *given) or _holds(path, digest(_starter(task)))
+        return _holds(path, progress.given.get(self.key(path)), digest(starters.starter(task)))
+
+    def _is_blank(self, name: str, progress: Progress) -> bool:
+        path, blank = self.build / name, digest(_blank_build_files()[name])
+        return not path.exists() or _holds(path, progress.given.get(self.key(path)), blank)
 
     def start(self, solved: bool) -> list[Path]:
         """Write each file that is not there, and return those."""
@@ -189,20 +217,22 @@ class Folder:
                 self.build / name: text for name, text in stage_solutions.files(solved=True).items()
             }
             instead |= {self.file(one): starters.solution(one) for one in exercises()}
-        if not self.record.exists():
-            self.store(Progress())
-        written = []
-        with self.noting() as progress:
-            for path, text in self._contents():
-                if not os.path.lexists(path):
-                    write_text(path, instead.get(path, text))
+        contents = dict(self._contents())
+        self.path.mkdir(parents=True, exist_ok=True)
+        with locked(self.path):
+            progress = self.progress() if self.record.exists() else Progress()
+            missing = [path for path in contents if not os.path.lexists(path)]
+            for path, text in contents.items():
+                if path in missing or _holds(path, digest(text)):
                     progress.given[self.key(path)] = digest(text)
-                    written.append(path)
-        return written
+            self.store(progress)  # first, so that another `start` can finish one that is cut short
+            for path in missing:
+                write_text(path, instead.get(path, contents[path]))
+        return missing
 
     def update(self) -> list[str]:
         """Bring in what a newer course has changed, and say what was done to each file."""
-        done = []
+        done, begun_empty = [], {self.build / name for one in stages() for name in one.files}
         with self.noting() as progress:
             for path, text in self._contents():
                 given = progress.given.get(self.key(path))
@@ -214,41 +244,47 @@ class Folder:
                 elif _holds(path, given):
                     write_text(path, text)
                     done.append(f"replaced  {path}, which you had not changed")
-                else:
-                    newer = _unused(path.parent, f"{path.stem}.new", path.suffix)
-                    write_text(newer, text)
+                elif path not in begun_empty:
+                    newer = _write_beside(path.with_stem(f"{path.stem}.new"), text.encode())
                     done.append(f"kept      {path}; the new version is beside it, as {newer.name}")
                 progress.given[self.key(path)] = digest(text)
             progress.passed.clear()  # the tests may be newer too
         return done
 
-    def reset(self, task: Task) -> Path | None:
-        """Put a task's file back to its start. Return where the learner's version is, if any."""
-        path, copy = self.file(task), None
-        text = stage_solutions.solution_before(task) if isinstance(task, Stage) else _starter(task)
-        with self.noting() as progress:
-            if path.exists() and not _holds(path, digest(text)):
-                copy = _unused(self.path / "saved", path.stem, path.suffix)
-                copy.parent.mkdir(exist_ok=True)
-                path.rename(copy)
-            write_text(path, text)
-            progress.given[self.key(path)] = digest(_starter(task))
-            progress.skipped = [name for name in progress.skipped if name != task.name]
-        return copy
+    def keep_copy(self, path: Path) -> Path:
+        """Copy a file into saved/, and return the copy's path."""
+        return _write_beside(self.path / "saved" / path.name, path.read_bytes())
 
-    def swap_our_code(self, stage: Stage, undo: bool) -> bool:
-        """Put our code for a stage in, or take it out, if the file has none of the learner's."""
-        path, before, after = (
-            self.file(stage),
-            stage_solutions.solution_before(stage),
-            stage_solutions.solution(stage),
-        )
-        so_far = [one for one in stages()[: stage.number] if one.file == stage.file]
-        replaceable = [after] if undo else [stage_solutions.solution_before(one) for one in so_far]
-        if not _holds(path, *map(digest, replaceable)):
-            return False
-        write_text(path, before if undo else after)
-        return True
+    def reset(self, task: Task) -> list[Path]:
+        """Put a task's files back to its start, and return the copies of the learner's versions."""
+        if isinstance(task, Stage):
+            texts = {self.build / f: stage_solutions.solution_before(task, f) for f in task.files}
+        else:
+            texts = {self.file(task): starters.starter(task)}
+        with self.noting() as progress:
+            progress.given |= {
+                self.key(p): digest(text) for p, text in self._contents() if p in texts
+            }
+            progress.skipped = [name for name in progress.skipped if name != task.name]
+            changed = [path for path, text in texts.items() if not _holds(path, digest(text))]
+            copies = [self.keep_copy(path) for path in changed if path.exists()]
+            self.store(progress)  # The answers go last, so a full disk leaves them in their place.
+            for path in changed:
+                write_text(path, texts[path])
+        return copies
+
+    def swap_our_code(self, name: str, skipped: Sequence[Stage], undo: bool) -> bool:
+        """Put our code for some stages into a file, or take it out, if it has no other code."""
+        path, first, last = self.build / name, skipped[0], skipped[-1]
+        text = stage_solutions.solution(last, name)
+        ours = [stage_solutions.solution_before(one, name) for one in stages()[: last.number]]
+        with self.noting() as progress:
+            is_ours = _holds(path, digest(text))
+            if not undo:
+                is_ours |= self._is_blank(name, progress) or _holds(path, *map(digest, ours))
+            if is_ours:
+                write_text(path, stage_solutions.solution_before(first, name) if undo else text)
+        return is_ours
 
     def is_behind(self) -> bool:
         """Say whether the course has changed since this folder was made or last updated."""
@@ -261,11 +297,11 @@ class Folder:
 
     def _contents(self) -> Iterator[tuple[Path, str]]:
         """Yield the place and the text of each file of the course."""
-        yield self.path / "README.md", _COURSE_README
+        yield self.path / "README.md", readmes.COURSE
         yield from ((self.build / name, text) for name, text in _blank_build_files().items())
         for chapter in chapters():
             place = self.chapter_path(chapter)
-            yield place / "README.md", _readme(chapter)
+            yield place / "README.md", readmes.of_chapter(chapter)
             for exercise in chapter.exercises:
                 yield place / exercise.file_name, starters.starter(exercise)
             yield place / "finale.py", chapter.program.read_text(encoding="utf-8")
@@ -274,44 +310,36 @@ class Folder:
 _blank_build_files = functools.cache(stage_solutions.files)
 
 
-def _starter(task: Task) -> str:
-    return _blank_build_files()[task.file] if isinstance(task, Stage) else starters.starter(task)
+def _new_files(part: Part) -> set[str]:
+    """Return the learner's files that a part has, and no part before it."""
+    first = {name: stage.part for stage in reversed(stages()) for name in stage.files}
+    return {name for name in first if first[name] == part}
 
 
 def _holds(path: Path, *digests: str | None) -> bool:
     try:
-        return digest(read_text(path)) in digests
+        text = read_text(path)
+        return digest(text) in digests or digest(renames.applied(path.name, text)) in digests
     except (CourseError, OSError):
         return False
 
 
-def _unused(folder: Path, stem: str, suffix: str) -> Path:
-    paths = (folder / f"{stem}.{number}{suffix}" for number in itertools.count(1))
-    return next(path for path in paths if not os.path.lexists(path))
+def _write_beside(path: Path, data: bytes) -> Path:
+    """Write NAME.1.py, or the next that is free, unless one of those has this data already."""
+    for number in itertools.count(1):
+        numbered = path.with_stem(f"{path.stem}.{number}")
+        if not os.path.lexists(numbered):
+            write_text(numbered, data)
+        if numbered.is_file() and numbered.read_bytes() == data:
+            break
+    return numbered
 
 
-def _readme(chapter: Chapter) -> str:
-    listed = "".join(
-        f"{number}. `{exercise.file_name}`: {exercise.title}\n"
-        for number, exercise in enumerate(chapter.exercises, start=1)
-    )
-    title, _, text = chapter.text.partition("\n")
-    remarks = ["This chapter is optional: `train` and the other chapters do not need it."]
-    remarks = remarks * chapter.optional + [_about_the_book(chapter)] * bool(chapter.book)
-    return "\n\n".join([title, *remarks, text.lstrip("\n")]) + (
-        f"\n## The exercises, in order\n\n{listed}\n"
-        f"Then `python -m exercises run {chapter.slug}` runs `finale.py` on your code.\n"
-        f"{chapter.finale}\n"
-    )
-
-
-def _about_the_book(chapter: Chapter) -> str:
-    # A course folder may be anywhere, and may be handed on, so no link could lead to the clone.
-    page = f"`docs/book/{chapter.book}` in your clone of minicaffe"
-    link = f"Read this subject's chapter of the book, {page},\n"
-    if chapter.read_book == "before":
-        return (
-            f"{link}**before** these exercises, because its pictures help. It quotes some of the "
-            "answers, so pass over\nthe package's code for now."
-        )
-    return f"{link}**after** these exercises. It explains the same code, and shows the answers."
+def _helpers(path: Path, folder: Path) -> Iterator[Path]:
+    """Yield the files of the learner's own modules and packages that a file imports."""
+    with suppress(CourseError, OSError):
+        for node in ast.walk(source.parsed(read_text(path))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                for alias in node.names:
+                    name = (getattr(node, "module", None) or alias.name).partition(".")[0]
+                    yield from [*folder.glob(f"{name}.py"), *folder.glob(f"{name}/**/*.py")]

@@ -8,6 +8,7 @@ from exercises.checking.failure import plain
 from exercises.content import stage_solutions
 from exercises.content.chapters import Exercise
 from exercises.content.stages import Stage
+from exercises.content.tasks import Task
 from exercises.folder import starters
 
 
@@ -29,16 +30,30 @@ def side_by_side(exercise: Exercise, theirs: str) -> str:
     return "\n".join(f"{a:<{width}} | {b}".rstrip() for a, b in rows)
 
 
-def changes(stage: Stage) -> str:
-    """Show what a stage changes in our file. The learner's, of another design, is not shown."""
-    before, after = stage_solutions.solution_before(stage), stage_solutions.solution(stage)
-    _, _, *lines = difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm="")
-    shown = ["..." if line.startswith("@@") else f"{line[0]} {line[1:]}".rstrip() for line in lines]
+def whole(task: Task) -> str:
+    """Return a task's solved file. If it has several, each comes under its name."""
+    if not isinstance(task, Stage):
+        return starters.solution(task)
     return "\n".join(
-        [
-            f"What stage {stage.number} adds (+) to our {stage.file}, and takes out (-). "
-            "Your design may differ.",
-            *shown,
-            f"\nFor the whole file as it stands after this stage: `solution {stage.name} --whole`.",
-        ]
+        f"==> {name} <==\n" * bool(task.also) + stage_solutions.solution(task, name)
+        for name in task.files
     )
+
+
+def changes(stage: Stage) -> str:
+    """Show what a stage changes in our files. The learner's, of another design, are not shown."""
+    shown = []
+    for name in stage.files:
+        before = stage_solutions.solution_before(stage, name).splitlines()
+        after = stage_solutions.solution(stage, name).splitlines()
+        lines = list(difflib.unified_diff(before, after, lineterm=""))[2:]
+        shown.append(
+            f"What stage {stage.number} adds (+) to our {name}, and takes out (-). "
+            "Your design may differ."
+        )
+        shown += [
+            "..." if one.startswith("@@") else f"{one[0]} {one[1:]}".rstrip() for one in lines
+        ]
+        shown.append("")
+    last = f"For the whole file as it stands after this stage: `solution {stage.name} --whole`."
+    return "\n".join([*shown, last])

@@ -102,10 +102,7 @@ def is_unwritten(exercise: Exercise, text: str) -> bool:
     """Say whether any of an exercise's functions is still as the starter had it."""
     if exercise.is_cuda:
         return text == starter(exercise)
-    try:
-        theirs, ours = ast.parse(text), ast.parse(starter(exercise))
-    except (SyntaxError, ValueError):
-        return False
+    theirs, ours = source.parsed(text), ast.parse(starter(exercise))
 
     def body(tree: ast.Module, target: Target) -> list[str]:
         node = source.find(tree, target.name)

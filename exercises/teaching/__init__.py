@@ -1,1 +1,5 @@
-"""Grading a class: `submissions` finds the work, `grading` marks it, `likeness` spots copies."""
+"""Grading a class.
+
+`submissions` finds the work and `grading` marks it. `likeness` spots a copy of our solution, and
+`unstarted` a stage that was never begun.
+"""

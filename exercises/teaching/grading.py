@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+import itertools
 import json
 import sys
 import tempfile
@@ -16,10 +17,11 @@ from exercises.checking.checker import Verdict, check_all
 from exercises.checking.failure import plain
 from exercises.content import tasks
 from exercises.content.chapters import chapters
-from exercises.content.tasks import BUILD, Task, chapter_of
+from exercises.content.tasks import Task, chapter_of
 from exercises.teaching import submissions
 from exercises.teaching.likeness import is_public_solution
 from exercises.teaching.submissions import Submission
+from exercises.teaching.unstarted import is_unstarted
 
 
 class Result(NamedTuple):
@@ -38,34 +40,42 @@ def grade(args: Namespace) -> bool:
     wanted = {task.name for word in words for task in tasks.named(word)}
     chosen = [task for task in every if task.name in wanted or not words]
     with tempfile.TemporaryDirectory() as scratch:
-        found = submissions.find(args.folders, Path(scratch))
-        results = (_result(submission, chosen) for submission in found)
+        found = submissions.find(args.folders, Path(scratch), may_be_class=len(args.folders) == 1)
+        results, checked = itertools.tee(_result(submission, chosen) for submission in found)
         if args.json:
             print(json.dumps(_as_json(results), indent=1))
         elif args.csv:
             _print_csv(results, chosen)
         else:
             _print_table(results, chosen, max(len(plain(one.name)) for one in found))
-    return not any(submission.problem for submission in found)
+    return not any(result.submission.problem for result in checked)
 
 
 def _result(submission: Submission, chosen: Sequence[Task]) -> Result:
     if submission.problem:
         return Result(submission)
-    with tempfile.TemporaryDirectory() as scratch:
+    try:
+        return _checked(submission, chosen)
+    except Exception as error:  # Whatever is wrong with one submission, the others are graded.
+        return Result(submission._replace(problem=f"It could not be graded: {error}"))
+
+
+def _checked(submission: Submission, chosen: Sequence[Task]) -> Result:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         folder = submissions.copy(submission.path, Path(scratch).resolve())
+        handed_in = [task for task in chosen if folder.file(task).is_file()]
+        hints = folder.progress().hints
         # From inside the copy, a file that an answer writes goes there, and paths are short.
         with contextlib.chdir(folder.path):
-            handed_in = [task for task in chosen if folder.file(task).is_file()]
             ran = {one.exercise: one for one in check_all(folder, handed_in, every_stage=True)}
+        verdicts = [ran.get(task, Verdict(task, "todo")) for task in chosen]
+        verdicts = [v._replace(status="todo") if is_unstarted(folder, v) else v for v in verdicts]
         public = [
             task.name
-            for task, verdict in ran.items()
-            if verdict.status in ("passed", "not checked")
-            and is_public_solution(task, folder.read(task))
+            for task, status, *_ in verdicts
+            if status in ("passed", "not checked") and is_public_solution(task, folder.read(task))
         ]
-        verdicts = [ran.get(task, Verdict(task, "todo")) for task in chosen]
-        return Result(submission, verdicts, public, folder.progress().hints)
+        return Result(submission, verdicts, public, hints)
 
 
 def _passed(verdicts: Iterable[Verdict]) -> int:
@@ -75,10 +85,10 @@ def _passed(verdicts: Iterable[Verdict]) -> int:
 def _print_table(results: Iterable[Result], chosen: Sequence[Task], width: int) -> None:
     """Print each row as soon as it is known, and the remarks at the end."""
     slugs, remarks = list(dict.fromkeys(map(chapter_of, chosen))), []
-    titles = {chapter.slug: str(chapter.number) for chapter in chapters()} | {BUILD: BUILD}
+    titles = {chapter.slug: str(chapter.number) for chapter in chapters()}
     if len(slugs) <= 5:  # there is room for their names
-        titles = {slug: slug for slug in slugs}
-    heads = [*(titles[slug].rjust(4) for slug in slugs), "passed", "public solution"]
+        titles = {}
+    heads = [*(titles.get(slug, slug).rjust(4) for slug in slugs), "passed", "public solution"]
 
     def row(name: str, cells: Iterable[str]) -> None:
         shown = (cell.rjust(len(head)) for cell, head in zip(cells, heads, strict=False))
@@ -88,7 +98,7 @@ def _print_table(results: Iterable[Result], chosen: Sequence[Task], width: int) 
     for submission, verdicts, public, _ in results:
         name = submission.name.replace("\n", "\\n")
         if submission.problem:
-            row(name, [submission.problem])
+            row(name, [plain(submission.problem).replace("\n", " ")])
             continue
         groups = [[one for one in verdicts if chapter_of(one.exercise) == slug] for slug in slugs]
         row(name, [*(f"{_passed(g)}/{len(g)}" for g in [*groups, verdicts]), str(len(public))])
@@ -112,7 +122,8 @@ def _print_csv(results: Iterable[Result], chosen: Sequence[Task]) -> None:
         cells = [v.status + " (public solution)" * (v.exercise.name in public) for v in verdicts]
         totals = [_passed(verdicts), len(chosen), len(public)]
         name = _as_text(submission.name)
-        writer.writerow([name, *totals, *(cells or [""] * len(names)), submission.problem])
+        problem = submission.problem and _as_text(submission.problem)
+        writer.writerow([name, *totals, *(cells or [""] * len(names)), problem])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Excel reads UTF-8 only after a byte order mark, which some other programs do not expect.

@@ -8,15 +8,22 @@ from exercises.content import source, stage_solutions
 from exercises.content.chapters import Exercise
 from exercises.content.stages import Stage, stages
 from exercises.content.tasks import Task
-from exercises.folder import released, starters
+from exercises.folder import starters
+
+# A shorter answer is often the same as ours by chance.
+FEWEST_LINES = 5
 
 
 def is_public_solution(task: Task, text: str) -> bool:
     """Say whether a learner's file has the course's own code for a task."""
     if isinstance(task, Stage):
         return _copied_share(task, text) > 2 / 3
-    ours = (starters.solution(task), released.solution(task))
-    return any(solution and _outline(task, solution) == _outline(task, text) for solution in ours)
+    lines = [line for body in starters.bodies(task.targets) for line in body.splitlines()]
+    code = [line for line in lines if not re.fullmatch(r"\s*([{}()]|#.*|//.*)?", line)]
+    # Where the starter has the code already, everyone who finds the bug ends with ours.
+    if len(code) < FEWEST_LINES or task.kind == "debug":
+        return False
+    return _outline(task, starters.solution(task)) == _outline(task, text)
 
 
 def _outline(exercise: Exercise, text: str) -> list[str | None]:
@@ -43,10 +50,7 @@ def _copied_share(stage: Stage, text: str) -> float:
 @functools.lru_cache(maxsize=256)
 def _functions(text: str) -> dict[str, str]:
     """Return the body of each function and method of a file, in a standard form."""
-    try:
-        tree = ast.parse(text)
-    except (SyntaxError, ValueError):
-        return {}
+    tree = source.parsed(text)
     scopes = [("", tree.body)]
     scopes += [(f"{node.name}.", node.body) for node in tree.body if isinstance(node, ast.ClassDef)]
     return {

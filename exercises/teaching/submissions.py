@@ -1,20 +1,30 @@
-"""Find the course in whatever a student handed in, and make a copy of it to run."""
+"""Find the courses in whatever students handed in, and make a copy of each to run."""
 
 import os
 import shutil
+import tempfile
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from exercises import CourseError
 from exercises.content import tasks
 from exercises.content.chapters import chapters, exercises
 from exercises.content.stages import stages
-from exercises.content.tasks import BUILD
 from exercises.folder.files import Folder, Progress
+from exercises.folder.migration import migrate
 
+MEGABYTE = 2**20
+# A zip, with the zips inside it, may unpack to this much. So may the copy of one course.
+MOST_BYTES, MOST_FILES = 200 * MEGABYTE, 100_000
+DEEPEST = 30  # folders and zips within each other
+# No check reads a data file that is larger, such as a model's weights, so it is left out.
+LARGEST_DATA = 10 * MEGABYTE
+NOTHING = "No course folder and no answer is in it."
+_ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar")
+_LITTER = ("__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini", "site-packages")
 _PROJECT = ("exercises", "spec_tests", "docs", "site", "minicaffe", "tools", "build")
 
 
@@ -26,22 +36,36 @@ class Submission(NamedTuple):
     problem: str = ""
 
 
-def find(given: Sequence[Path], scratch: Path) -> list[Submission]:
-    """Return each course in some folders or zip files, which are unpacked into `scratch`."""
+class _Allowance:
+    """How much more may be written, for one zip or one copy."""
+
+    def __init__(self) -> None:
+        self.bytes, self.files = MOST_BYTES, MOST_FILES
+
+    def take(self, sizes: Sequence[int]) -> None:
+        if sum(sizes) > self.bytes or len(sizes) > self.files:
+            raise CourseError(
+                f"It holds {sum(sizes) / MEGABYTE:,.0f} MB in {len(sizes):,} files, and the limit "
+                f"is {MOST_BYTES // MEGABYTE} MB or {MOST_FILES:,} files, unpacked."
+            )
+        self.bytes, self.files = self.bytes - sum(sizes), self.files - len(sizes)
+
+
+def find(given: Sequence[Path], scratch: Path, may_be_class: bool = False) -> list[Submission]:
+    """Return what is in some folders or zip files, which are unpacked into `scratch`.
+
+    A folder is a class if several things in it hold courses. With `may_be_class`, one is enough.
+    Everything in a class gets a row, so that no student is left out in silence.
+    """
     paths = list(dict.fromkeys(Path(os.path.abspath(path)) for path in given))
+    scratch.mkdir(parents=True, exist_ok=True)
     found = []
-    for number, (path, name) in enumerate(zip(paths, _short_names(paths), strict=True)):
-        try:
-            top = _opened(path, scratch / str(number))
-            courses = list(courses_in(top))
-            if not courses:
-                raise CourseError("No course folder and no answer is in it.")
-        except CourseError as error:
-            found.append(Submission(name, path, str(error)))
-            continue
-        for course in courses:
-            inside = course.relative_to(top).parts if len(courses) > 1 else ()
-            found.append(Submission("/".join([name, *inside]), course))
+    for path, name in zip(paths, _short_names(paths), strict=True):
+        rows = _Search(scratch).look_in(path, name, may_be_class) or [
+            Submission(name, path, NOTHING)
+        ]
+        is_one = len(rows) == 1 and not rows[0].problem
+        found += [rows[0]._replace(name=name)] if is_one else rows
     return found
 
 
@@ -54,61 +78,131 @@ def _short_names(paths: Sequence[Path]) -> list[str]:
     return names
 
 
-def _opened(path: Path, scratch: Path) -> Path:
-    if path.is_dir():
-        return path
-    if not path.exists():
-        raise CourseError("There is no such folder.")
+class _Search(NamedTuple):
+    """A walk down through folders and zips. `above` has those that it is inside."""
+
+    scratch: Path
+    above: tuple[str, ...] = ()
+    allowance: _Allowance | None = None  # of the outermost zip
+
+    def look_in(self, path: Path, name: str, may_be_class: bool = False) -> list[Submission]:
+        """Return the rows for a folder or a zip. What goes wrong with one affects no other."""
+        if (place := os.path.realpath(path)) in self.above:  # a link that leads back up
+            return []
+        inside = self._replace(above=(*self.above, place))
+        try:
+            if len(self.above) > DEEPEST:
+                raise CourseError(f"It is more than {DEEPEST} folders deep.")
+            if path.is_dir():
+                return inside._folder(path, name, may_be_class)
+            if not path.is_file():
+                raise CourseError("There is no such folder.")
+            allowance = self.allowance or _Allowance()
+            top = _unpacked(path, Path(tempfile.mkdtemp(dir=self.scratch)), allowance)
+            return inside._replace(allowance=allowance)._folder(top, name, may_be_class)
+        except (CourseError, OSError) as error:
+            return [Submission(name, path, str(error))]
+
+    def _folder(self, top: Path, name: str, may_be_class: bool) -> list[Submission]:
+        own, itself = _own_folders(top), Submission(name, top)
+        if own and not may_be_class:
+            return [itself]
+        is_clone = os.path.exists(top / "exercises" / "cli.py")  # which has our own solutions
+        ours = [*(path.name for path in own), *("saved", "course.json", "README.md") * bool(own)]
+        ours += _PROJECT * is_clone
+        entries = [p for p in sorted(top.iterdir()) if p.name not in ours and not _is_litter(p)]
+        loose = [path for path in entries if path.name in _answer_names()]
+        entries = [path for path in entries if path not in loose]
+        is_wrapper = len(entries) == 1 and not own
+        below = {
+            path: self.look_in(path, f"{name}/{path.name}", may_be_class and is_wrapper)
+            if os.path.isdir(path) or path.suffix.lower() in _ARCHIVES
+            else []
+            for path in entries
+        }
+        holders = [path for path, rows in below.items() if any(not row.problem for row in rows)]
+        if not holders and (own or loose):
+            return [itself]
+        is_student = is_clone or [path.stem for path in holders] == ["course"]
+        if len(holders) < 2 and (is_student or not may_be_class):
+            chosen = holders or entries  # If there is a course, nothing beside it matters.
+            return [itself] * bool(own) + [row for path in chosen for row in below[path]]
+        if not holders and not any(map(os.path.isdir, entries)) and not any(below.values()):
+            return []
+        return [itself] * bool(own or loose) + [
+            row
+            for path, rows in below.items()
+            for row in rows or [Submission(f"{name}/{path.name}", path, NOTHING)]
+        ]
+
+
+def _unpacked(path: Path, to: Path, allowance: _Allowance) -> Path:
     try:
         with zipfile.ZipFile(path) as archive:
-            archive.extractall(scratch)
-    except (zipfile.BadZipFile, OSError, RuntimeError) as error:
+            for member in archive.infolist():  # Some of Windows's programs write its own slash.
+                member.filename = member.filename.replace("\\", "/")
+            members = [one for one in archive.infolist() if _is_needed(one.filename, one.file_size)]
+            allowance.take([member.file_size for member in members])
+            archive.extractall(to, members)
+    except CourseError:
+        raise
+    except Exception as error:  # Each way of compressing has exceptions of its own.
         raise CourseError(f"It is not a folder, and not a zip file that opens: {error}.") from None
-    return scratch
+    return to
 
 
-def courses_in(top: Path) -> Iterator[Path]:
-    """Yield each course under `top`, at any depth. Loose answers count if no course is below."""
-    is_clone = (top / "exercises" / "cli.py").exists()  # which has our own solutions
-    if _chapter_folders(top):
-        yield top
-        return
-    _, folders, files = next(os.walk(top), ("", [], []))
-    below = [
-        course
-        for name in sorted(folders)
-        if not name.startswith((".", "__")) and not (is_clone and name in _PROJECT)
-        if not (top / name).is_symlink() and not (top / name / "pyvenv.cfg").exists()
-        for course in courses_in(top / name)
-    ]
-    answers = {stage.file for stage in stages()} | {one.file_name for one in exercises()}
-    is_loose = answers.intersection(files) and not any(map(_chapter_folders, below))
-    yield from [top] if is_loose else below
+def _is_needed(name: str, size: int) -> bool:
+    path = PurePosixPath(name)
+    if any(part.startswith(".") or part in _LITTER for part in path.parts):
+        return False
+    return size <= LARGEST_DATA or path.suffix.lower() in (".py", ".cu", *_ARCHIVES)
 
 
-def _chapter_folders(course: Path) -> dict[str, Path]:
-    """Return the folder of part one and of each chapter that a course has."""
+def _is_litter(path: Path) -> bool:
+    return not _is_needed(path.name, 0) or os.path.exists(path / "pyvenv.cfg")
+
+
+def _answer_names() -> set[str]:
+    return {name for one in stages() for name in one.files} | {e.file_name for e in exercises()}
+
+
+def _own_folders(course: Path) -> list[Path]:
+    """Return the build folder and each chapter's folder, as far as a course has them."""
     folder = Folder(course)
-    places = {chapter.slug: folder.chapter_path(chapter) for chapter in chapters()}
-    if any(folder.file(stage).exists() for stage in stages()):
-        places[BUILD] = folder.build
-    return {slug: path for slug, path in places.items() if path.is_dir()}
+    places = [folder.chapter_path(chapter) for chapter in chapters()]
+    if any(os.path.exists(folder.file(stage)) for stage in stages()):
+        places.append(folder.build)
+    return list(filter(os.path.isdir, places))
 
 
 def copy(course: Path, to: Path) -> Folder:
-    """Copy a course's answers, and its record without the skips and passes that it claims."""
-    theirs, ours, places = Progress(), Folder(to), _chapter_folders(course)
+    """Copy and migrate a course's answers, and its record without the skips and passes."""
+    theirs, ours = Progress(), Folder(to)
     with suppress(CourseError, OSError):
         theirs = Folder(course).progress()
     ours.store(Progress(given=theirs.given, hints=theirs.hints))
-    for slug, group in tasks.by_chapter().items():
-        target = ours.file(group[0]).parent
-        origin = places.get(slug, course)  # loose files lie in the folder itself
-        if slug in places or any((course / ours.file(task).name).exists() for task in group):
-            packages = origin.glob("*/**/*.py") if slug in places else ()
-            for path in filter(Path.is_file, [*origin.iterdir(), *packages]):
-                destination = target / path.relative_to(origin)
-                destination.parent.mkdir(parents=True, exist_ok=True)
-                with suppress(OSError):  # a file that cannot be read counts as missing
-                    shutil.copyfile(path, destination)
+    files = {
+        destination: path
+        for destination, path in _files(Folder(course), ours)
+        if path.is_file() and _is_needed(ours.key(destination), path.stat().st_size)
+    }
+    _Allowance().take([path.stat().st_size for path in files.values()])
+    for destination, path in files.items():
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, destination)
+    migrate(ours)
     return ours
+
+
+def _files(theirs: Folder, ours: Folder) -> Iterator[tuple[Path, Path]]:
+    """Yield where each file goes in the copy, and where it is now."""
+    own = _own_folders(theirs.path)
+    for group in tasks.by_chapter().values():
+        origin, target = theirs.file(group[0]).parent, ours.file(group[0]).parent
+        paths = []
+        if origin in own:
+            paths = [*origin.iterdir(), *origin.glob("*/**/*.py")]
+        elif any((theirs.path / ours.file(task).name).exists() for task in group):
+            origin = theirs.path  # loose files lie in the folder itself
+            paths = list(origin.iterdir())
+        yield from ((target / path.relative_to(origin), path) for path in paths)

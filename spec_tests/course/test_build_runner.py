@@ -86,10 +86,9 @@ def test_importing_another_framework_fails(check, line):
 def test_a_framework_may_be_split_into_files_which_keep_the_same_rule(check, tmp_path):
     (tmp_path / "engine.py").write_text(SOLVED, encoding="utf-8")
     assert check("from engine import *") is None
-    before = stage_runner.answers(OPERATORS, tmp_path)
+    assert tmp_path / "engine.py" in stage_runner.answer_files(OPERATORS, tmp_path)
     (tmp_path / "engine.py").write_text("import minicaffe", encoding="utf-8")
     assert "Line 1 of engine.py imports minicaffe" in check("from engine import *").message
-    assert stage_runner.answers(OPERATORS, tmp_path) != before
 
 
 KEEPS_VALUES = """

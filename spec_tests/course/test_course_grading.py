@@ -7,11 +7,12 @@ import shutil
 
 import pytest
 
+from exercises import ROOT
 from exercises.cli import main
 from exercises.content import stage_solutions
 from exercises.content.chapters import find_exercise
 from exercises.content.stages import find_stage, stages
-from exercises.folder import released, starters
+from exercises.folder import starters
 from exercises.teaching.likeness import is_public_solution
 
 pytestmark = pytest.mark.spec("COURSE-13")
@@ -73,7 +74,10 @@ def test_it_finds_a_course_that_is_nested_zipped_loose_or_has_no_record(course, 
 
 def test_a_whole_clone_is_graded_by_its_course_and_not_by_our_solutions(course, grade, tmp_path):
     clone = tmp_path / "clone"
-    shutil.copytree(released.SOLVED, clone / "spec_tests" / "stored")
+    shutil.copytree(
+        ROOT / "spec_tests" / "course" / "stored_release" / "solved",
+        clone / "spec_tests" / "stored",
+    )
     (clone / "exercises").mkdir()
     (clone / "exercises" / "cli.py").touch()
     shutil.copytree(course.path, clone / "course")
@@ -102,8 +106,6 @@ def test_the_public_solution_is_known_under_other_names_and_comments():
     )
     assert is_public_solution(exercise, disguised)
     assert not is_public_solution(exercise, ours.replace("+= 1", "+= 2"))
-    exercise = find_exercise("builder-sum")
-    assert is_public_solution(exercise, released.solution(exercise))
 
 
 def test_a_stage_is_the_public_solution_if_the_code_that_it_adds_is():

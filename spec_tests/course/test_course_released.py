@@ -1,8 +1,9 @@
-"""A course folder of release cc1aed7 checks as it did, with no `update` first.
+"""The course folders of releases cc1aed7 and dcae182 are migrated, and check as they did.
 
-`stored_release/solved` is what that release's `start --solved` and `check` wrote. `edits.json`
-holds, for each exercise, the lines that turn the solved file into its starter and into each of the
-release's wrong answers.
+`stored_release/solved` is what cc1aed7's `start --solved` and `check` wrote. `edits.json` holds,
+for each exercise, the lines that turn the solved file into its starter and into each of that
+release's wrong answers. `dcae182.tar.xz` holds two whole folders: `blank`, from that release's
+`start`, and `solved`, from its `start --solved`, one `hint` and `check`.
 """
 
 import json
@@ -16,17 +17,38 @@ import pytest
 
 from exercises import ROOT
 from exercises.checking.checker import check_text
-from exercises.content.chapters import chapters, find_exercise
-from exercises.folder import starters
+from exercises.cli import main
+from exercises.content.chapters import chapters, exercises, find_exercise
+from exercises.content.stages import PART_ONE, PARTS
+from exercises.folder import migration, renames, starters
+from exercises.folder.files import Folder
 
 pytestmark = pytest.mark.spec("COURSE-7", "PKG-4")
 STORED = Path(__file__).with_name("stored_release")
 EDITS = json.loads((STORED / "edits.json").read_text(encoding="utf-8"))
+RELEASES = ["cc1aed7", "dcae182"]
 
 
-def stored(name, edit=None):
-    """Return the release's solved file for an exercise, after an edit if there is one."""
-    (path,) = (STORED / "solved").glob(f"*/{name.replace('-', '_')}.*")
+@pytest.fixture(scope="session")
+def folders(tmp_path_factory):
+    """Each release's solved folder, and the blank one of dcae182."""
+    place = tmp_path_factory.mktemp("released")
+    shutil.unpack_archive(STORED / "dcae182.tar.xz", place, filter="data")
+    return {"cc1aed7": STORED / "solved", "dcae182": place / "solved", "blank": place / "blank"}
+
+
+@pytest.fixture
+def opened(no_course, folders):
+    def opened(release):
+        shutil.copytree(folders[release], no_course.path)
+        return no_course
+
+    return opened
+
+
+def stored(name, edit=None, folder=STORED / "solved"):
+    """Return a release's solved file for an exercise, after an edit if there is one."""
+    (path,) = folder.glob(f"[0-9]*/{name.replace('-', '_')}.*")
     lines = path.read_text(encoding="utf-8").splitlines(keepends=True)
     if edit is not None:
         lines[edit["from"] : edit["to"]] = [edit["text"]]
@@ -35,7 +57,8 @@ def stored(name, edit=None):
 
 def verdict_on(name, text, folder):
     exercise = find_exercise(name)
-    return check_text(exercise, folder / exercise.file_name, text)
+    path = folder / exercise.file_name
+    return check_text(exercise, path, renames.applied(path.name, text))
 
 
 def case(name, *more):
@@ -43,9 +66,9 @@ def case(name, *more):
     return pytest.param(name, *more, marks=pytest.mark.needs(*needs))
 
 
-@pytest.mark.parametrize("name", [case(name) for name in EDITS])
-def test_a_released_answer_passes(name, tmp_path):
-    verdict = verdict_on(name, stored(name), tmp_path)
+@pytest.mark.parametrize(("name", "release"), [case(name, r) for name in EDITS for r in RELEASES])
+def test_a_released_answer_passes(name, release, folders, tmp_path):
+    verdict = verdict_on(name, stored(name, folder=folders[release]), tmp_path)
     assert verdict.status == "passed", str(verdict.failure)
 
 
@@ -97,45 +120,128 @@ def test_a_released_starter_can_still_be_solved_in_another_way(name, tmp_path):
     assert verdict.status == "passed", str(verdict.failure)
 
 
-def test_each_name_that_a_released_file_imports_is_there():
-    """The quick form of the slow tests. It has a process of its own, since it changes modules."""
-    files = (path.read_text(encoding="utf-8") for path in (STORED / "solved").glob("*/*.py"))
-    lines = {line for text in files for line in re.findall(r"(?m)^from minicaffe.*$", text)}
-    start = "import minicaffe.caffe, exercises.folder.released as r; r.supply()"
-    subprocess.run([sys.executable, "-c", "\n".join([start, *lines])], cwd=ROOT, check=True)
+def test_each_name_that_a_migrated_file_imports_is_there(folders):
+    """The quick form of the slow tests."""
+    paths = [path for release in RELEASES for path in folders[release].glob("[0-9]*/*.py")]
+    texts = (renames.applied(path.name, path.read_text(encoding="utf-8")) for path in paths)
+    lines = {line for text in texts for line in re.findall(r"(?m)^from minicaffe.*$", text)}
+    assert len(lines) > 50
+    subprocess.run([sys.executable, "-c", "\n".join(lines)], cwd=ROOT, check=True)
 
 
-@pytest.fixture
-def released_course(no_course):
-    shutil.copytree(STORED / "solved", no_course.path)
-    return no_course
+def test_todays_starters_import_no_private_name_and_need_no_migration():
+    for exercise in exercises():
+        for text in (starters.starter(exercise), starters.solution(exercise)):
+            assert not re.search(r"(?m)^(from|import) minicaffe.*\b_", text), exercise.name
+            assert renames.applied(exercise.file_name, text) == text, exercise.name
 
 
-def test_a_released_folder_keeps_its_passes_and_its_blank_starters(released_course):
-    course = released_course
+@pytest.mark.parametrize(
+    "text",
+    [
+        "from minicaffe.math_functions import (  # 注\n    _number,\n    Scalar,\n)\nf = _number",
+        "é = 1; from minicaffe.math_functions import _number as f",
+        "if True:\n\tfrom minicaffe.math_functions import Scalar, _number\n\tf = _number",
+        "import minicaffe\nf = minicaffe.math_functions._number",
+        "import minicaffe.math_functions as m\nf = m._number",
+        "from minicaffe import math_functions\nf = lambda x: math_functions._number.__call__(x)",
+        "import minicaffe._support.names\nf = lambda x: float(minicaffe._support.names.text('2'))",
+    ],
+)
+def test_a_moved_name_is_found_however_it_was_imported(text):
+    new, names = renames.applied("mine.py", text), {}
+    exec(new, names)
+    assert repr(names["f"](2)) == "2.0" and renames.applied("mine.py", new) == new
+
+
+def test_a_name_of_the_learners_own_is_left_alone():
+    text = "import minicaffe\nclass _Names:\n    _number = 'minicaffe.names'\nx = _Names._number\n"
+    assert renames.applied("mycaffe.py", text) == text
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_migration_keeps_every_pass_and_a_copy_of_each_file_that_it_changes(opened, release):
+    course = opened(release)
+    before, folder = course.contents(), Folder(course.path)
+    passed = set(folder.progress().passed)
+    lines = migration.migrate(folder)
+    after = course.contents()
+    changed = [name for name in before if name != "course.json" and after[name] != before[name]]
+    copies = [data for name, data in after.items() if name.startswith("saved/")]
+    assert len(lines) == len(changed) > 10 and not any(n.startswith("build/") for n in changed)
+    assert sorted(copies) == sorted(before[name] for name in changed)
+    progress = folder.progress()
+    assert {task.name for task in folder.tasks() if folder.has_passed(task, progress)} == passed
+    assert len(passed) == {"cc1aed7": 71, "dcae182": 86}[release]
+    assert migration.migrate(folder) == [] and course.contents() == after
+
+
+def test_a_migration_that_is_cut_short_loses_nothing(opened, monkeypatch):
+    course = opened("dcae182")
+
+    def full(path, text):
+        raise OSError("The disk is full.")
+
+    monkeypatch.setattr(migration, "write_text", full)
+    assert course("check", "math-axpy")[0] == 0
+    assert "In all: 86 of 86 passed.\n" in course("status")[1]
+    monkeypatch.undo()
+    assert "In all: 86 of 86 passed.\n" in course("status")[1]
+    assert "import writable as _target" in course.file("math-axpy").read_text("utf-8")
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+def test_a_released_starter_is_still_to_do(opened, has_record):
+    course = opened("blank")
+    if not has_record:
+        (course.path / "course.json").unlink()
+        course("start")
+    output = course("status")[1]
+    assert "In all: 0 of" in output and "failed" not in output
+
+
+def test_a_folder_with_no_part_one_says_how_to_get_it(opened):
+    course = opened("cc1aed7")
     course.write("cuda-axpy", stored("cuda-axpy", EDITS["cuda-axpy"]["starter"]))
     output = course("status")[1]
-    assert "In all: 70 of 71 passed.\n" in output and "It has a part one" in output
+    assert "In all: 70 of 71 passed.\n" in output and "New. Part one" in output
     status, output = course("check", "build")
     assert status == 1 and "exercises update" in output
 
 
-def test_update_adds_part_one_and_touches_no_answer(released_course):
-    course = released_course
-    answers = {course.file(name): course.file(name).read_bytes() for name in EDITS}
+@pytest.mark.parametrize("release", RELEASES)
+def test_update_adds_the_new_parts_and_touches_no_answer(opened, release):
+    course = opened(release)
+    folder = Folder(course.path)
+    migration.migrate(folder)
+    answers = {path: path.read_bytes() for path in map(folder.file, folder.tasks())}
     assert course("update")[0] == 0
     assert {path: path.read_bytes() for path in answers} == answers
-    assert "01-classifier.md" in course("check", "build")[1]
+    assert folder.parts() == [part for part in PARTS if part.stages] and not folder.is_behind()
+
+
+def test_grade_migrates_its_copy_and_not_the_submission(opened, capsys):
+    course = opened("dcae182")
+    before = course.contents()
+    assert main(["grade", str(course.path), "--chapters", "builder-names", "--csv"]) == 0
+    assert ",1,1," in capsys.readouterr().out and course.contents() == before
 
 
 @pytest.mark.needs("slow")
+def test_a_released_part_one_passes(opened):
+    status, output = opened("dcae182")("check", "build")
+    assert status == 0 and f"{len(PART_ONE.stages)} of {len(PART_ONE.stages)} passed" in output
+
+
+@pytest.mark.needs("slow")
+@pytest.mark.parametrize("release", RELEASES)
 @pytest.mark.parametrize("chapter", [one.slug for one in chapters() if one.slug != "cuda"])
-def test_a_released_finale_runs_on_released_answers(released_course, chapter):
-    status, output = released_course("run", chapter)
+def test_a_released_finale_runs_on_released_answers(opened, release, chapter):
+    status, output = opened(release)("run", chapter)
     assert status == 0 and "That ran on your code" in output, output
 
 
 @pytest.mark.needs("slow")
-def test_lenet_learns_on_released_answers(released_course):
-    status, output = released_course("train")
+def test_lenet_learns_on_released_answers(opened):
+    status, output = opened("cc1aed7")("train")
     assert status == 0 and "Builder.add_up" in output, output

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from exercises import ROOT, CourseError
 from exercises.content.chapters import chapters
-from exercises.folder import released
+from exercises.folder import migration
 from exercises.folder.files import Folder, Progress, digest, read_text, write_text
 
 Stored = dict[str, str]
@@ -82,7 +82,7 @@ def from_folder(folder: Folder) -> Stored:
     stored |= {f"skipped:{name}": "yes" for name in progress.skipped}
     for name, text in files_in(folder):
         key, given = key_of(name), progress.given.get(name)
-        if text is not None and digest(text) not in (given, starters.get(key), *released.given()):
+        if text is not None and digest(text) not in (given, starters.get(key), *migration.given()):
             stored[f"file:{key}"] = text
             stored |= {f"given:{key}": given} if given else {}
     return stored

@@ -1,0 +1,59 @@
+"""Tell a stage that a student has not begun from one that they have got wrong.
+
+Most stages add to a file that earlier stages began, so the file's being changed says nothing.
+"""
+
+import ast
+import functools
+import re
+import tempfile
+from pathlib import Path
+
+from exercises.checking.checker import Verdict, check_stage
+from exercises.checking.failure import Failure
+from exercises.content import source, stage_solutions
+from exercises.content.stages import Stage, stages
+from exercises.folder.files import Folder
+
+
+def is_unstarted(folder: Folder, verdict: Verdict) -> bool:
+    """Say whether a stage failed only because the student's files have nothing for it yet."""
+    stage, theirs = verdict.exercise, verdict.failure
+    if not isinstance(stage, Stage) or verdict.status != "failed" or theirs is None:
+        return False
+    if theirs.message.startswith("Python cannot read"):  # so nothing can be said of its names
+        return False
+    texts = (path.read_text("utf-8-sig", "replace") for path in folder.files_of(stage))
+    code = [_words(text) for text in texts]
+    earlier = [one for one in stages()[: stage.number] if one.file == stage.file]
+    latest = next((one for one in reversed(earlier) if _names_asked_for(one)), None)
+    if latest is not None and all(map(_names_asked_for(latest).isdisjoint, code)):
+        return True
+    # A stage with no new name improves old code, which is unchanged if it fails just as ours does.
+    ours = _failure_before(stage)
+    is_same = (ours.example, ours.got) == (theirs.example, theirs.got)
+    return latest != stage and bool(ours.got) and is_same
+
+
+def _words(text: str) -> set[str]:
+    """Return the names in some code, and the strings that are one word, such as "Conv"."""
+    nodes = ast.walk(source.parsed(text))
+    values = (value for node in nodes for _, value in ast.iter_fields(node))
+    return {value for value in values if isinstance(value, str) and value.isidentifier()}
+
+
+@functools.cache
+def _names_asked_for(stage: Stage) -> set[str]:
+    """Return the names for whose lack our own files fail a stage, as they are when it begins."""
+    new = _words(stage_solutions.solution(stage)) - _words(stage_solutions.solution_before(stage))
+    message = _failure_before(stage).message
+    return new & {*re.findall(r"'(\w+)'", message), *re.findall(r"(\w+) yet\.$", message)}
+
+
+@functools.cache
+def _failure_before(stage: Stage) -> Failure:
+    """Return how our own files fail a stage, as they are when it begins."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, text in stage_solutions.solved_up_to(stage.number - 1).items():
+            Path(scratch, name).write_text(text, encoding="utf-8")
+        return check_stage(stage, Path(scratch)).failure or Failure()
