@@ -5,13 +5,12 @@ a plan, with one function from `layers/` for each type of layer. `runner` gives 
 and the other modules are pycaffe's interface.
 """
 
-import sys as _sys
-
 from minicaffe import proto
 from minicaffe.caffe import draw, io, layers
 from minicaffe.caffe.blob import Blob
 from minicaffe.caffe.classifier import Classifier
-from minicaffe.caffe.compile.layer import LAYERS, Layer, LayerError, layer_type
+from minicaffe.caffe.compile.layer import LAYERS, LayerBuilder, LayerError, layer_type
+from minicaffe.caffe.layers.python import Layer
 from minicaffe.caffe.mode import set_device, set_mode_cpu, set_mode_gpu, set_random_seed
 from minicaffe.caffe.net import Net
 from minicaffe.caffe.net_spec import NetSpec, params, to_proto
@@ -50,6 +49,7 @@ __all__ = [
     "AdamSolver",
     "layer_type",
     "layer_type_list",
+    "LayerBuilder",
     "Layer",
     "LayerError",
     "Classifier",
@@ -72,8 +72,3 @@ def __getattr__(name: str) -> object:
     if name in _ABSENT.split():
         raise AttributeError(f"caffe.{name} is a part of pycaffe that minicaffe does not have.")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-# Scripts import from `caffe.proto` as from a package inside this one.
-_sys.modules[f"{__name__}.proto"] = proto
-_sys.modules[f"{__name__}.proto.caffe_pb2"] = proto.caffe_pb2

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from minicaffe.caffe.blob import views_kept_current
-from minicaffe.caffe.compile.layer import Layer
+from minicaffe.caffe.compile.layer import LayerBuilder
 from minicaffe.caffe.files.weights import StoredLayer, read_weights, write_weights
 from minicaffe.caffe.runner import Runner
 from minicaffe.errors import FileError, NetError, quote, warn
@@ -22,10 +22,12 @@ from minicaffe.typemeta import Array
 MOST_NAMES_IN_A_WARNING = 20
 
 
-Source = TypeVar("Source", Layer, StoredLayer)
+Source = TypeVar("Source", LayerBuilder, StoredLayer)
 
 
-def _by_name(layers: Sequence[Layer], sources: Iterable[Source]) -> Iterator[tuple[Layer, Source]]:
+def _by_name(
+    layers: Sequence[LayerBuilder], sources: Iterable[Source]
+) -> Iterator[tuple[LayerBuilder, Source]]:
     """Pair layers that have parameters with sources. Namesakes are paired in order."""
     waiting: dict[str, deque[Source]] = defaultdict(deque)
     for source in sources:
@@ -61,7 +63,7 @@ def load_weights(runners: Sequence[Runner], paths: Sequence[FilePath]) -> None:
     _warn_of_layers(problem + "so their means and variances count as 0: ", uncounted)
 
 
-def _fit(layer: Layer, source: StoredLayer, path: FilePath) -> Iterator[tuple[str, Array]]:
+def _fit(layer: LayerBuilder, source: StoredLayer, path: FilePath) -> Iterator[tuple[str, Array]]:
     """Check a layer's stored parameters, and give each with the name of its blob."""
     blobs: list[StoredBlob | None] = list(source.blobs)
     # In HDF5, Caffe leaves out a shared parameter wherever another layer has saved it.

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from minicaffe.caffe.blob import Shape
-from minicaffe.caffe.compile.layer import Layer
+from minicaffe.caffe.compile.layer import LayerBuilder
 from minicaffe.caffe.compile.sketch import best_fits, sketches, why_unknown
 from minicaffe.caffe.files.prototxt import read_net
 from minicaffe.caffe.files.weights import precise_kind
@@ -86,7 +86,7 @@ def show_net(args: argparse.Namespace) -> None:
         print(f"  {printable(reason)}")
 
 
-def layer_row(layers: Sequence[Layer], top_shapes: Sequence[Sequence[Shape]]) -> list[str]:
+def layer_row(layers: Sequence[LayerBuilder], top_shapes: Sequence[Sequence[Shape]]) -> list[str]:
     """Describe a layer, given what it came to under each guess at the data."""
     return [
         layers[0].name,
@@ -116,7 +116,7 @@ def total(terms: Collection[set[int]]) -> str:
     return f"{known:,}" + (" + ?" if any(len(term) != 1 for term in terms) else "")
 
 
-def multiply_adds(layer: Layer) -> int:
+def multiply_adds(layer: LayerBuilder) -> int:
     """Count the multiplications in a layer's matrix products, which are nearly all of its work."""
     count = 0
     for op in layer.emitted:

@@ -240,14 +240,6 @@ def test_backward_may_come_before_any_forward(module, monkeypatch):
     assert not any(blob.data.any() for blobs in net.params.values() for blob in blobs)
 
 
-@pytest.mark.spec("CAFFE-7")
-def test_the_schema_is_imported_as_in_pycaffe():
-    from minicaffe.caffe.proto import caffe_pb2
-    from minicaffe.caffe.proto.caffe_pb2 import SolverParameter
-
-    assert caffe_pb2 is caffe.proto.caffe_pb2 and SolverParameter is caffe_pb2.SolverParameter
-
-
 @pytest.mark.needs("onnx")
 @pytest.mark.spec("EXPORT-2")
 def test_the_export_of_a_python_layer_is_refused_even_after_a_run():

@@ -8,7 +8,7 @@ what Caffe adds: to skip the gradients that nobody wants, and to deliver the oth
 from dataclasses import dataclass
 
 from minicaffe.caffe.compile.in_place import renamed
-from minicaffe.caffe.compile.layer import LAYERS, Layer, layer_error
+from minicaffe.caffe.compile.layer import LAYERS, LayerBuilder, layer_error
 from minicaffe.caffe.compile.plan import Plan
 from minicaffe.errors import MinicaffeError
 from minicaffe.gradient import backward_pass
@@ -37,7 +37,7 @@ def differentiate(plan: Plan, count: int, losses_only: bool, accumulate: bool) -
 class _Differentiator:
     """The state of one call of `differentiate`."""
 
-    def __init__(self, plan: Plan, layers: tuple[Layer, ...]) -> None:
+    def __init__(self, plan: Plan, layers: tuple[LayerBuilder, ...]) -> None:
         self.plan, self.layers = plan, layers
         # All the values that a blob holds in turn have one diff, as they do in Caffe.
         self.blob_of = {
@@ -67,7 +67,7 @@ class _Differentiator:
         given = [self.blob_of.get(value, value) for value in starts if self._diff(value) in used]
         return Backward(tuple(reversed(operators)), tuple(given), frozenset(self.reached))
 
-    def _under_a_loss(self) -> list[Layer]:
+    def _under_a_loss(self) -> list[LayerBuilder]:
         """List the layers of the pass that a loss depends on."""
         needed, found = set(self.plan.loss_weights), set()
         for layer in reversed(self.plan.layers):
@@ -79,7 +79,7 @@ class _Differentiator:
     def _diff(self, value: str) -> str:
         return self.plan.name_for(self.blob_of.get(value, value), "diff")
 
-    def _is_start(self, layer: Layer, top: str) -> bool:
+    def _is_start(self, layer: LayerBuilder, top: str) -> bool:
         """Say whether a top's gradient is in its diff already when the pass begins.
 
         That is so for a top that no layer reads. A loss weight is stored in the diff, but a layer
@@ -88,11 +88,11 @@ class _Differentiator:
         in_place = self.blob_of.get(top) in layer.proto.bottom
         return top not in self.read and not (in_place and top in self.plan.loss_weights)
 
-    def _wanted(self) -> dict[Layer, list[str]]:
+    def _wanted(self) -> dict[LayerBuilder, list[str]]:
         """List, for each layer, the bottoms and parameters that should get a gradient from it."""
         force = self.plan.force_backward
         above_parameters: set[str] = set()
-        wanted: dict[Layer, list[str]] = {}
+        wanted: dict[LayerBuilder, list[str]] = {}
         for layer in self.layers:
             default = [bottom in above_parameters for bottom in layer.bottoms]
             flags = zip(layer.bottoms, layer.proto.propagate_down or default, strict=True)
@@ -102,7 +102,7 @@ class _Differentiator:
                 above_parameters.update(layer.tops)
         return wanted
 
-    def _weigh(self, layer: Layer) -> list[OperatorDef]:
+    def _weigh(self, layer: LayerBuilder) -> list[OperatorDef]:
         """Add the loss weight to the gradient of each weighted top that is not a start."""
         operators: list[OperatorDef] = []
         for top in layer.tops:
@@ -112,7 +112,7 @@ class _Differentiator:
                 operators = self._deliver(operators, part, top, exclusive=True)
         return operators
 
-    def _step(self, layer: Layer, wanted: list[str]) -> list[OperatorDef]:
+    def _step(self, layer: LayerBuilder, wanted: list[str]) -> list[OperatorDef]:
         """Differentiate one layer, if a gradient reaches it and something below wants one."""
         if layer.type == "Silence" and self.plan.force_backward:  # Its gradient is zero.
             silent = [value for value in wanted if value not in self.reached]

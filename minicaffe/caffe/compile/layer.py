@@ -1,4 +1,4 @@
-"""Layer: one layer of a Caffe net, while it is being turned into operators.
+"""LayerBuilder: one layer of a Caffe net, while it is being turned into operators.
 
 In Caffe a layer is a class that owns its weights and has a forward and a backward method. Here it
 is a function that reads the layer's settings, asks for parameters and emits operators. It needs no
@@ -8,7 +8,6 @@ backward half, because every operator has a gradient already.
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 from minicaffe.caffe.blob import Blob, Shape
@@ -60,24 +59,23 @@ class Scope:
     """What the layers of one net have in common while it is being translated."""
 
     names: UniqueNames = field(default_factory=lambda: UniqueNames(()))
+    looking: bool = False  # The net will be shown and not run, so its data may be absent.
     # The shape to assume for an example that cannot be read. If None, absent data is an error.
     guess: Shape | None = None
-    absent_data: dict["Layer", str] = field(default_factory=dict)  # why each could not be read
+    absent_data: dict["LayerBuilder", str] = field(
+        default_factory=dict
+    )  # why each could not be read
     tensors: dict[str, TensorInfo] = field(default_factory=dict)
     shared: dict[str, Parameter] = field(default_factory=dict)  # by their names in the file
     read_blocks: set[str] = field(default_factory=set)  # by the layer that is being translated
 
 
 @dataclass(eq=False)
-class Layer:
-    """A layer's settings, its blobs, and the operators that it has emitted.
+class LayerBuilder:
+    """What a layer function is given: a layer's settings and blobs, and its operators so far.
 
     `bottoms` and `tops` name the engine's blobs. A top never has a bottom's name, even where the
     file works in place, so a layer function need not think about overwriting.
-
-    This is also the base class of pycaffe's Python layers. A subclass has the methods
-    `setup(bottom, top)`, `reshape(bottom, top)`, `forward(bottom, top)` and
-    `backward(top, propagate_down, bottom)`, and is given `param_str`, `phase` and `blobs`.
     """
 
     proto: LayerParameter
@@ -96,28 +94,27 @@ class Layer:
     blobs: list[Blob] = field(default_factory=list)
     _python: Any = field(default=None, repr=False)  # what runs a Python layer's object
 
-    # These are cached, because a plain property could not be assigned to by a Python layer.
-    @cached_property
+    @property
     def name(self) -> str:
         """The layer's name in the file."""
         return self.proto.name
 
-    @cached_property
+    @property
     def type(self) -> str:
         """The layer's type, such as "Convolution"."""
         return self.proto.type
 
-    @cached_property
+    @property
     def training(self) -> bool:
         """Whether the layer's own phase, or else its net's, is TRAIN."""
         return self.proto.phase == TRAIN
 
-    @cached_property
+    @property
     def bottom_shapes(self) -> list[Shape]:
         """The shape of each bottom, at the input size that the file gives."""
         return [self.shape(blob) for blob in self.bottoms]
 
-    @cached_property
+    @property
     def top_shapes(self) -> list[Shape]:
         """The shape of each top, at the input size that the file gives."""
         return [self.shape(blob) for blob in self.tops]
@@ -244,7 +241,8 @@ def _join(parameter: Parameter, spec: ParamSpec, shape: Shape) -> None:
     parameter.spec.MergeFrom(spec)
 
 
-LayerFunction = Callable[[Layer], None]
+Layer = LayerBuilder
+LayerFunction = Callable[[LayerBuilder], None]
 
 
 @dataclass(frozen=True)

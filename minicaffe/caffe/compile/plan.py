@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from minicaffe.caffe.blob import Shape
-from minicaffe.caffe.compile.layer import Layer, Parameter
+from minicaffe.caffe.compile.layer import LayerBuilder, Parameter
 from minicaffe.proto.caffe2_pb2 import NetDef
 from minicaffe.schema import TensorInfo
 
@@ -18,7 +18,7 @@ class Plan:
     """
 
     name: str
-    layers: tuple[Layer, ...]
+    layers: tuple[LayerBuilder, ...]
     blobs: tuple[str, ...]  # the tops, by their names in the file
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]

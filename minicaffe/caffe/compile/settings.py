@@ -44,7 +44,7 @@ def read_block(text: str, name: str, fields: Mapping[str, object]) -> Any:
 
 
 def describe(message: DescriptorProto, fields: Mapping[str, object]) -> None:
-    """Add fields to a message's schema, as `Layer.settings` explains them."""
+    """Add fields to a message's schema, as `LayerBuilder.settings` explains them."""
     for number, (name, default) in enumerate(fields.items(), 1):
         field = message.field.add(name=name, number=number, label=Field.LABEL_OPTIONAL)
         if isinstance(default, list) and len(default) == 1:

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from minicaffe.caffe.blob import Shape
 from minicaffe.caffe.compile.layer import (
     LAYERS,
-    Layer,
+    LayerBuilder,
     LayerError,
     LayerType,
     is_built_in_layer,
@@ -73,7 +73,7 @@ def sketches(
     return fitting
 
 
-def best_fits(versions: Sequence[Sketch], index: int) -> dict[Layer, list[Shape]]:
+def best_fits(versions: Sequence[Sketch], index: int) -> dict[LayerBuilder, list[Shape]]:
     """Return a layer and its tops' shapes under the guesses that fitted the most layers so far."""
     misfits = [version.top_shapes[:index].count(None) for version in versions]
     found = {
@@ -104,7 +104,7 @@ def _add_or_pass_over(translator: Translator, proto: LayerParameter) -> list[Sha
     anything = LayerType(lambda _: None, (0, None), (0, None), is_loss, differentiable=False)
     kind = LAYERS.Get(proto.type) if fits else anything
 
-    def attempt(layer: Layer) -> None:
+    def attempt(layer: LayerBuilder) -> None:
         nonlocal fits
         with suppress(MinicaffeError):
             if fits:

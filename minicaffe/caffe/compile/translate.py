@@ -13,7 +13,7 @@ from minicaffe.caffe.compile.in_place import work_in_place
 from minicaffe.caffe.compile.layer import (
     LAYERS,
     Count,
-    Layer,
+    LayerBuilder,
     LayerError,
     LayerType,
     Scope,
@@ -80,7 +80,7 @@ class Translator:
             warn(f"The net has no layers in this state.{_left_out(whole_net[0])}")
         self._writes_left = Counter(top for proto in chosen for top in proto.top)
         self.phase, self.scope = phase, Scope(UniqueNames(self._writes_left), guess)
-        self.layers: list[Layer] = []
+        self.layers: list[LayerBuilder] = []
         self.latest: dict[str, str] = {}  # the file's name for a blob, and its latest value
         self._loss_weights: dict[str, float] = {}
         self._read: set[str] = set()
@@ -103,7 +103,7 @@ class Translator:
         for_training = self.phase == TRAIN or net.force_backward
         return work_in_place(plan, for_training or not all(one.repeatable for one in layers))
 
-    def add(self, proto: LayerParameter, kind: LayerType | None = None) -> Layer:
+    def add(self, proto: LayerParameter, kind: LayerType | None = None) -> LayerBuilder:
         """Translate the next layer: as its type says, unless another `kind` is given."""
         try:
             if kind is None and proto.type not in LAYERS:
@@ -113,7 +113,7 @@ class Translator:
             raise layer_error(proto, error) from error
         return self.layers[-1]
 
-    def _translate(self, original: LayerParameter, kind: LayerType) -> Layer:
+    def _translate(self, original: LayerParameter, kind: LayerType) -> LayerBuilder:
         proto = LayerParameter(phase=self.phase)
         proto.MergeFrom(original)
         _check_count("bottom", kind.bottoms, len(proto.bottom))
@@ -128,7 +128,7 @@ class Translator:
             self.latest[tops[0]] = tops[0]
             self._read.add(tops[0])  # Caffe does not count it among the outputs.
         self._read.update(bottoms)
-        layer = Layer(proto, bottoms, tops, self.scope)
+        layer = LayerBuilder(proto, bottoms, tops, self.scope)
         self.scope.read_blocks.clear()
         kind.function(layer)
         for name in [block_name(b) for b in proto.own_blocks if b not in self.scope.read_blocks]:
@@ -181,7 +181,7 @@ def _check_count(side: str, allowed: Count, count: int) -> None:
         raise LayerError(f"minicaffe supports it with {wanted} {side}(s), but it has {count}.")
 
 
-def _check_lists(layer: Layer) -> None:
+def _check_lists(layer: LayerBuilder) -> None:
     """Check the settings that come one for each top, bottom or parameter."""
     if len(layer.proto.loss_weight) not in (0, len(layer.tops)):
         raise LayerError("It needs one loss_weight for each top, or none.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from minicaffe.blob import BlobStore
 from minicaffe.caffe.compile.fillers import fill
-from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
+from minicaffe.caffe.compile.layer import LayerBuilder, LayerError, layer_type
 from minicaffe.errors import NetError
 from minicaffe.operators.batches import Example, Reader
 from minicaffe.proto.caffe_pb2 import FillerParameter
@@ -16,14 +16,14 @@ from minicaffe.typemeta import Array
 T = TypeVar("T")
 
 
-def one_for_each_top(layer: Layer, name: str, values: Sequence[T]) -> list[T]:
+def one_for_each_top(layer: LayerBuilder, name: str, values: Sequence[T]) -> list[T]:
     """A setting may be given once for all the tops, or once for each."""
     if len(values) not in (1, len(layer.tops)):
         raise LayerError(f"It needs one {name}, or one for each top, but has {len(values)}.")
     return list(values) * (len(layer.tops) // len(values))
 
 
-def keep_between_passes(layer: Layer, name: str, top: str, shape: Sequence[int]) -> None:
+def keep_between_passes(layer: LayerBuilder, name: str, top: str, shape: Sequence[int]) -> None:
     """Make a top start each pass with whatever its blob holds, which the caller may write."""
     layer.declare(name, shape)
     if top != name:  # A later layer works in place on it, so its first value has another name.
@@ -31,7 +31,7 @@ def keep_between_passes(layer: Layer, name: str, top: str, shape: Sequence[int])
 
 
 @layer_type("Input", bottoms=0, tops=(1, None))
-def input_(layer: Layer) -> None:
+def input_(layer: LayerBuilder) -> None:
     """Blobs that the caller writes."""
     given = [tuple(shape.dim) for shape in layer.proto.input_param.shape] or [(0,)]
     shapes = one_for_each_top(layer, "shape", given)
@@ -40,7 +40,7 @@ def input_(layer: Layer) -> None:
 
 
 @layer_type("DummyData", bottoms=0, tops=(1, None))
-def dummy_data(layer: Layer) -> None:
+def dummy_data(layer: LayerBuilder) -> None:
     """Random tops are drawn anew in each pass. Constant ones are filled only once."""
     settings = layer.proto.dummy_data_param
     old_axes = {axis: getattr(settings, axis) for axis in ("num", "channels", "height", "width")}
@@ -62,7 +62,7 @@ def dummy_data(layer: Layer) -> None:
 
 
 @layer_type("MemoryData", bottoms=0, tops=2)
-def memory_data(layer: Layer) -> None:
+def memory_data(layer: LayerBuilder) -> None:
     """Batches from the arrays that `Net.set_input_arrays` is given."""
     settings = layer.proto.memory_data_param
     shape = (settings.batch_size, settings.channels, settings.height, settings.width)
@@ -72,7 +72,7 @@ def memory_data(layer: Layer) -> None:
     layer.emit_source("NextBatch", [reader], [shape, shape[:1]], batch_size=settings.batch_size)
 
 
-def wait_for_arrays(layer: Layer, store: BlobStore) -> None:
+def wait_for_arrays(layer: LayerBuilder, store: BlobStore) -> None:
     """Give a new MemoryData layer a reader that raises an error until there are arrays."""
 
     def refuse() -> Example:
@@ -81,7 +81,7 @@ def wait_for_arrays(layer: Layer, store: BlobStore) -> None:
     store.CreateBlob(layer.emitted[0].input[0]).Reset(Reader("", lambda: iter(refuse, None)))
 
 
-def read_from_arrays(layer: Layer, store: BlobStore, data: Array, labels: Array) -> None:
+def read_from_arrays(layer: LayerBuilder, store: BlobStore, data: Array, labels: Array) -> None:
     """Point a MemoryData layer at the first example of two arrays."""
     batch_size, *example_shape = layer.top_shapes[0]
     if np.shape(data)[1:] != tuple(example_shape) or np.size(labels) != len(data):

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
+from minicaffe.caffe.compile.layer import LayerBuilder, LayerError, layer_type
 from minicaffe.caffe.layers.shaping import reshaped
 from minicaffe.proto.caffe2_pb2 import TensorProto
 from minicaffe.proto.caffe_pb2 import AccuracyParameter, LossParameter
 
 
-def class_numbers(layer: Layer) -> str:
+def class_numbers(layer: LayerBuilder) -> str:
     """Every blob in Caffe is of floats, labels too, but the operators take integers."""
     labels = layer.temporary("labels")
     return layer.emit("Cast", layer.bottoms[1:], [labels], to=TensorProto.INT32)
@@ -21,7 +21,7 @@ def ignored_label(settings: LossParameter | AccuracyParameter) -> int | None:
     return settings.ignore_label if settings.HasField("ignore_label") else None
 
 
-def loss_arguments(layer: Layer, default: str) -> dict[str, object]:
+def loss_arguments(layer: LayerBuilder, default: str) -> dict[str, object]:
     """Say which labels count, and what the sum is divided by. `normalize` is the older field."""
     settings, normalization = layer.proto.loss_param, default
     if settings.HasField("normalization"):
@@ -32,7 +32,7 @@ def loss_arguments(layer: Layer, default: str) -> dict[str, object]:
 
 
 @layer_type("SoftmaxWithLoss", bottoms=2, tops=(1, 2), loss=True)
-def softmax_with_loss(layer: Layer) -> None:
+def softmax_with_loss(layer: LayerBuilder) -> None:
     """The mean of -log(probability of the label). A second top gets the probabilities."""
     scores, (loss, *probabilities) = layer.bottoms[0], layer.tops
     along = {"axis": layer.axis(layer.proto.softmax_param.axis), "convention": "caffe"}
@@ -43,7 +43,7 @@ def softmax_with_loss(layer: Layer) -> None:
 
 
 @layer_type("SigmoidCrossEntropyLoss", bottoms=2, loss=True)
-def sigmoid_cross_entropy_loss(layer: Layer) -> None:
+def sigmoid_cross_entropy_loss(layer: LayerBuilder) -> None:
     """A yes-or-no question for each value, with the sigmoid built in.
 
     Default: `normalization: BATCH_SIZE`.
@@ -53,7 +53,7 @@ def sigmoid_cross_entropy_loss(layer: Layer) -> None:
 
 
 @layer_type("EuclideanLoss", bottoms=2, loss=True)
-def euclidean_loss(layer: Layer) -> None:
+def euclidean_loss(layer: LayerBuilder) -> None:
     """The sum of squared differences, over twice the batch size."""
     first, second = layer.bottom_shapes
     if first[:1] != second[:1] or math.prod(first) != math.prod(second):
@@ -66,7 +66,7 @@ def euclidean_loss(layer: Layer) -> None:
 
 
 @layer_type("ContrastiveLoss", bottoms=3, loss=True)
-def contrastive_loss(layer: Layer) -> None:
+def contrastive_loss(layer: LayerBuilder) -> None:
     """Pull the pairs that are alike together, and push the others a margin apart."""
     settings = layer.proto.contrastive_loss_param
     arguments = {"margin": settings.margin, "legacy": settings.legacy_version}
@@ -74,7 +74,7 @@ def contrastive_loss(layer: Layer) -> None:
 
 
 @layer_type("HingeLoss", bottoms=2, loss=True)
-def hinge_loss(layer: Layer) -> None:
+def hinge_loss(layer: LayerBuilder) -> None:
     """An SVM's loss: the label's score should be above 1, and every other score below -1."""
     settings, (shape, label_shape) = layer.proto.hinge_loss_param, layer.bottom_shapes
     if shape[layer.axis(0)] != math.prod(label_shape):
@@ -95,7 +95,7 @@ def hinge_loss(layer: Layer) -> None:
 
 
 @layer_type("Accuracy", bottoms=2, tops=(1, 2), differentiable=False)
-def accuracy(layer: Layer) -> None:
+def accuracy(layer: LayerBuilder) -> None:
     """The share of labels that are among the `top_k` highest scores. A second top is by class."""
     settings = layer.proto.accuracy_param
     arguments = {"axis": layer.axis(settings.axis), "top_k": settings.top_k}

@@ -2,12 +2,12 @@
 
 import math
 
-from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
+from minicaffe.caffe.compile.layer import LayerBuilder, LayerError, layer_type
 from minicaffe.proto.caffe_pb2 import FillerParameter
 
 
 @layer_type("ReLU")
-def relu(layer: Layer) -> None:
+def relu(layer: LayerBuilder) -> None:
     """max(x, 0), and a slope below 0 if there is one."""
     if slope := layer.proto.relu_param.negative_slope:
         layer.emit("LeakyRelu", layer.bottoms, layer.tops, alpha=slope)
@@ -16,7 +16,7 @@ def relu(layer: Layer) -> None:
 
 
 @layer_type("PReLU")
-def prelu(layer: Layer) -> None:
+def prelu(layer: LayerBuilder) -> None:
     """A ReLU that learns its slope below 0: one for each channel, or one for all."""
     settings = layer.proto.prelu_param
     channels = layer.bottom_shapes[0][layer.axis(1)]
@@ -26,7 +26,7 @@ def prelu(layer: Layer) -> None:
 
 
 @layer_type("ELU")
-def elu(layer: Layer) -> None:
+def elu(layer: LayerBuilder) -> None:
     """x above 0, and alpha·(exp(x) - 1) below."""
     alpha, (x,) = layer.proto.elu_param.alpha, layer.bottoms
     if alpha >= 0:
@@ -38,19 +38,19 @@ def elu(layer: Layer) -> None:
 
 
 @layer_type("BNLL")
-def bnll(layer: Layer) -> None:
+def bnll(layer: LayerBuilder) -> None:
     """log(1 + exp(x)), which is also called softplus."""
     layer.emit("Softplus", layer.bottoms, layer.tops)
 
 
 @layer_type("AbsVal")
-def abs_val(layer: Layer) -> None:
+def abs_val(layer: LayerBuilder) -> None:
     """The absolute value."""
     layer.emit("Abs", layer.bottoms, layer.tops)
 
 
 @layer_type("Threshold", differentiable=False)
-def threshold(layer: Layer) -> None:
+def threshold(layer: LayerBuilder) -> None:
     """1 above the threshold, and 0 elsewhere. No gradient passes through it."""
     step = layer.proto.threshold_param.threshold
     layer.emit("Threshold", layer.bottoms, layer.tops, threshold=step)
@@ -64,7 +64,7 @@ def log_of(base: float) -> float:
 
 
 @layer_type("Exp")
-def exp(layer: Layer) -> None:
+def exp(layer: LayerBuilder) -> None:
     """base to the power (shift + scale·x)."""
     settings = layer.proto.exp_param
     scale, shift = (log_of(settings.base) * factor for factor in (settings.scale, settings.shift))
@@ -73,7 +73,7 @@ def exp(layer: Layer) -> None:
 
 
 @layer_type("Log")
-def log(layer: Layer) -> None:
+def log(layer: LayerBuilder) -> None:
     """The logarithm of (shift + scale·x)."""
     settings = layer.proto.log_param
     inner = layer.compute("Power", layer.bottoms[0], scale=settings.scale, shift=settings.shift)
@@ -81,19 +81,19 @@ def log(layer: Layer) -> None:
 
 
 @layer_type("Sigmoid")
-def sigmoid(layer: Layer) -> None:
+def sigmoid(layer: LayerBuilder) -> None:
     """1 / (1 + exp(-x))."""
     layer.emit("Sigmoid", layer.bottoms, layer.tops)
 
 
 @layer_type("TanH")
-def tanh(layer: Layer) -> None:
+def tanh(layer: LayerBuilder) -> None:
     """The hyperbolic tangent."""
     layer.emit("Tanh", layer.bottoms, layer.tops)
 
 
 @layer_type("Power")
-def power(layer: Layer) -> None:
+def power(layer: LayerBuilder) -> None:
     """(shift + scale·x) to a power."""
     settings = layer.proto.power_param
     arguments = {"power": settings.power, "scale": settings.scale, "shift": settings.shift}
@@ -101,14 +101,14 @@ def power(layer: Layer) -> None:
 
 
 @layer_type("Softmax")
-def softmax(layer: Layer) -> None:
+def softmax(layer: LayerBuilder) -> None:
     """Probabilities along one axis, at each position of the others."""
     axis = layer.axis(layer.proto.softmax_param.axis)
     layer.emit("Softmax", layer.bottoms, layer.tops, axis=axis, convention="caffe")
 
 
 @layer_type("Dropout")
-def dropout(layer: Layer) -> None:
+def dropout(layer: LayerBuilder) -> None:
     """In training, drop values at random and scale up the rest. In testing, do nothing."""
     ratio = layer.proto.dropout_param.dropout_ratio if layer.training else 0.0
     if not 0 <= ratio < 1:

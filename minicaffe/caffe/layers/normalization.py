@@ -1,13 +1,13 @@
 """Layers that normalise, and the Scale and Bias that learn to undo it."""
 
-from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
+from minicaffe.caffe.compile.layer import LayerBuilder, LayerError, layer_type
 from minicaffe.caffe.layers.shaping import reshaped
 from minicaffe.caffe.layers.windows import channels_of_image
 from minicaffe.proto.caffe_pb2 import BiasParameter, FillerParameter, ScaleParameter
 
 
 @layer_type("LRN")
-def lrn(layer: Layer) -> None:
+def lrn(layer: LayerBuilder) -> None:
     """Divide each value by a power of the mean square of its neighbours."""
     settings = layer.proto.lrn_param
     size, alpha, beta = settings.local_size, settings.alpha, settings.beta
@@ -29,7 +29,7 @@ def lrn(layer: Layer) -> None:
 
 
 @layer_type("BatchNorm")
-def batch_norm(layer: Layer) -> None:
+def batch_norm(layer: LayerBuilder) -> None:
     """Its parameters are not learned: they are running sums of means, of variances, and of 1."""
     settings = layer.proto.batch_norm_param
     channels = layer.bottom_shapes[0][layer.axis(1)]
@@ -47,7 +47,7 @@ def batch_norm(layer: Layer) -> None:
 
 
 @layer_type("MVN")
-def mvn(layer: Layer) -> None:
+def mvn(layer: LayerBuilder) -> None:
     """Give each channel of each image mean 0 and variance 1. The top always has four axes."""
     settings, (x,), rank = layer.proto.mvn_param, layer.bottoms, len(layer.bottom_shapes[0])
     if rank > 4:
@@ -68,7 +68,7 @@ def mvn(layer: Layer) -> None:
 
 
 @layer_type("Scale", bottoms=(1, 2))
-def scale(layer: Layer) -> None:
+def scale(layer: LayerBuilder) -> None:
     """Multiply by a second bottom or by a parameter, and add a bias if `bias_term` is set."""
     settings = layer.proto.scale_param
     filler = settings.filler if settings.HasField("filler") else FillerParameter(value=1)
@@ -81,7 +81,7 @@ def scale(layer: Layer) -> None:
 
 
 @layer_type("Bias", bottoms=(1, 2))
-def bias(layer: Layer) -> None:
+def bias(layer: LayerBuilder) -> None:
     """Add a second bottom or a parameter."""
     settings = layer.proto.bias_param
     offset, axis = operand(layer, settings, settings.filler, "b")
@@ -89,7 +89,10 @@ def bias(layer: Layer) -> None:
 
 
 def operand(
-    layer: Layer, settings: ScaleParameter | BiasParameter, filler: FillerParameter, role: str
+    layer: LayerBuilder,
+    settings: ScaleParameter | BiasParameter,
+    filler: FillerParameter,
+    role: str,
 ) -> tuple[str, int]:
     """Return the blob to scale or shift by, and the axis of the bottom where its shape starts."""
     shape, *second = layer.bottom_shapes

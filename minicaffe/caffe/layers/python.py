@@ -12,12 +12,12 @@ from typing import Any
 
 from minicaffe import blob as engine
 from minicaffe.caffe.blob import Blob, HostView, Shape
-from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
+from minicaffe.caffe.compile.layer import LayerBuilder, LayerError, layer_type
 from minicaffe.context import HOST
 from minicaffe.errors import quote
 from minicaffe.op import make_op
 from minicaffe.operators.caffe_layers import PYTHON_LAYERS
-from minicaffe.proto.caffe_pb2 import FillerParameter
+from minicaffe.proto.caffe_pb2 import FillerParameter, LayerParameter
 from minicaffe.schema import TensorInfo
 from minicaffe.typemeta import Array
 
@@ -31,8 +31,19 @@ class Blobs(list[Blob]):
         self[-1].reshape(*shape)
 
 
+class Layer:
+    """The base class of Python layers, as in pycaffe.
+
+    A subclass has the methods `setup(bottom, top)`, `reshape(bottom, top)`, `forward(bottom, top)`
+    and `backward(top, propagate_down, bottom)`, and is given `param_str`, `phase` and `blobs`.
+    """
+
+    def __init__(self, proto: LayerParameter) -> None:
+        self.proto, self.name, self.type = proto, proto.name, proto.type
+
+
 @layer_type("Python", bottoms=(0, None), tops=(0, None))
-def python(layer: Layer) -> None:
+def python(layer: LayerBuilder) -> None:
     """Run a subclass of `caffe.Layer`, from a module that the program has already imported."""
     settings = layer.proto.python_param
     instance = find_class(settings.module, settings.layer)(layer.proto)
@@ -76,7 +87,7 @@ def find_class(module_name: str, name: str) -> Any:
 class Body:
     """A Python layer's object, with the blobs that its methods are given."""
 
-    def __init__(self, layer: Layer, instance: Any) -> None:
+    def __init__(self, layer: LayerBuilder, instance: Any) -> None:
         self.instance, self.bottom, self.top, self.parameters = instance, Blobs(), Blobs(), Blobs()
         for shape in layer.bottom_shapes:
             self.bottom.add_blob(*shape)
@@ -122,7 +133,7 @@ class Body:
         return [blob.diff for blob in self.bottom + self.parameters]
 
 
-def as_in_pycaffe(layer: Layer) -> Any:
+def as_in_pycaffe(layer: LayerBuilder) -> Any:
     """Return a layer's entry in `net.layers`. For a Python layer that is the user's own object."""
     if layer._python is None:
         return layer

@@ -1,11 +1,11 @@
 """Layers that join blobs, cut them up or change their shape."""
 
-from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
+from minicaffe.caffe.compile.layer import LayerBuilder, LayerError, layer_type
 from minicaffe.proto.caffe_pb2 import ConcatParameter, SliceParameter
 
 
 @layer_type("Eltwise", bottoms=(2, None))
-def eltwise(layer: Layer) -> None:
+def eltwise(layer: LayerBuilder) -> None:
     """The sum, product or maximum of blobs of one shape. It never broadcasts."""
     settings, (first, *others) = layer.proto.eltwise_param, layer.bottoms
     if len(set(layer.bottom_shapes)) > 1:
@@ -29,7 +29,9 @@ def eltwise(layer: Layer) -> None:
         layer.emit("Mul", [first, others[-1]], layer.tops)
 
 
-def axis_or_dim(layer: Layer, settings: ConcatParameter | SliceParameter, old_name: str) -> int:
+def axis_or_dim(
+    layer: LayerBuilder, settings: ConcatParameter | SliceParameter, old_name: str
+) -> int:
     """Read `axis`, or the older field that it replaced."""
     given = [value for field, value in settings.ListFields() if field.name in ("axis", old_name)]
     if len(given) > 1:
@@ -38,14 +40,14 @@ def axis_or_dim(layer: Layer, settings: ConcatParameter | SliceParameter, old_na
 
 
 @layer_type("Concat", bottoms=(1, None))
-def concat(layer: Layer) -> None:
+def concat(layer: LayerBuilder) -> None:
     """Put blobs end to end along one axis."""
     axis = axis_or_dim(layer, layer.proto.concat_param, "concat_dim")
     layer.emit("Concat", layer.bottoms, [*layer.tops, layer.temporary("sizes")], axis=axis)
 
 
 @layer_type("Slice", tops=(1, None))
-def slice_(layer: Layer) -> None:
+def slice_(layer: LayerBuilder) -> None:
     """Cut a blob at each `slice_point`, or into equal parts. Caffe2 calls this Split."""
     settings = layer.proto.slice_param
     if len(settings.slice_point) not in (0, len(layer.tops) - 1):
@@ -55,14 +57,14 @@ def slice_(layer: Layer) -> None:
 
 
 @layer_type("Split", tops=(1, None))
-def split(layer: Layer) -> None:
+def split(layer: LayerBuilder) -> None:
     """Copies of one blob. No net needs this: any number of layers may read a blob."""
     for top in layer.tops:
         layer.emit("Copy", layer.bottoms, [top])
 
 
 @layer_type("Crop", bottoms=2)
-def crop(layer: Layer) -> None:
+def crop(layer: LayerBuilder) -> None:
     """Cut the first bottom down to the second one's sizes, from `axis` on."""
     settings = layer.proto.crop_param
     axis, offsets = layer.axis(settings.axis), list(settings.offset) or [0]
@@ -70,7 +72,7 @@ def crop(layer: Layer) -> None:
 
 
 @layer_type("Flatten")
-def flatten(layer: Layer) -> None:
+def flatten(layer: LayerBuilder) -> None:
     """Merge the axes from `axis` to `end_axis` into one."""
     settings = layer.proto.flatten_param
     first, last = layer.axis(settings.axis), layer.axis(settings.end_axis)
@@ -81,21 +83,21 @@ def flatten(layer: Layer) -> None:
 
 
 @layer_type("Reshape")
-def reshape(layer: Layer) -> None:
+def reshape(layer: LayerBuilder) -> None:
     """Replace some axes. In the new shape, 0 copies the old size and -1 takes what is left."""
     settings = layer.proto.reshape_param
     arguments = {"shape": settings.shape.dim, "axis": settings.axis, "num_axes": settings.num_axes}
     layer.emit("Reshape", layer.bottoms, [*layer.tops, layer.temporary("old_shape")], **arguments)
 
 
-def reshaped(layer: Layer, blob: str, shape: list[int]) -> str:
+def reshaped(layer: LayerBuilder, blob: str, shape: list[int]) -> str:
     """Return a new blob with the same values. In `shape`, 0 keeps a size and -1 takes the rest."""
     outputs = [layer.temporary("reshaped"), layer.temporary("old_shape")]
     return layer.emit("Reshape", [blob], outputs, shape=shape)
 
 
 @layer_type("Tile")
-def tile(layer: Layer) -> None:
+def tile(layer: LayerBuilder) -> None:
     """Copies of the whole bottom, one after another along an axis."""
     settings = layer.proto.tile_param
     if settings.tiles < 1:
@@ -105,7 +107,7 @@ def tile(layer: Layer) -> None:
 
 
 @layer_type("Reduction")
-def reduction(layer: Layer) -> None:
+def reduction(layer: LayerBuilder) -> None:
     """Reduce all the axes from `axis` on to one number."""
     settings, (x,) = layer.proto.reduction_param, layer.bottoms
     axes = list(range(layer.axis(settings.axis), len(layer.shape(x))))
@@ -119,7 +121,7 @@ def reduction(layer: Layer) -> None:
 
 
 @layer_type("ArgMax", differentiable=False)
-def arg_max(layer: Layer) -> None:
+def arg_max(layer: LayerBuilder) -> None:
     """The places of the `top_k` largest values. Among equal values, a later place comes first."""
     settings, (x,), (top,) = layer.proto.argmax_param, layer.bottoms, layer.tops
     found, axis = [layer.temporary("places"), layer.temporary("values")], 2
@@ -136,5 +138,5 @@ def arg_max(layer: Layer) -> None:
 
 
 @layer_type("Silence", bottoms=(1, None), tops=0)
-def silence(layer: Layer) -> None:
+def silence(layer: LayerBuilder) -> None:
     """Do nothing, so that the bottoms count as read and are not among the net's outputs."""

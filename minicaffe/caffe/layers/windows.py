@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
+from minicaffe.caffe.compile.layer import LayerBuilder, LayerError, layer_type
 from minicaffe.proto.caffe2_pb2 import TensorProto
 from minicaffe.proto.caffe_pb2 import ConvolutionParameter, PoolingParameter
 
@@ -32,7 +32,7 @@ def pair(
     return [values[0], values[-1]]
 
 
-def channels_of_image(layer: Layer) -> int:
+def channels_of_image(layer: LayerBuilder) -> int:
     """Return the number of channels of the bottom, which must be a batch of images."""
     shape = layer.bottom_shapes[0]
     if len(shape) != 4:
@@ -42,20 +42,20 @@ def channels_of_image(layer: Layer) -> int:
 
 
 @layer_type("Convolution", bottoms=(1, None), tops=(1, None))
-def convolution(layer: Layer) -> None:
+def convolution(layer: LayerBuilder) -> None:
     """The weights are (outputs, channels / group, height, width)."""
     channels, outputs, group = convolution_sizes(layer)
     convolve(layer, "Conv", (outputs, channels // group), convention="caffe")
 
 
 @layer_type("Deconvolution", bottoms=(1, None), tops=(1, None))
-def deconvolution(layer: Layer) -> None:
+def deconvolution(layer: LayerBuilder) -> None:
     """A convolution run backwards: the weights are (channels, outputs / group, height, width)."""
     channels, outputs, group = convolution_sizes(layer)
     convolve(layer, "ConvTranspose", (channels, outputs // group))
 
 
-def convolution_sizes(layer: Layer) -> tuple[int, int, int]:
+def convolution_sizes(layer: LayerBuilder) -> tuple[int, int, int]:
     """Return the numbers of input channels, output channels and groups."""
     settings = layer.proto.convolution_param
     channels, outputs, group = channels_of_image(layer), settings.num_output, settings.group
@@ -68,7 +68,9 @@ def convolution_sizes(layer: Layer) -> tuple[int, int, int]:
     return channels, outputs, group
 
 
-def convolve(layer: Layer, op_type: str, planes: tuple[int, int], **arguments: object) -> None:
+def convolve(
+    layer: LayerBuilder, op_type: str, planes: tuple[int, int], **arguments: object
+) -> None:
     """Apply one set of weights to each bottom."""
     settings = layer.proto.convolution_param
     if len(layer.bottoms) != len(layer.tops):
@@ -89,7 +91,7 @@ def convolve(layer: Layer, op_type: str, planes: tuple[int, int], **arguments: o
 
 
 @layer_type("InnerProduct")
-def inner_product(layer: Layer) -> None:
+def inner_product(layer: LayerBuilder) -> None:
     """Everything from `axis` on is one row. The weights are (outputs, inputs) unless transposed."""
     settings = layer.proto.inner_product_param
     if settings.num_output == 0:
@@ -110,7 +112,7 @@ def inner_product(layer: Layer) -> None:
 
 
 @layer_type("Embed")
-def embed(layer: Layer) -> None:
+def embed(layer: LayerBuilder) -> None:
     """Look each number up in a table of weights: an InnerProduct on one-hot rows, but cheaper."""
     settings = layer.proto.embed_param
     if 0 in (settings.input_dim, settings.num_output):
@@ -125,7 +127,7 @@ def embed(layer: Layer) -> None:
 
 
 @layer_type("Pooling", tops=(1, 2))
-def pooling(layer: Layer) -> None:
+def pooling(layer: LayerBuilder) -> None:
     """Unlike a convolution, pooling rounds its output's size up.
 
     The pad must be smaller than the kernel. Global pooling takes no kernel, stride or pad.
