@@ -9,9 +9,11 @@ import traceback
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from exercises import CourseError
 
+_LIKELY_MODULES = ("numpy", "minicaffe", "mycaffe", "mytorch", "clothes")
 # What the course's page has in place of each command.
 _BUTTONS = {
     "check": "the Check button",
@@ -133,7 +135,8 @@ def _message(error: BaseException, root: BaseException) -> str:
         case MemoryError():
             return f"It ran out of memory. Does an array or a list grow too large? {root}".strip()
         case ModuleNotFoundError(name=str(name)) if "." not in name:
-            near = difflib.get_close_matches(name, ["numpy", *sys.stdlib_module_names], 1, 0.7)
+            close = partial(difflib.get_close_matches, name, n=1, cutoff=0.75)
+            near = close(_LIKELY_MODULES) or close(sys.stdlib_module_names)
             guess = f" Did you mean {near[0]}?" if near and near != [name] else ""
             return f"There is no module named {name!r}.{guess}"
         case SyntaxError():

@@ -125,8 +125,7 @@ class _Search(NamedTuple):
             return [itself]
         is_student = is_clone or [path.stem for path in holders] == ["course"]
         if len(holders) < 2 and (is_student or not may_be_class):
-            chosen = holders or entries  # If there is a course, nothing beside it matters.
-            return [itself] * bool(own) + [row for path in chosen for row in below[path]]
+            return [itself] * bool(own) + [row for rows in below.values() for row in rows]
         if not holders and not any(map(os.path.isdir, entries)) and not any(below.values()):
             return []
         return [itself] * bool(own or loose) + [

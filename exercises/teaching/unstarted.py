@@ -30,9 +30,11 @@ def is_unstarted(folder: Folder, verdict: Verdict) -> bool:
     if latest is not None and all(map(_names_asked_for(latest).isdisjoint, code)):
         return True
     # A stage with no new name improves old code, which is unchanged if it fails just as ours does.
-    ours = _failure_before(stage)
-    is_same = (ours.example, ours.got) == (theirs.example, theirs.got)
-    return latest != stage and bool(ours.got) and is_same
+    since = range(latest.number if latest else stage.number, stage.number)
+    failures = (_our_failure(stage, number) for number in since)
+    return bool(theirs.got) and (theirs.example, theirs.got) in (
+        (f.example, f.got) for f in failures
+    )
 
 
 def _words(text: str) -> set[str]:
@@ -46,14 +48,14 @@ def _words(text: str) -> set[str]:
 def _names_asked_for(stage: Stage) -> set[str]:
     """Return the names for whose lack our own files fail a stage, as they are when it begins."""
     new = _words(stage_solutions.solution(stage)) - _words(stage_solutions.solution_before(stage))
-    message = _failure_before(stage).message
+    message = _our_failure(stage, stage.number - 1).message
     return new & {*re.findall(r"'(\w+)'", message), *re.findall(r"(\w+) yet\.$", message)}
 
 
 @functools.cache
-def _failure_before(stage: Stage) -> Failure:
-    """Return how our own files fail a stage, as they are when it begins."""
+def _our_failure(stage: Stage, done: int) -> Failure:
+    """Return how our own files fail a stage, as they are after the stage numbered `done`."""
     with tempfile.TemporaryDirectory() as scratch:
-        for name, text in stage_solutions.solved_up_to(stage.number - 1).items():
+        for name, text in stage_solutions.solved_up_to(done).items():
             Path(scratch, name).write_text(text, encoding="utf-8")
         return check_stage(stage, Path(scratch)).failure or Failure()

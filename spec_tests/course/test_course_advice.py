@@ -4,10 +4,12 @@ import io
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from exercises import ROOT
+from exercises.checking import failure
 from exercises.content.chapters import find_exercise
 from exercises.folder import starters
 
@@ -127,3 +129,28 @@ print(statuses, Tensor([2, 3]).size())
     output = subprocess.check_output(command, cwd=ROOT, encoding="utf-8")
     assert output.splitlines()[-1] == "[1, 0, 1, 1] 6"
     assert "Got          5" in output and "not checked" in output and "FeedBlob" in output
+
+
+@pytest.mark.spec("COURSE-3")
+@pytest.mark.parametrize("file", ["01-tensor/tensor_size.py", "build/classifier.py"])
+def test_a_misspelt_import_gets_its_line_and_the_right_name(course, file):
+    (course.path / file).write_text("import math\nimport nunpy as np\n")
+    output = course("check", file)[1]
+    assert "no module named 'nunpy'. Did you mean numpy?" in output and ".py:2\n" in output
+
+
+@pytest.mark.spec("COURSE-3")
+def test_a_getattr_that_calls_itself_is_named(course):
+    text = "class Net:\n    def __getattr__(self, name):\n        return self.ops\nNet().x\n"
+    (course.path / "build" / "mycaffe.py").write_text(text)
+    output = course("check", "build-net")[1]
+    assert "`__getattr__` calls itself without end" in output and "return self.ops" in output
+
+
+@pytest.mark.spec("COURSE-11")
+def test_in_a_browser_the_advice_names_buttons_and_no_commands(course, monkeypatch):
+    course.write("tensor-size", "class Tensor: pass")
+    monkeypatch.setenv("MINICAFFE_COURSE_IN_PROCESS", "1")
+    monkeypatch.setattr(failure, "sys", SimpleNamespace(platform="emscripten"))
+    output = "".join(course(word, "tensor-size")[1] for word in ("check", "run", "skip"))
+    assert "Start again button" in output and "Skip button" in output and "`" not in output

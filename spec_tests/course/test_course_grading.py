@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import shutil
+import zipfile
 
 import pytest
 
@@ -11,8 +12,9 @@ from exercises import ROOT
 from exercises.cli import main
 from exercises.content import stage_solutions
 from exercises.content.chapters import find_exercise
-from exercises.content.stages import find_stage, stages
+from exercises.content.stages import PART_ONE, find_stage
 from exercises.folder import starters
+from exercises.teaching import grading, submissions
 from exercises.teaching.likeness import is_public_solution
 
 pytestmark = pytest.mark.spec("COURSE-13")
@@ -59,7 +61,7 @@ def test_it_finds_a_course_that_is_nested_zipped_loose_or_has_no_record(course, 
     (tmp_path / "empty").mkdir()
     status, output = grade(hand_in, zipped, tmp_path / "empty", "--chapters", "1,build")
     rows = [" ".join(line.split()) for line in output.splitlines()]
-    marks = f"0/{len(stages())} 1/6 1/{len(stages()) + 6} 0"
+    marks = f"0/{len(PART_ONE.stages)} 1/6 1/{len(PART_ONE.stages) + 6} 0"
     assert (status, rows) == (
         1,
         [
@@ -110,7 +112,106 @@ def test_the_public_solution_is_known_under_other_names_and_comments():
 
 def test_a_stage_is_the_public_solution_if_the_code_that_it_adds_is():
     finished = stage_solutions.files(solved=True)
-    assert all(is_public_solution(stage, finished[stage.file]) for stage in stages())
+    assert all(is_public_solution(stage, finished[stage.file]) for stage in PART_ONE.stages)
     begun = stage_solutions.solution(find_stage("net"))
-    copied = [stage.slug for stage in stages() if is_public_solution(stage, begun)]
+    copied = [stage.slug for stage in PART_ONE.stages if is_public_solution(stage, begun)]
     assert copied == ["workspace", "operators", "net"]
+
+
+@pytest.mark.parametrize("name", ["tensor-size", "op-relu", "cuda-axpy", "net-dag"])
+def test_a_few_lines_or_a_mended_bug_are_not_called_a_copy(name):
+    exercise = find_exercise(name)
+    assert not is_public_solution(exercise, starters.solution(exercise))
+
+
+ANSWER = "01-tensor/tensor_size.py"
+
+
+def zipped(files):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return data.getvalue()
+
+
+def rows_for(files, tmp_path):
+    """Return each row's name, and whether there is something to grade, for a folder of files."""
+    for name, content in files.items():
+        (tmp_path / "class" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "class" / name).write_bytes(content)
+    found = submissions.find([tmp_path / "class"], tmp_path / "scratch", may_be_class=True)
+    return {one.name.removeprefix("class/"): not one.problem for one in found}
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "row", "is_graded"),
+    [
+        ("bo.zip", zipped({f"course/{ANSWER}": ""}), "bo.zip/course", True),
+        ("bo/work.ZIP", zipped({"in.zip": zipped({ANSWER: ""})}), "bo/work.ZIP/in.zip", True),
+        ("bo.zip", zipped({"01-tensor\\tensor_size.py": ""}), "bo.zip", True),
+        ("_bo/tensor_size.py", b"", "_bo", True),
+        ("tensor_size.py", b"", "class", True),
+        (ANSWER, b"", "class", True),
+        ("bo.zip", zipped({ANSWER: "x = 1\n" * 99})[:60], "bo.zip", False),
+        ("bo.zip", zipped({ANSWER: "x = 1\n" * 99}).replace(b"\xab", b"\xff"), "bo.zip", False),
+        ("bo.zip", zipped({"essay.txt": ""}), "bo.zip", False),
+        ("bo/work.rar", b"Rar!", "bo/work.rar", False),
+        ("bo/essay.pdf", b"", "bo", False),
+        ("bo_tensor_size.py", b"", "bo_tensor_size.py", False),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_everything_in_a_class_gets_a_row(tmp_path, path, content, row, is_graded):
+    files = {f"ada/{ANSWER}": b"", ".DS_Store": b"", path: content}
+    assert rows_for(files, tmp_path) == {"ada": True, row: is_graded}
+
+
+def test_what_lies_beside_one_students_course_gets_no_row(tmp_path):
+    files = {f"course/{ANSWER}": b"", "report.pdf": b"", "course/saved/tensor_size.py": b""}
+    assert rows_for(files, tmp_path) == {"class": True}
+
+
+def test_a_zip_past_the_limit_is_refused_unopened_and_large_data_is_left_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(submissions, "MOST_BYTES", 5000)
+    monkeypatch.setattr(submissions, "LARGEST_DATA", 1000)
+    files = {
+        "ada.zip": zipped({ANSWER: "", "build/weights.bin": bytes(9000)}),
+        "bo.zip": zipped({ANSWER: "", **{f"{n}.bin": bytes(900) for n in range(9)}}),
+        "cy.zip": zipped({f"{n}.zip": zipped({ANSWER: "#" * 3000}) for n in range(2)}),
+    }
+    rows = {"ada.zip": True, "bo.zip": False, "cy.zip/0.zip": True, "cy.zip/1.zip": False}
+    assert rows_for(files, tmp_path) == rows and not list(tmp_path.rglob("*.bin"))
+
+
+def test_a_submission_that_breaks_the_grader_stops_no_other(grade, tmp_path, monkeypatch):
+    def check_all(folder, chosen, every_stage):
+        if folder.read(chosen[0]):
+            raise RecursionError("too deep")
+        return []
+
+    monkeypatch.setattr(grading, "check_all", check_all)
+    rows_for({f"ada/{ANSWER}": b"((((", f"bo/{ANSWER}": b"", "bo/course.json": b"[]"}, tmp_path)
+    status, output = grade(tmp_path / "class", "--chapters", "tensor-size", "--csv")
+    assert (status, output.splitlines()[1:]) == (
+        1,
+        ["class/ada,0,1,0,,It could not be graded: too deep", "class/bo,0,1,0,todo,"],
+    )
+
+
+@pytest.mark.needs("slow")
+@pytest.mark.parametrize(
+    ("last", "old", "new", "statuses"),
+    [
+        ("gradients", "", "", "todo todo todo todo todo"),
+        ("chain", "", "", "passed todo todo todo todo"),
+        ("convolution", "", "", "passed passed passed passed todo"),
+        ("im2col", '@operator("Conv")', '@operator("Conv")\n@str', "passed " * 3 + "failed " * 2),
+    ],
+)
+def test_a_stage_that_was_never_begun_is_still_to_do(grade, tmp_path, last, old, new, statuses):
+    text = stage_solutions.solution(find_stage(last))
+    (tmp_path / "mycaffe.py").write_text(text.replace(old, new), encoding="utf-8")
+    output = grade(tmp_path, "--chapters", "build-6,build-7,build-8,build-11,build-12", "--json")[1]
+    entries = json.loads(output)["submissions"][0]["exercises"]
+    assert [entry["status"] for entry in entries] == statuses.split()

@@ -8,7 +8,8 @@ import pytest
 
 from exercises import ROOT
 from exercises.content import stage_solutions
-from exercises.content.stages import find_stage, stages
+from exercises.content.chapters import exercises, short_route
+from exercises.content.stages import PART_ONE, find_stage, stages
 
 pytestmark = pytest.mark.spec("COURSE-12")
 WORKSPACE, OPERATORS = find_stage("workspace"), find_stage("operators")
@@ -36,7 +37,7 @@ def test_check_goes_through_the_stages_as_far_as_they_pass(course, mycaffe):
         stage_solutions.solution(WORKSPACE).replace("\n", "\r\n").encode("utf-8-sig")
     )
     status, output = course("check", "build")
-    assert status == 1 and f"1 of {len(stages())} passed.\n" in output
+    assert status == 1 and f"1 of {len(PART_ONE.stages)} passed.\n" in output
     assert "has no CreateOperator yet" in output
     assert "run build-workspace" in output and "03-operators.md" in output
     assert OPERATORS.hints[0] in course("hint", "mycaffe.py")[1]
@@ -94,7 +95,7 @@ def test_watch_checks_a_saved_framework(course, mycaffe):
 def test_a_solved_folder_passes_every_stage_and_runs_a_demo(no_course):
     no_course("start", "--solved")
     status, output = no_course("check", "build", "--json")
-    assert status == 0 and json.loads(output)["counts"]["passed"] == len(stages())
+    assert status == 0 and json.loads(output)["counts"]["passed"] == len(PART_ONE.stages)
     assert no_course("run", "build-net")[0] == 0
 
 
@@ -106,3 +107,12 @@ def test_an_endless_loop_is_stopped_at_its_line(course, mycaffe):
     )
     status, output = course("check", "build-workspace")
     assert status == 1 and "never ends" in output and "while True" in output
+
+
+def test_the_short_route_leaves_out_what_repeats_a_stage(course):
+    repeats = [one for one in exercises() if one.repeats]
+    assert {one.repeats for one in repeats} <= {stage.name for stage in stages()}
+    assert 30 <= len(repeats) == len(exercises()) - len(short_route()) <= 40
+    course("skip", "repeats")
+    assert f"0 of {len(short_route())} passed.\n" in course("check", "short-route")[1]
+    assert f"{len(repeats)} skipped.\n" in course("status")[1]
