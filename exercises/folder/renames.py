@@ -27,6 +27,7 @@ MOVED = {
     "_support.names": "net",
     "_support.names.BlobName": "blob.BlobName",
     "_support.names.text": "blob.text",
+    "caffe.compile.layer.Layer": "caffe.compile.layer.LayerBuilder",
     "gradient._Builder": "gradient.Builder",
     "gradient._Names": "gradient.GradientNames",
     "gradient._Value": "gradient.Value",

@@ -18,7 +18,7 @@ import pytest
 from exercises import ROOT
 from exercises.checking.checker import check_text
 from exercises.cli import main
-from exercises.content.chapters import chapters, exercises, find_exercise
+from exercises.content.chapters import chapters, exercises, find_chapter, find_exercise
 from exercises.content.stages import PART_ONE, PARTS
 from exercises.folder import migration, renames, starters
 from exercises.folder.files import Folder
@@ -239,6 +239,25 @@ def test_a_released_part_one_passes(opened):
 def test_a_released_finale_runs_on_released_answers(opened, release, chapter):
     status, output = opened(release)("run", chapter)
     assert status == 0 and "That ran on your code" in output, output
+
+
+NO_THREADS = """
+import threading, minicaffe.threads
+minicaffe.threads.HAS_THREADS = False  # as in a browser
+threading.Thread.start = None
+"""
+
+
+@pytest.mark.spec("COURSE-11")
+@pytest.mark.needs("slow")
+@pytest.mark.parametrize("is_todays", [False, True])
+def test_the_finale_of_nets_runs_where_no_thread_can_start(opened, is_todays):
+    course = opened("dcae182")
+    if is_todays:
+        course.solve("net-dag")
+    finale = course.file("net-dag").with_name("finale.py")
+    finale.write_text(NO_THREADS + find_chapter("net").program.read_text("utf-8"), "utf-8")
+    assert course("run", "net")[0] == 0
 
 
 @pytest.mark.needs("slow")
