@@ -2,7 +2,11 @@
 
 Keywords that a function does not name, such as `stride` and `pad`, become the operator's arguments.
 One that a call leaves out is taken from the model's `arg_scope`, if it is there.
-A parameter is named after the layer's output: "conv1_w" and "conv1_b" for "conv1".
+
+A parameter is named after the layer's output: "conv1_w" and "conv1_b" for "conv1". With
+`share="conv1"`, another layer uses those same parameters. `weight_init` and `bias_init` say how
+they start: a fill's name, such as `"MSRAFill"`, or a name and its arguments, such as
+`("GaussianFill", {"std": 0.01})`. By default weights are an `XavierFill`, and biases are 0.
 """
 
 from __future__ import annotations
@@ -16,7 +20,7 @@ import numpy as np
 
 from minicaffe.blob import BlobName, text
 from minicaffe.core import BlobReference, ScopedBlobReference
-from minicaffe.errors import NetError, module_getattr, quote, warn
+from minicaffe.errors import NetError, module_getattr, quote
 from minicaffe.help import typed
 from minicaffe.model_helper import Initializer, ModelHelper
 from minicaffe.schema import SCHEMAS
@@ -59,12 +63,18 @@ def _add(
 ) -> BlobReference:
     """Add an operator with those of the model's defaults that it takes. Return its first output."""
     about = SCHEMAS.Get(op_type).about
-    # The call's own `strides` must not be overruled by the model's `stride`.
+    # The call's own `strides` takes the place of the model's `stride`, and the other way round.
     rivals = {rival for name in arguments.keys() & about.keys() for rival in about[name].unless}
+    rivals |= {name for name, arg in about.items() if arguments.keys() & set(arg.unless)}
     known = {*about, "order", "device_option", "engine"} - rivals
     defaults = {name: value for name, value in model.arg_scope.items() if name in known}
     result = getattr(model.net, op_type)(inputs, outputs, **{**defaults, **arguments})
     first: BlobReference = result[0] if isinstance(result, tuple) else result
+    if isinstance(inputs, list) and not set(map(str, inputs[1:])).isdisjoint(model.params):
+        # A layer with parameters is used again under one name, so its earlier output is gone.
+        if earlier := model.layer_outputs.get(str(first)):
+            earlier.overwritten = True
+        model.layer_outputs[str(first)] = first
     return first
 
 
@@ -82,6 +92,14 @@ def _scoped(helper: _Helper) -> _Helper:
     return cast(_Helper, call)
 
 
+def _stem(model: ModelHelper, blob_out: BlobName, share: BlobName | None) -> BlobReference:
+    """Return the name that a layer's parameters' names start with."""
+    stem = ScopedBlobReference(blob_out if share is None else share)
+    if share is not None and not any(stem + end in model.params for end in ("_w", "_s", "_scale")):
+        raise NetError(f"The model has no layer {quote(stem)} with parameters to share.")
+    return stem
+
+
 def _hidden(blob_out: BlobName, suffix: str) -> BlobName:
     """Name an output that only the backward pass has a use for."""
     name = f"_{text(blob_out)}{suffix}"
@@ -97,13 +115,14 @@ def fc(
     dim_out: int,
     weight_init: Initializer | None = None,
     bias_init: Initializer | None = None,
+    share: BlobName | None = None,
     **arguments: Unpack[typed.FC],
 ) -> BlobReference:
     """`FC`, a fully connected layer, from `dim_in` values to `dim_out`. It also takes `axis`."""
-    out = ScopedBlobReference(blob_out)
-    w = model.create_param(out + "_w", [dim_out, dim_in], weight_init or _XAVIER)
-    b = model.create_param(out + "_b", [dim_out], bias_init or _ZEROS, "bias")
-    return _add(model, "FC", [blob_in, w, b], out, **arguments)
+    stem = _stem(model, blob_out, share)
+    w = model.create_param(stem + "_w", [dim_out, dim_in], weight_init or _XAVIER)
+    b = model.create_param(stem + "_b", [dim_out], bias_init or _ZEROS, "bias")
+    return _add(model, "FC", [blob_in, w, b], blob_out, **arguments)
 
 
 @_scoped
@@ -118,23 +137,32 @@ def conv(
     bias_init: Initializer | None = None,
     group: int = 1,
     no_bias: bool = False,
+    share: BlobName | None = None,
     **arguments: Unpack[typed.Conv],
 ) -> BlobReference:
     """`Conv`, from `dim_in` channels to `dim_out`. `kernel` is a size, or (height, width).
 
     It also takes `stride` (1), `pad` (0) and `dilation` (1), or `strides`, `pads` and `dilations`.
+    `group` cuts the channels into so many separate convolutions.
     """
-    out = ScopedBlobReference(blob_out)
+    stem = _stem(model, blob_out, share)
     if group < 1 or dim_in % group:
-        raise NetError(f"In {quote(out)}, group={group} does not divide dim_in={dim_in}.")
+        raise NetError(f"In {quote(blob_out)}, group={group} does not divide dim_in={dim_in}.")
     kernels = list(kernel) if isinstance(kernel, Sequence) else [kernel, kernel]
     shape = [dim_out, dim_in // group, *kernels]
-    inputs = [blob_in, model.create_param(out + "_w", shape, weight_init or _XAVIER)]
+    inputs = [blob_in, model.create_param(stem + "_w", shape, weight_init or _XAVIER)]
     if not no_bias:
-        inputs.append(model.create_param(out + "_b", [dim_out], bias_init or _ZEROS, "bias"))
+        inputs.append(model.create_param(stem + "_b", [dim_out], bias_init or _ZEROS, "bias"))
     size = {"kernels" if isinstance(kernel, Sequence) else "kernel": kernel}
+    for name in (name for name in arguments if name.startswith("kernel")):
+        raise NetError(f"In {quote(blob_out)}, give kernel=(height, width) in place of {name}.")
     return _add(
-        model, "Conv", inputs, out, group=None if group == 1 else group, **{**arguments, **size}
+        model,
+        "Conv",
+        inputs,
+        blob_out,
+        group=None if group == 1 else group,
+        **{**arguments, **size},
     )
 
 
@@ -148,15 +176,16 @@ def conv_transpose(
     kernel: int,
     weight_init: Initializer | None = None,
     bias_init: Initializer | None = None,
+    share: BlobName | None = None,
     **arguments: Unpack[typed.ConvTranspose],
 ) -> BlobReference:
     """`ConvTranspose`, which enlarges images by `stride`. It also takes `pad`, `adj`, `no_bias`."""
-    out = ScopedBlobReference(blob_out)
-    w = model.create_param(out + "_w", [dim_in, dim_out, kernel, kernel], weight_init or _XAVIER)
+    stem = _stem(model, blob_out, share)
+    w = model.create_param(stem + "_w", [dim_in, dim_out, kernel, kernel], weight_init or _XAVIER)
     inputs = [blob_in, w]
     if not {**model.arg_scope, **arguments}.get("no_bias"):
-        inputs.append(model.create_param(out + "_b", [dim_out], bias_init or _ZEROS, "bias"))
-    return _add(model, "ConvTranspose", inputs, out, kernel=kernel, **arguments)
+        inputs.append(model.create_param(stem + "_b", [dim_out], bias_init or _ZEROS, "bias"))
+    return _add(model, "ConvTranspose", inputs, blob_out, kernel=kernel, **arguments)
 
 
 def max_pool(
@@ -225,27 +254,27 @@ def spatial_bn(
     init_scale: float = 1.0,
     init_bias: float = 0.0,
     is_test: bool | None = None,
+    share: BlobName | None = None,
     **arguments: Unpack[typed.SpatialBN],
 ) -> BlobReference:
     """`SpatialBN`, batch normalisation, of `dim_in` channels. Also: `epsilon`, `momentum`.
 
     A test model needs `is_test=True`, here or in its `arg_scope`. Without it, the layer trains.
     """
-    if is_test is None:
-        is_test = model.arg_scope.get("is_test", False)
-        if not model.init_params and "is_test" not in model.arg_scope:
-            warn(
-                f"{quote(blob_out)} has no is_test, so it trains and overwrites its statistics, in "
-                "a model with init_params=False. Give is_test=True to test, or else is_test=False."
-            )
-    out, shape = ScopedBlobReference(blob_out), [dim_in]
-    scale = model.create_param(out + "_s", shape, _constant(init_scale))
-    bias = model.create_param(out + "_b", shape, _constant(init_bias), "bias")
-    mean = model.create_param(out + "_rm", shape, _ZEROS, "computed")
-    variance = model.create_param(out + "_riv", shape, _constant(1), "computed")
+    if is_test is None and not model.init_params:
+        raise NetError(
+            f"{quote(blob_out)} needs is_test=True to test, or is_test=False to train and "
+            "overwrite its statistics, since the model has init_params=False."
+        )
+    out, stem = ScopedBlobReference(blob_out), _stem(model, blob_out, share)
+    shape = [dim_in]
+    scale = model.create_param(stem + "_s", shape, _constant(init_scale))
+    bias = model.create_param(stem + "_b", shape, _constant(init_bias), "bias")
+    mean = model.create_param(stem + "_rm", shape, _ZEROS, "computed")
+    variance = model.create_param(stem + "_riv", shape, _constant(1), "computed")
     outputs = [out] if is_test else [out, mean, variance, out + "_sm", out + "_siv"]
     inputs = [blob_in, scale, bias, mean, variance]
-    return _add(model, "SpatialBN", inputs, outputs, is_test=is_test, **arguments)
+    return _add(model, "SpatialBN", inputs, outputs, is_test=bool(is_test), **arguments)
 
 
 @_scoped
@@ -258,11 +287,13 @@ def layer_norm(
     epsilon: float = 1e-4,
     initial_scale: float = 1.0,
     initial_bias: float = 0.0,
+    share: BlobName | None = None,
 ) -> tuple[BlobReference, BlobReference, BlobReference]:
     """`LayerNorm` of the axes from `axis` on, whose dims are `dim_in`. Returns (y, mean, std)."""
-    out, shape = ScopedBlobReference(blob_out), np.ravel(dim_in).tolist()
-    scale = model.create_param(out + "_scale", shape, _constant(initial_scale))
-    bias = model.create_param(out + "_bias", shape, _constant(initial_bias), "bias")
+    out, stem = ScopedBlobReference(blob_out), _stem(model, blob_out, share)
+    shape = np.ravel(dim_in).tolist()
+    scale = model.create_param(stem + "_scale", shape, _constant(initial_scale))
+    bias = model.create_param(stem + "_bias", shape, _constant(initial_bias), "bias")
     arguments = {"axis": axis, "epsilon": epsilon, "elementwise_affine": True}
     outputs = [out, out + "_mean", out + "_std"]
     y = _add(model, "LayerNorm", [blob_in, scale, bias], outputs, **arguments)

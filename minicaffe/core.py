@@ -6,13 +6,14 @@ print(net.Proto())
 """
 
 import functools
+import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from minicaffe import db as C  # the original keeps create_db and Mode under this name
 from minicaffe import net_drawer
 from minicaffe.blob import BlobName, text
-from minicaffe.errors import NetError, module_getattr, warn, why_missing
+from minicaffe.errors import NetError, module_getattr, quote, warn, why_missing
 from minicaffe.gradient import GetGradientForOp, GradientWrapper, backward_pass
 from minicaffe.help.typed import NetOperators, described
 from minicaffe.net import NetLike, net_definition
@@ -76,7 +77,14 @@ def IsOperator(op_type: str) -> bool:
 
 
 class BlobReference(NetOperators):
-    """A blob's name, and the net that it came from. It equals, and hashes as, the name."""
+    """A blob's name, and the net that it came from. It equals, and hashes as, the name.
+
+    Arithmetic on references, as in `a + b` or `2 * a`, adds an operator to their net, and returns
+    its output. Adding a string makes another name: `a + "_grad"`.
+    """
+
+    __array_ufunc__ = None  # so that numpy leaves `np.float32(2) * a` to us
+    overwritten = False  # set by a brew layer that writes this name again
 
     def __init__(self, name: BlobName, net: "Net | None" = None) -> None:
         self._name, self._net = text(name), net
@@ -102,19 +110,70 @@ class BlobReference(NetOperators):
     def __hash__(self) -> int:
         return hash(self._name)
 
-    def __add__(self, suffix: str) -> "BlobReference":
-        if isinstance(suffix, BlobReference):
-            warn(f"{self!r} + {suffix!r} only joins the names. To add values, use net.Add([a, b]).")
-        return BlobReference(self._name + text(suffix), self._net)
+    def __add__(self, other: "Operand | str") -> "BlobReference":
+        if isinstance(other, str | bytes):
+            return BlobReference(self._name + text(other), self._net)
+        return self._apply("Add", other, lambda number: {"shift": number})
 
-    def __radd__(self, prefix: str) -> "BlobReference":
-        return BlobReference(prefix + self._name, self._net)
+    def __radd__(self, other: str | float) -> "BlobReference":
+        return (
+            BlobReference(other + self._name, self._net) if isinstance(other, str) else self + other
+        )
+
+    def __sub__(self, other: "Operand") -> "BlobReference":
+        return self._apply("Sub", other, lambda number: {"shift": -number})
+
+    def __rsub__(self, other: float) -> "BlobReference":
+        return self._apply("", other, lambda number: {"scale": -1.0, "shift": number})
+
+    def __mul__(self, other: "Operand") -> "BlobReference":
+        return self._apply("Mul", other, lambda number: {"scale": number})
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, other: "Operand") -> "BlobReference":
+        return self._apply("Div", other, lambda number: {"scale": 1 / number})
+
+    def __rtruediv__(self, other: float) -> "BlobReference":
+        return self**-1 * other
+
+    def __pow__(self, other: float) -> "BlobReference":
+        return self._apply("", other, lambda number: {"power": number})
+
+    def __matmul__(self, other: "BlobReference") -> "BlobReference":
+        return self._apply("BatchMatMul", other, None)
+
+    def __neg__(self) -> "BlobReference":
+        return self * -1
+
+    def _apply(
+        self, op_type: str, other: object, as_power: Callable[[float], dict[str, float]] | None
+    ) -> "BlobReference":
+        """Add `op_type` for another blob. For a number add a Power: (scale·x + shift)^power."""
+        operands, arguments = [self], {}
+        if op_type and isinstance(other, BlobReference):
+            operands.append(other)
+        elif as_power and isinstance(other, numbers.Real):
+            op_type, arguments = "Power", as_power(float(other))
+        else:
+            raise TypeError(f"{self!r} cannot take part in that arithmetic with {other!r:.80}.")
+        nets = {blob._net.step_net or blob._net for blob in operands if blob._net is not None}
+        if len(nets) != 1:
+            raise NetError(
+                f"{' and '.join(map(repr, operands))} must belong to one net, for {op_type} to be "
+                f"added to. Name the net: net.{op_type}(...)."
+            )
+        result: BlobReference = getattr(nets.pop(), op_type)(operands, **arguments)
+        return result
 
     def __str__(self) -> str:
         return self._name
 
     def __repr__(self) -> str:
         return f'BlobReference("{self._name}")'
+
+
+Operand: TypeAlias = BlobReference | float
 
 
 def ScopedBlobReference(name: BlobName, net: "Net | None" = None) -> BlobReference:
@@ -152,9 +211,13 @@ def CreateOperator(
 ) -> OperatorDef:
     """Return the `OperatorDef` of one operator. Other keywords become its arguments."""
     random_seed = arguments.pop("random_seed", None)
-    op = make_op(
-        operator_type, map(str, references(inputs)), map(str, references(outputs)), **arguments
-    )
+    inputs = references(inputs)
+    for blob in (blob for blob in inputs if blob.overwritten):
+        raise NetError(
+            f"A second layer has overwritten {quote(blob)}. To use one set of weights twice, give "
+            f"that layer a name of its own, and share={quote(blob)}."
+        )
+    op = make_op(operator_type, map(str, inputs), map(str, references(outputs)), **arguments)
     op.name = name
     op.arg.extend(arg)
     op.control_input.extend(map(str, references(control_input or [])))
@@ -201,6 +264,9 @@ class Net(NetOperators):
     That returns a `BlobReference` for one output, a tuple for several, and None for none. Leave
     `outputs` out, or give their number, to have names made up.
     """
+
+    # For a model's init net, the net that runs on every step. Arithmetic on a parameter goes there.
+    step_net: "Net | None" = None
 
     def __init__(self, name_or_proto: str | NetDef) -> None:
         self._proto = NetDef()
@@ -293,8 +359,6 @@ class Net(NetOperators):
         `f(inputs, outputs)` reads `inputs[i].data` and calls `outputs[i].feed(array)`. `grad_f` is
         given the inputs, the outputs and the outputs' gradients, and writes the inputs' gradients.
         """
-        if grad_f is None and (grad_output_indices, grad_input_indices) != (None, None):
-            warn("net.Python ignores grad_output_indices and grad_input_indices without a grad_f.")
         return functools.partial(
             self._add,
             "Python",

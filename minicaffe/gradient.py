@@ -152,10 +152,13 @@ class Builder:
             if name in seen and seen[name] != self.latest(name):
                 # Counting from 0, a blob's writer number v is the one that overwrites version v.
                 overwriter = self.ops[self.writers[name][seen[name].version]]
+                writes = [self.ops[writer] for writer in self.writers[name]]
+                shares = len(writes) > 1 and set(writes[0].input[1:]) & set(writes[-1].input[1:])
                 raise GradientError(
                     f"The gradient of {describe(self.ops[index])} needs {quote(name)}, but "
                     f"{describe(overwriter)} overwrites that version of it. "
                     "Give the second operator's output its own name."
+                    + (" To keep the weights shared, give brew's layer share=." if shares else "")
                 )
 
     def latest(self, name: str) -> Value:
@@ -216,7 +219,7 @@ class ForwardOp:
         self, definition: OperatorDef, output_grads: Sequence[str], new_name: Callable[[str], str]
     ) -> None:
         self.definition = definition
-        self.args = SCHEMAS.Get(definition.type).read_arguments(definition, warn=False)
+        self.args = SCHEMAS.Get(definition.type).read_arguments(definition)
         self.num_inputs, self.num_outputs = len(definition.input), len(definition.output)
         self._output_grads, self._new_name = list(output_grads), new_name
         self._zero_fills: list[OperatorDef] = []
@@ -323,10 +326,15 @@ def _backward_step(
     try:
         SCHEMAS.Get(op.type).check_counts(op)
         forward = ForwardOp(op, output_grads, new_name)
+        if op.type not in GRADIENT_MAKERS and op.is_gradient_op:
+            raise GradientError(
+                "A loss depends on this gradient, so it needs a second derivative. minicaffe has "
+                "those only where a backward step is made of ordinary operators, as MatMul's is."
+            )
         if op.type not in GRADIENT_MAKERS:
             raise GradientError(
-                "A loss depends on this operator, which has no gradient. Put a StopGradient "
-                "after it, or register one with @gradient_of."
+                "A loss depends on this operator, which has no gradient. Register one with "
+                "@gradient_of or, if its output is meant to be a constant, add a StopGradient."
             )
         made = GRADIENT_MAKERS.Get(op.type)(forward)
     except MinicaffeError as error:

@@ -16,7 +16,7 @@ from minicaffe.proto import caffe2_pb2
 
 __all__ = ["ModelHelper"]
 
-Initializer = tuple[str, Mapping[str, Any]]
+Initializer = str | tuple[str, Mapping[str, Any]]  # a fill's name, perhaps with its arguments
 
 
 class ParameterInfo(NamedTuple):
@@ -39,8 +39,9 @@ class ModelHelper(Operators):
         init_params: bool = True,
         arg_scope: Mapping[str, Any] | None = None,
     ) -> None:
-        self.net = Net(name or "model")
-        self.param_init_net = Net(f"{name or 'model'}_init")
+        self._given_name = name or "model"
+        self.net, self.param_init_net = Net(self._given_name), Net(f"{self._given_name}_init")
+        self.param_init_net.step_net = self.net
         # The net's own name, made unique, so that RunNet(model.name) cannot run another's.
         self.name = self.net.Name()
         self.init_params = init_params
@@ -49,6 +50,10 @@ class ModelHelper(Operators):
         self.weights: list[BlobReference] = []
         self.biases: list[BlobReference] = []
         self.grad_map: dict[Any, BlobReference] | None = None
+        # Each parameter's gradient. Delete an entry, before building an optimizer, to freeze it.
+        self.param_to_grad: dict[Any, BlobReference] = {}
+        self.layer_outputs: dict[str, BlobReference] = {}  # of brew's layers that have parameters
+        self._had_gradient: set[BlobReference] = set()
         self._computed_params: list[BlobReference] = []
         self._shapes: dict[BlobReference, list[int]] = {}
 
@@ -71,12 +76,18 @@ class ModelHelper(Operators):
             if self._shapes[param] != list(shape):
                 raise NetError(
                     f"The parameter {quote(param)} has the shape {self._shapes[param]}, and cannot "
-                    f"also have {list(shape)}. Give the second layer's output another name."
+                    f"also have {list(shape)}. Use another name for it."
                 )
             return param
-        if self.init_params:
-            fill, arguments = initializer
-            getattr(self.param_init_net, fill)([], param, shape=shape, **arguments)
+        match (initializer, {}) if isinstance(initializer, str) else initializer:
+            case (str(fill), Mapping() as arguments):
+                if self.init_params:
+                    getattr(self.param_init_net, fill)([], param, shape=shape, **arguments)
+            case _:
+                raise NetError(
+                    f'{quote(param)} needs a fill, such as "XavierFill" or ("GaussianFill", '
+                    f'{{"std": 0.1}}), and not {initializer!r:.80}.'
+                )
         self._shapes[param] = list(shape)
         lists[role].append(param)
         if role != "computed":
@@ -99,15 +110,14 @@ class ModelHelper(Operators):
         """Return both: all that must be saved for the model to run again."""
         return self.params + self._computed_params
 
-    @property
-    def param_to_grad(self) -> dict[Any, BlobReference]:
-        """The gradient of each parameter that has one."""
-        gradients = self.grad_map or {}
-        return {param: gradients[param] for param in self.params if param in gradients}
-
     def GetOptimizationParamInfo(self) -> list[ParameterInfo]:
-        """Return the parameters that an optimizer would move: `param_to_grad`, as a list."""
-        return [ParameterInfo(*pair) for pair in self.param_to_grad.items()]
+        """Return the parameters that an optimizer would move: those in `param_to_grad`."""
+        for param in self.params:  # some may have been added since the last look
+            if param in (self.grad_map or {}) and param not in self._had_gradient:
+                self._had_gradient.add(param)
+                self.param_to_grad[param] = (self.grad_map or {})[param]
+        params = set(self.params)
+        return [ParameterInfo(*pair) for pair in self.param_to_grad.items() if pair[0] in params]
 
     def AddGradientOperators(
         self, ys: Iterable[BlobName] | Mapping[Any, Any], skip: int = 0
@@ -116,6 +126,7 @@ class ModelHelper(Operators):
         if self.grad_map is not None:
             raise NetError("AddGradientOperators was called already. List all losses in one call.")
         self.grad_map = self.net.AddGradientOperators(ys, skip)
+        self.GetOptimizationParamInfo()  # which fills in `param_to_grad`
         return self.grad_map
 
     def Proto(self) -> caffe2_pb2.NetDef:

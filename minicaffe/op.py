@@ -248,7 +248,7 @@ def operator(
     inputs: Sequence[str | Port],
     outputs: Sequence[str | Port],
     args: Mapping[str, object] | None = None,
-    fixed: Mapping[str, int | str | None] | None = None,
+    fixed: Mapping[str, object] | None = None,
     in_place: Collection[tuple[int, int]] = (),
     updates: Collection[tuple[int, int]] = (),
     shape: ShapeFunction | None = None,

@@ -3,30 +3,35 @@
 There is no optimizer at run time: once it has been built, one `RunNet` is the forward pass, the
 backward pass and the update. Keywords that a function does not name set the `LearningRate`
 operator's schedule: `policy="step", stepsize=1000, gamma=0.5`, say. With `max_gradient_norm`,
-the rate is scaled down on any step where the norm of all the gradients together is larger.
+the rate is scaled down on any step where the norm of all the gradients together is larger. With
+`weight_decay`, that times each parameter is added to its gradient.
 """
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
+from weakref import WeakKeyDictionary
 
-from minicaffe import core
+from minicaffe import core, workspace
 from minicaffe.core import BlobReference
-from minicaffe.errors import NetError, module_getattr, quote, warn
+from minicaffe.errors import NetError, module_getattr, quote
 from minicaffe.help import typed
 from minicaffe.model_helper import ModelHelper
+from minicaffe.operators.checkpoint import COUNTER
 from minicaffe.proto import caffe2_pb2
-from minicaffe.scope import CurrentDeviceScope
+from minicaffe.scope import CurrentDeviceScope, UniqueNames
 
 __all__ = ["build_sgd", "build_adagrad", "build_adam", "add_weight_decay", "Optimizer"]
 if not TYPE_CHECKING:  # a type checker would take it to mean that every name exists
     __getattr__ = module_getattr(__name__, __all__)
 
-_ITERATION = BlobReference("optimizer_iteration")
+# For each workspace: each step counter, with the name and the parameters of the model that has it.
+_counters: WeakKeyDictionary[object, dict[str, tuple[str, set[str]]]] = WeakKeyDictionary()
 _numbers: dict[str, Iterator[int]] = defaultdict(itertools.count)
 # Options of the original's optimizers that would change the result.
 _UNSUPPORTED = ("allow_lr_injection", "lars", "rowWise", "enableRAdam")
@@ -60,7 +65,7 @@ class Optimizer:
         model = self._model
         if model.grad_map is None:
             raise NetError("Call model.AddGradientOperators([loss]) before building an optimizer.")
-        pairs = model.param_to_grad
+        pairs = dict(model.GetOptimizationParamInfo())
         if not pairs:
             raise NetError(
                 "The model has no parameters that its loss depends on, so it would not learn. "
@@ -74,6 +79,12 @@ class Optimizer:
                 f"The net updates {quote(min(updated))} already. Build one optimizer for a model, "
                 "and add weight decay before it."
             )
+        for op in model.Proto().op:
+            if replaced := (set(op.output) - set(op.input)) & set(map(str, pairs)):
+                raise NetError(
+                    f"{op.type} writes the parameter {quote(min(replaced))} on every step, so it "
+                    "would not learn. Add that operator to model.param_init_net."
+                )
         makers = {name: op for op in model.InitProto().op for name in op.output}
         scopes = {
             param: makers[str(param)].device_option
@@ -86,10 +97,28 @@ class Optimizer:
             if users[gradient] > 1:
                 own = BlobReference(f"_{param}_own_grad")
                 copy = model.net.Copy(gradient, own, device_option=scopes.get(param))
-                pairs[param] = model.grad_map[param] = copy
+                pairs[param] = model.param_to_grad[param] = model.grad_map[param] = copy
         for param, gradient in pairs.items():
             with core.DeviceScope(scopes[param]) if param in scopes else nullcontext():
                 yield BlobReference(param), gradient
+
+    @functools.cached_property
+    def _counter(self) -> BlobReference:
+        """The blob that counts the steps. Two models, as in a GAN, must not share one.
+
+        A second model's is named after one of its parameters. A model that is only built again,
+        as when a notebook's cell runs twice, gets the counter that it had.
+        """
+        name = self._model._given_name
+        params = {str(info.blob) for info in self._model.GetOptimizationParamInfo()}
+        counters = _counters.setdefault(workspace.current(), {})
+        for counter, (its_name, its_params) in counters.items():
+            if params == its_params or (name == its_name and params & its_params):
+                return BlobReference(counter)
+        own = params.difference(*(its_params for _, its_params in counters.values())) or params
+        counter = UniqueNames(counters).new(f"{COUNTER}/{min(own)}") if counters else COUNTER
+        counters[counter] = name, params
+        return BlobReference(counter)
 
     def _rate(self, base_rate: float, keywords: Mapping[str, Any]) -> BlobReference:
         """Add the step counter and the learning rate, if they are not there. Return the rate."""
@@ -97,21 +126,27 @@ class Optimizer:
         for name in _UNSUPPORTED:
             if schedule.pop(name, None):
                 raise NetError(f"The optimizer option {name} is not supported.")
-        if not model.param_init_net.BlobIsDefined(_ITERATION):
+        if not model.param_init_net.BlobIsDefined(self._counter):
             with core.DeviceScope(core.DeviceOption(caffe2_pb2.CPU)):
-                model.param_init_net.ConstantFill([], _ITERATION, shape=[1], value=0)
+                model.param_init_net.ConstantFill([], self._counter, shape=[1], value=0)
                 mutex = model.param_init_net.CreateMutex([], BlobReference("iteration_mutex"))
-                model.net.AtomicIter([mutex, _ITERATION], _ITERATION)
+                model.net.AtomicIter([mutex, self._counter], self._counter)
         if not model.net.BlobIsDefined(rate):
             model.net.LearningRate(
-                _ITERATION, rate, base_lr=base_rate, **{"policy": "fixed", **schedule}
+                self._counter, rate, base_lr=base_rate, **{"policy": "fixed", **schedule}
             )
-            self._state.shared.append(_ITERATION)
+            self._state.shared.append(self._counter)
             if self._max_norm is not None:
-                gradients, factor = model.param_to_grad.values(), rate + "_clip_factor"
+                gradients = [info.grad for info in model.GetOptimizationParamInfo()]
+                factor = rate + "_clip_factor"
                 model.net.ClipFactor(gradients, factor, threshold=float(self._max_norm))
                 model.net.WeightedSum([rate, factor], rate)
         return rate
+
+    def _decay(self, param: BlobReference, gradient: BlobReference, by: float) -> None:
+        if by:
+            one, factor = self._constant("ONE", 1), self._constant(f"wd_{by:g}", by)
+            self._model.net.WeightedSum([gradient, one, param, factor], gradient)
 
     def _zeros_like(self, param: BlobReference, suffix: str) -> BlobReference:
         self._state.local.append(
@@ -134,21 +169,22 @@ def build_sgd(
     momentum: float = 0.0,
     nesterov: bool = True,
     *,
+    weight_decay: float = 0.0,
     max_gradient_norm: float | None = None,
     **schedule: Unpack[typed.LearningRate],
 ) -> Optimizer:
     """Stochastic gradient descent. With `momentum`, it is Nesterov's unless `nesterov=False`."""
-    if momentum < 0:
-        warn(f"build_sgd ignores momentum={momentum}, since it is negative.")
+    if not momentum >= 0:
+        raise NetError(f"momentum must be 0 or more, not {momentum}.")
     optimizer = Optimizer(model, "Sgd", max_gradient_norm)
     for param, gradient in optimizer._each_parameter():
-        if momentum > 0:
-            rate = optimizer._rate(base_learning_rate, schedule)
+        rate = optimizer._rate(base_learning_rate if momentum else -base_learning_rate, schedule)
+        optimizer._decay(param, gradient, weight_decay)
+        if momentum:
             velocity = optimizer._zeros_like(param, "_momentum")
             inputs, outputs = [gradient, velocity, rate, param], [gradient, velocity, param]
             model.net.MomentumSGDUpdate(inputs, outputs, momentum=momentum, nesterov=nesterov)
         else:
-            rate = optimizer._rate(-base_learning_rate, schedule)
             model.net.WeightedSum([param, optimizer._constant("ONE", 1), gradient, rate], param)
     return optimizer
 
@@ -168,8 +204,7 @@ def build_adagrad(
     for param, gradient in optimizer._each_parameter():
         rate = optimizer._rate(-base_learning_rate, schedule)
         squares = optimizer._zeros_like(param, "_squared_sum")
-        if weight_decay:
-            _decay(optimizer, param, gradient, weight_decay)
+        optimizer._decay(param, gradient, weight_decay)
         inputs = [param, squares, gradient, rate]
         model.net.Adagrad(inputs, [param, squares], epsilon=epsilon, decay=decay)
     return optimizer
@@ -182,6 +217,7 @@ def build_adam(
     beta2: float = 0.999,
     epsilon: float = 1e-8,
     *,
+    weight_decay: float = 0.0,
     max_gradient_norm: float | None = None,
     **schedule: Unpack[typed.LearningRate],
 ) -> Optimizer:
@@ -190,7 +226,8 @@ def build_adam(
     for param, gradient in optimizer._each_parameter():
         rate = optimizer._rate(-base_learning_rate, schedule)
         moments = [optimizer._zeros_like(param, f"_{n}_moment") for n in ("first", "second")]
-        inputs = [param, *moments, gradient, rate, _ITERATION]
+        optimizer._decay(param, gradient, weight_decay)
+        inputs = [param, *moments, gradient, rate, optimizer._counter]
         model.net.Adam(inputs, [param, *moments], beta1=beta1, beta2=beta2, epsilon=epsilon)
     return optimizer
 
@@ -198,13 +235,12 @@ def build_adam(
 def add_weight_decay(model: ModelHelper, weight_decay: float) -> None:
     """Add weight_decay·w to the gradient of each weight, but no bias. Call it before `build_`."""
     optimizer = Optimizer(model, "WeightDecay")
-    if model.params and not model.weights:
-        warn("add_weight_decay does nothing: model.weights is empty. Append your weights to it.")
+    own = [param for param in model.params if param not in model._shapes]
+    if own and set(own).isdisjoint(model.weights + model.biases):
+        raise NetError(
+            f"Is {quote(own[0])} a weight? Append each parameter that you made yourself to "
+            "model.weights or to model.biases, or give weight_decay= to the optimizer."
+        )
     for param, gradient in optimizer._each_parameter():
         if param in model.weights:
-            _decay(optimizer, param, gradient, weight_decay)
-
-
-def _decay(optimizer: Optimizer, param: BlobReference, gradient: BlobReference, by: float) -> None:
-    one, factor = optimizer._constant("ONE", 1), optimizer._constant(f"wd_{by:g}", by)
-    optimizer._model.net.WeightedSum([gradient, one, param, factor], gradient)
+            optimizer._decay(param, gradient, weight_decay)

@@ -14,7 +14,6 @@ from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 
-from minicaffe import errors
 from minicaffe.errors import OperatorError, RegistryError, quote, suggest, why_missing
 from minicaffe.proto.caffe2_pb2 import Argument, OperatorDef
 from minicaffe.registry import Registry
@@ -102,6 +101,9 @@ class Arguments:
         self.definition, self.defaults = definition, defaults
         self._given = {argument.name: argument_value(argument) for argument in definition.arg}
         self._values: dict[str, Any] = {**defaults, **self._given}
+        for argument in definition.arg if len(self._given) < len(definition.arg) else ():
+            if argument_value(argument) != self._given[argument.name]:
+                raise OperatorError(f"The argument {quote(argument.name)} is given two values.")
 
     def has(self, name: str) -> bool:
         """Say whether the argument was given, rather than left to its default."""
@@ -200,8 +202,8 @@ class Port:
 class Arg:
     """One argument: its default (or its type, if it has none), its meaning, and what is allowed.
 
-    The limits hold for a number, or for each number of a list. `unless` names arguments that take
-    this one's place if they are set.
+    The limits hold for a number, or for each number of a list. `unless` names other ways of
+    saying the same thing, which must not disagree with this one.
     """
 
     default: object
@@ -218,21 +220,22 @@ class Arg:
         choices = ", ".join(map(_show, self.choices))
         return ranges or " or ".join(choices.rsplit(", ", 1))  # "a, b or c"
 
-    def check(self, args: Arguments, name: str) -> str:
-        """Refuse a value of another type, or one that is not allowed. Return a warning, or ""."""
+    def check(self, args: Arguments, name: str) -> None:
+        """Refuse a value of another type, one that is not allowed, or one in conflict."""
         value = args.get_as(name, self.default if callable(self.default) else type(self.default))
         for other in filter(args.has, self.unless):
             is_flag = isinstance(args.defaults.get(other), bool)
-            if not is_flag or args.get(other):
-                instead = 0 if is_flag else args.get(other)  # a 0 beside a flag means "unset"
-                harmless = set(np.ravel(value)) == set(np.ravel(instead))
-                return "" if harmless else f"ignores {name}, since {other} is given."
+            if (
+                args.get(other)
+                if is_flag
+                else set(np.ravel(value)) != set(np.ravel(args.get(other)))
+            ):
+                raise OperatorError(f"It is given both {name} and {other}. Leave one of them out.")
         for item in np.ravel(value).tolist() if self.allowed() else ():
             too_small = self.least is not None and not item >= self.least
             too_large = self.below is not None and not item < self.below
             if too_small or too_large or item not in (self.choices or [item]):
                 raise OperatorError(f"{name} must be {self.allowed()}, not {_show(item)}.")
-        return ""
 
 
 @dataclass(frozen=True)
@@ -287,7 +290,7 @@ class OpSchema:
     inputs: Sequence[Port]
     outputs: Sequence[Port]
     args: Mapping[str, object] = field(default_factory=dict)
-    fixed: Mapping[str, int | str | None] = field(default_factory=dict)
+    fixed: Mapping[str, object] = field(default_factory=dict)
     in_place: Collection[tuple[int, int]] = ()
     updates: Collection[tuple[int, int]] = ()
     shape: ShapeFunction | None = None
@@ -304,7 +307,7 @@ class OpSchema:
         """Check an operator's wiring and arguments, and return the arguments."""
         self.check_counts(definition)
         self.check_in_place(definition)
-        return self.read_arguments(definition, warn=not definition.is_gradient_op)
+        return self.read_arguments(definition)
 
     def check_counts(self, definition: OperatorDef) -> None:
         """Refuse too few or too many inputs or outputs."""
@@ -361,22 +364,20 @@ class OpSchema:
                         "makes float64 unless told array.astype(np.float32)."
                     )
 
-    def read_arguments(self, definition: OperatorDef, warn: bool) -> Arguments:
-        """Check each argument against the schema, and warn of unknown ones if asked to."""
+    def read_arguments(self, definition: OperatorDef) -> Arguments:
+        """Check each argument against the schema, and refuse one that it does not have."""
         declared = {**self.fixed, **self.args}
         defaults = {name: value for name, value in declared.items() if not callable(value)}
         args = Arguments(definition, defaults)
         for name in (argument.name for argument in definition.arg):
-            problem = ""
             if name in self.fixed:
                 _check_fixed(args, name, self.fixed[name])
             elif name in self.args:
-                problem = self.about[name].check(args, name)
-            elif warn and name not in HINTS:
-                nearest = suggest(name, self.args)
-                problem = f"has no argument {quote(name)}, and ignores it.{nearest}"
-            if warn and problem:
-                errors.warn(f"{self.name} {problem}")
+                self.about[name].check(args, name)
+            # A gradient operator inherits the forward one's arguments, and may need only some.
+            elif name not in HINTS and not definition.is_gradient_op:
+                known = suggest(name, self.args) or f" It has: {', '.join(self.args) or 'none'}."
+                raise OperatorError(f"{self.name} has no argument {quote(name)}.{known}")
         return args
 
 
@@ -421,9 +422,9 @@ def _check_count(side: str, ports: Sequence[Port], count: int) -> None:
         )
 
 
-def _check_fixed(args: Arguments, name: str, only: int | str | None) -> None:
+def _check_fixed(args: Arguments, name: str, only: object) -> None:
     value = args.get_str(name) if isinstance(args.get(name), bytes) else args.get(name)
-    if any(item != only for item in np.ravel(value).tolist() or [value]):
+    if np.ravel(value).tolist() != np.ravel(np.array(only)).tolist():
         instead = "Leave it out." if only is None else f"Only {only!r} is."
         raise OperatorError(f"{name}={value!r:.80} is not supported. {instead}")
 

@@ -247,10 +247,23 @@ def CreateNet(net: NetLike, overwrite: bool = False, input_blobs: Iterable[BlobN
     return True
 
 
+def _created(net: str | NetLike) -> NetBase:
+    """Find a created net by its name, or by its definition if that is still what was created."""
+    if isinstance(net, str):
+        return current().GetNet(net)
+    definition = net_definition(net)
+    created = current().GetNet(definition.name)
+    if definition != created.definition:
+        raise NetError(
+            f"Net {quote(definition.name)} has changed since it was created. "
+            "Create it again, with CreateNet(net, overwrite=True)."
+        )
+    return created
+
+
 def RunNet(name: str | NetLike, num_iter: int = 1, allow_fail: bool = False) -> bool:
     """Run a created net `num_iter` times. With `allow_fail`, a failed run returns False."""
-    net_name = name if isinstance(name, str) else net_definition(name).name
-    current().GetNet(net_name)  # a missing net is an error even with allow_fail
+    net_name = _created(name).definition.name  # a missing net is an error even with allow_fail
     try:
         return current().RunNet(net_name, num_iter)
     except MinicaffeError:
@@ -268,8 +281,7 @@ def BenchmarkNet(
     name: str | NetLike, warmup_runs: int, main_runs: int, run_individual: bool
 ) -> list[float]:
     """Return a created net's mean milliseconds a run, followed if asked by each operator's."""
-    net = current().GetNet(name if isinstance(name, str) else net_definition(name).name)
-    return net.Benchmark(warmup_runs, main_runs, run_individual)
+    return _created(name).Benchmark(warmup_runs, main_runs, run_individual)
 
 
 def InferShapesAndTypes(

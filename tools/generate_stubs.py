@@ -93,6 +93,8 @@ def method(schema: OpSchema) -> str:
 def table(name: str, functions: Iterable[Callable[..., object]], fields: dict[str, str]) -> str:
     """Write the keywords that some functions pass on, less those that they name themselves."""
     named = {name for function in functions for name in inspect.signature(function).parameters}
+    if "kernel" in named:  # then that is the only way to give one
+        named |= {key for key in fields if key.startswith("kernel")}
     lines = [f"    {key}: {kind}\n" for key, kind in fields.items() if key not in named]
     return f"\nclass {name}(Options, total=False):\n" + ("".join(lines) or "    ...\n")
 

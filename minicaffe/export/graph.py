@@ -33,7 +33,7 @@ class Node:
     def __init__(self, definition: OperatorDef, graph: "Graph") -> None:
         self.definition, self._graph = definition, graph
         self.schema = SCHEMAS.Get(definition.type)
-        self.args = self.schema.read_arguments(definition, warn=False)
+        self.args = self.schema.read_arguments(definition)
         self.inputs = [graph.latest[name] for name in definition.input]
         arrays = [graph.tensor(name) for name in definition.input]
         self.shapes = [array.shape for array in arrays]

@@ -28,7 +28,7 @@ def argument_rows(schema: OpSchema) -> Iterator[tuple[Sequence[str], str, str]]:
 def _meaning(arg: Arg) -> str:
     subject = "Each" if arg.default in (list[int], list[float]) else "It"
     allowed = f" {subject} must be {arg.allowed()}." if arg.allowed() else ""
-    unless = f" Ignored if `{'` or `'.join(arg.unless)}` is set." if arg.unless else ""
+    unless = f" Give this or `{'` or `'.join(arg.unless)}`." if arg.unless else ""
     return arg.meaning + allowed + unless
 
 

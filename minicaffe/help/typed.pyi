@@ -52,9 +52,6 @@ class FC(Options, total=False):
     no_gradient_to_input: Flag
 
 class Conv(Options, total=False):
-    kernels: Ints
-    kernel_h: Int
-    kernel_w: Int
     dilation: Int
     dilations: Ints
     dilation_h: Int
@@ -74,9 +71,6 @@ class Conv(Options, total=False):
     no_gradient_to_input: Flag
 
 class ConvTranspose(Options, total=False):
-    kernels: Ints
-    kernel_h: Int
-    kernel_w: Int
     dilation: Int
     dilations: Ints
     dilation_h: Int
@@ -290,26 +284,24 @@ class Operators:
 
         The mean of each window. Padding is not counted, except under Caffe's convention.
 
-        - `kernel`: Required: the window's size, which must be above each pad. It must be 1 or
-          more. Ignored if `global_pooling` is set.
-        - `kernels`: [kernel_h, kernel_w]. Each must be 1 or more. Ignored if `global_pooling` or
-          `kernel` is set.
-        - `kernel_h`, `kernel_w`: `kernel` for one axis or side. It must be 1 or more. Ignored if
-          `global_pooling` or `kernel` or `kernels` is set.
+        - `kernel`: The window's size, which must be above each pad. It must be 0 or more.
+        - `kernels`: [kernel_h, kernel_w]. Each must be 0 or more. Give this or `kernel`.
+        - `kernel_h`, `kernel_w`: `kernel` for one axis or side. It must be 0 or more. Give this
+          or `kernel` or `kernels`.
         - `stride` (1): How far the window moves at each step. It must be 1 or more.
-        - `strides`: [stride_h, stride_w]. Each must be 1 or more. Ignored if `stride` is set.
-        - `stride_h`, `stride_w` (1): `stride` for one axis or side. It must be 1 or more. Ignored
-          if `stride` or `strides` is set.
+        - `strides`: [stride_h, stride_w]. Each must be 1 or more. Give this or `stride`.
+        - `stride_h`, `stride_w` (1): `stride` for one axis or side. It must be 1 or more. Give
+          this or `stride` or `strides`.
         - `pad` (0): Rows and columns to put around the image. It must be 0 or more.
-        - `pads`: [pad_t, pad_l, pad_b, pad_r]. Each must be 0 or more. Ignored if `pad` is set.
+        - `pads`: [pad_t, pad_l, pad_b, pad_r]. Each must be 0 or more. Give this or `pad`.
         - `pad_t`, `pad_l`, `pad_b`, `pad_r` (0): `pad` for one axis or side. It must be 0 or
-          more. Ignored if `pad` or `pads` is set.
+          more. Give this or `pad` or `pads`.
         - `legacy_pad` (0): 0 pads as given. 1 does not pad, and 2 pads so that the output is the
           input divided by the stride; both refuse pads. 3 is like 0, but rounds the output's size
           up. It must be 0, 1, 2 or 3.
         - `convention` ('caffe2'): With "caffe", a mean counts the padding, and only the first of
           tied maxima gets a gradient. It must be "caffe" or "caffe2".
-        - `global_pooling` (False): Make the whole image one window. It takes no pad or stride.
+        - `global_pooling` (False): Make the whole image one window. Without this, give a kernel.
         - `count_include_pad` (False): Whether to divide by the whole kernel.
         """
     def AveragePoolGradient(self, inputs: Names = ..., outputs: Outputs = None, *, kernel: Int = ..., kernels: Ints = ..., kernel_h: Int = ..., kernel_w: Int = ..., stride: Int = 1, strides: Ints = ..., stride_h: Int = 1, stride_w: Int = 1, pad: Int = 0, pads: Ints = ..., pad_t: Int = 0, pad_l: Int = 0, pad_b: Int = 0, pad_r: Int = 0, legacy_pad: Int = 0, convention: Text = 'caffe2', global_pooling: Flag = False, count_include_pad: Flag = False, dilation: object = ..., dilations: object = ..., dilation_h: object = ..., dilation_w: object = ..., **options: Unpack[Options]) -> BlobReference:
@@ -317,26 +309,24 @@ class Operators:
 
         Each window's gradient is shared equally among its pixels.
 
-        - `kernel`: Required: the window's size, which must be above each pad. It must be 1 or
-          more. Ignored if `global_pooling` is set.
-        - `kernels`: [kernel_h, kernel_w]. Each must be 1 or more. Ignored if `global_pooling` or
-          `kernel` is set.
-        - `kernel_h`, `kernel_w`: `kernel` for one axis or side. It must be 1 or more. Ignored if
-          `global_pooling` or `kernel` or `kernels` is set.
+        - `kernel`: The window's size, which must be above each pad. It must be 0 or more.
+        - `kernels`: [kernel_h, kernel_w]. Each must be 0 or more. Give this or `kernel`.
+        - `kernel_h`, `kernel_w`: `kernel` for one axis or side. It must be 0 or more. Give this
+          or `kernel` or `kernels`.
         - `stride` (1): How far the window moves at each step. It must be 1 or more.
-        - `strides`: [stride_h, stride_w]. Each must be 1 or more. Ignored if `stride` is set.
-        - `stride_h`, `stride_w` (1): `stride` for one axis or side. It must be 1 or more. Ignored
-          if `stride` or `strides` is set.
+        - `strides`: [stride_h, stride_w]. Each must be 1 or more. Give this or `stride`.
+        - `stride_h`, `stride_w` (1): `stride` for one axis or side. It must be 1 or more. Give
+          this or `stride` or `strides`.
         - `pad` (0): Rows and columns to put around the image. It must be 0 or more.
-        - `pads`: [pad_t, pad_l, pad_b, pad_r]. Each must be 0 or more. Ignored if `pad` is set.
+        - `pads`: [pad_t, pad_l, pad_b, pad_r]. Each must be 0 or more. Give this or `pad`.
         - `pad_t`, `pad_l`, `pad_b`, `pad_r` (0): `pad` for one axis or side. It must be 0 or
-          more. Ignored if `pad` or `pads` is set.
+          more. Give this or `pad` or `pads`.
         - `legacy_pad` (0): 0 pads as given. 1 does not pad, and 2 pads so that the output is the
           input divided by the stride; both refuse pads. 3 is like 0, but rounds the output's size
           up. It must be 0, 1, 2 or 3.
         - `convention` ('caffe2'): With "caffe", a mean counts the padding, and only the first of
           tied maxima gets a gradient. It must be "caffe" or "caffe2".
-        - `global_pooling` (False): Make the whole image one window. It takes no pad or stride.
+        - `global_pooling` (False): Make the whole image one window. Without this, give a kernel.
         - `count_include_pad` (False): Whether to divide by the whole kernel.
         """
     def AveragedLoss(self, inputs: Names = ..., outputs: Outputs = None, **options: Unpack[Options]) -> BlobReference:
@@ -491,23 +481,22 @@ class Operators:
 
         - `kernel`: The window's size. It must be that of W, which is the default. It must be 1 or
           more.
-        - `kernels`: [kernel_h, kernel_w]. Each must be 1 or more. Ignored if `kernel` is set.
-        - `kernel_h`, `kernel_w`: `kernel` for one axis or side. It must be 1 or more. Ignored if
-          `kernel` or `kernels` is set.
+        - `kernels`: [kernel_h, kernel_w]. Each must be 1 or more. Give this or `kernel`.
+        - `kernel_h`, `kernel_w`: `kernel` for one axis or side. It must be 1 or more. Give this
+          or `kernel` or `kernels`.
         - `dilation` (1): The distance from one cell of the kernel to the next. It must be 1 or
           more.
-        - `dilations`: [dilation_h, dilation_w]. Each must be 1 or more. Ignored if `dilation` is
-          set.
+        - `dilations`: [dilation_h, dilation_w]. Each must be 1 or more. Give this or `dilation`.
         - `dilation_h`, `dilation_w` (1): `dilation` for one axis or side. It must be 1 or more.
-          Ignored if `dilation` or `dilations` is set.
+          Give this or `dilation` or `dilations`.
         - `stride` (1): How far the window moves at each step. It must be 1 or more.
-        - `strides`: [stride_h, stride_w]. Each must be 1 or more. Ignored if `stride` is set.
-        - `stride_h`, `stride_w` (1): `stride` for one axis or side. It must be 1 or more. Ignored
-          if `stride` or `strides` is set.
+        - `strides`: [stride_h, stride_w]. Each must be 1 or more. Give this or `stride`.
+        - `stride_h`, `stride_w` (1): `stride` for one axis or side. It must be 1 or more. Give
+          this or `stride` or `strides`.
         - `pad` (0): Rows and columns to put around the image. It must be 0 or more.
-        - `pads`: [pad_t, pad_l, pad_b, pad_r]. Each must be 0 or more. Ignored if `pad` is set.
+        - `pads`: [pad_t, pad_l, pad_b, pad_r]. Each must be 0 or more. Give this or `pad`.
         - `pad_t`, `pad_l`, `pad_b`, `pad_r` (0): `pad` for one axis or side. It must be 0 or
-          more. Ignored if `pad` or `pads` is set.
+          more. Give this or `pad` or `pads`.
         - `legacy_pad` (0): 0 pads as given. 1 does not pad, and 2 pads so that the output is the
           input divided by the stride; both refuse pads. 3 is like 0, but rounds the output's size
           up. It must be 0, 1, 2 or 3.
@@ -525,23 +514,22 @@ class Operators:
 
         - `kernel`: The window's size. It must be that of W, which is the default. It must be 1 or
           more.
-        - `kernels`: [kernel_h, kernel_w]. Each must be 1 or more. Ignored if `kernel` is set.
-        - `kernel_h`, `kernel_w`: `kernel` for one axis or side. It must be 1 or more. Ignored if
-          `kernel` or `kernels` is set.
+        - `kernels`: [kernel_h, kernel_w]. Each must be 1 or more. Give this or `kernel`.
+        - `kernel_h`, `kernel_w`: `kernel` for one axis or side. It must be 1 or more. Give this
+          or `kernel` or `kernels`.
         - `dilation` (1): The distance from one cell of the kernel to the next. It must be 1 or
           more.
-        - `dilations`: [dilation_h, dilation_w]. Each must be 1 or more. Ignored if `dilation` is
-          set.
+        - `dilations`: [dilation_h, dilation_w]. Each must be 1 or more. Give this or `dilation`.
         - `dilation_h`, `dilation_w` (1): `dilation` for one axis or side. It must be 1 or more.
-          Ignored if `dilation` or `dilations` is set.
+          Give this or `dilation` or `dilations`.
         - `stride` (1): How far the window moves at each step. It must be 1 or more.
-        - `strides`: [stride_h, stride_w]. Each must be 1 or more. Ignored if `stride` is set.
-        - `stride_h`, `stride_w` (1): `stride` for one axis or side. It must be 1 or more. Ignored
-          if `stride` or `strides` is set.
+        - `strides`: [stride_h, stride_w]. Each must be 1 or more. Give this or `stride`.
+        - `stride_h`, `stride_w` (1): `stride` for one axis or side. It must be 1 or more. Give
+          this or `stride` or `strides`.
         - `pad` (0): Rows and columns to put around the image. It must be 0 or more.
-        - `pads`: [pad_t, pad_l, pad_b, pad_r]. Each must be 0 or more. Ignored if `pad` is set.
+        - `pads`: [pad_t, pad_l, pad_b, pad_r]. Each must be 0 or more. Give this or `pad`.
         - `pad_t`, `pad_l`, `pad_b`, `pad_r` (0): `pad` for one axis or side. It must be 0 or
-          more. Ignored if `pad` or `pads` is set.
+          more. Give this or `pad` or `pads`.
         - `legacy_pad` (0): 0 pads as given. 1 does not pad, and 2 pads so that the output is the
           input divided by the stride; both refuse pads. 3 is like 0, but rounds the output's size
           up. It must be 0, 1, 2 or 3.
@@ -559,23 +547,22 @@ class Operators:
 
         - `kernel`: The window's size. It must be that of W, which is the default. It must be 1 or
           more.
-        - `kernels`: [kernel_h, kernel_w]. Each must be 1 or more. Ignored if `kernel` is set.
-        - `kernel_h`, `kernel_w`: `kernel` for one axis or side. It must be 1 or more. Ignored if
-          `kernel` or `kernels` is set.
+        - `kernels`: [kernel_h, kernel_w]. Each must be 1 or more. Give this or `kernel`.
+        - `kernel_h`, `kernel_w`: `kernel` for one axis or side. It must be 1 or more. Give this
+          or `kernel` or `kernels`.
         - `dilation` (1): The distance from one cell of the kernel to the next. It must be 1 or
           more.
-        - `dilations`: [dilation_h, dilation_w]. Each must be 1 or more. Ignored if `dilation` is
-          set.
+        - `dilations`: [dilation_h, dilation_w]. Each must be 1 or more. Give this or `dilation`.
         - `dilation_h`, `dilation_w` (1): `dilation` for one axis or side. It must be 1 or more.
-          Ignored if `dilation` or `dilations` is set.
+          Give this or `dilation` or `dilations`.
         - `stride` (1): How far the window moves at each step. It must be 1 or more.
-        - `strides`: [stride_h, stride_w]. Each must be 1 or more. Ignored if `stride` is set.
-        - `stride_h`, `stride_w` (1): `stride` for one axis or side. It must be 1 or more. Ignored
-          if `stride` or `strides` is set.
+        - `strides`: [stride_h, stride_w]. Each must be 1 or more. Give this or `stride`.
+        - `stride_h`, `stride_w` (1): `stride` for one axis or side. It must be 1 or more. Give
+          this or `stride` or `strides`.
         - `pad` (0): Rows and columns to put around the image. It must be 0 or more.
-        - `pads`: [pad_t, pad_l, pad_b, pad_r]. Each must be 0 or more. Ignored if `pad` is set.
+        - `pads`: [pad_t, pad_l, pad_b, pad_r]. Each must be 0 or more. Give this or `pad`.
         - `pad_t`, `pad_l`, `pad_b`, `pad_r` (0): `pad` for one axis or side. It must be 0 or
-          more. Ignored if `pad` or `pads` is set.
+          more. Give this or `pad` or `pads`.
         - `convention` ('caffe2'): With "caffe", a Conv's kernel may overhang a small image. It
           must be "caffe" or "caffe2".
         - `group` (1): How many separate convolutions share out the channels and filters. It must
@@ -583,9 +570,9 @@ class Operators:
         - `no_bias` (False): Says that there is no b. Leaving b out is enough.
         - `no_gradient_to_input` (False): Whether to leave dX out, to save time.
         - `adj` (0): Rows and columns to add at the end of Y. It must be 0 or more.
-        - `adjs`: [adj_h, adj_w]. Each must be 0 or more. Ignored if `adj` is set.
-        - `adj_h`, `adj_w` (0): `adj` for one axis or side. It must be 0 or more. Ignored if `adj`
-          or `adjs` is set.
+        - `adjs`: [adj_h, adj_w]. Each must be 0 or more. Give this or `adj`.
+        - `adj_h`, `adj_w` (0): `adj` for one axis or side. It must be 0 or more. Give this or
+          `adj` or `adjs`.
         """
     def ConvTransposeGradient(self, inputs: Names = ..., outputs: Outputs = None, *, kernel: Int = ..., kernels: Ints = ..., kernel_h: Int = ..., kernel_w: Int = ..., dilation: Int = 1, dilations: Ints = ..., dilation_h: Int = 1, dilation_w: Int = 1, stride: Int = 1, strides: Ints = ..., stride_h: Int = 1, stride_w: Int = 1, pad: Int = 0, pads: Ints = ..., pad_t: Int = 0, pad_l: Int = 0, pad_b: Int = 0, pad_r: Int = 0, convention: Text = 'caffe2', group: Int = 1, no_bias: Flag = False, no_gradient_to_input: Flag = False, adj: Int = 0, adjs: Ints = ..., adj_h: Int = 0, adj_w: Int = 0, legacy_pad: object = ..., **options: Unpack[Options]) -> Any:
         """ConvTransposeGradient(X, W, dY) -> dW, [db], [dX]
@@ -594,23 +581,22 @@ class Operators:
 
         - `kernel`: The window's size. It must be that of W, which is the default. It must be 1 or
           more.
-        - `kernels`: [kernel_h, kernel_w]. Each must be 1 or more. Ignored if `kernel` is set.
-        - `kernel_h`, `kernel_w`: `kernel` for one axis or side. It must be 1 or more. Ignored if
-          `kernel` or `kernels` is set.
+        - `kernels`: [kernel_h, kernel_w]. Each must be 1 or more. Give this or `kernel`.
+        - `kernel_h`, `kernel_w`: `kernel` for one axis or side. It must be 1 or more. Give this
+          or `kernel` or `kernels`.
         - `dilation` (1): The distance from one cell of the kernel to the next. It must be 1 or
           more.
-        - `dilations`: [dilation_h, dilation_w]. Each must be 1 or more. Ignored if `dilation` is
-          set.
+        - `dilations`: [dilation_h, dilation_w]. Each must be 1 or more. Give this or `dilation`.
         - `dilation_h`, `dilation_w` (1): `dilation` for one axis or side. It must be 1 or more.
-          Ignored if `dilation` or `dilations` is set.
+          Give this or `dilation` or `dilations`.
         - `stride` (1): How far the window moves at each step. It must be 1 or more.
-        - `strides`: [stride_h, stride_w]. Each must be 1 or more. Ignored if `stride` is set.
-        - `stride_h`, `stride_w` (1): `stride` for one axis or side. It must be 1 or more. Ignored
-          if `stride` or `strides` is set.
+        - `strides`: [stride_h, stride_w]. Each must be 1 or more. Give this or `stride`.
+        - `stride_h`, `stride_w` (1): `stride` for one axis or side. It must be 1 or more. Give
+          this or `stride` or `strides`.
         - `pad` (0): Rows and columns to put around the image. It must be 0 or more.
-        - `pads`: [pad_t, pad_l, pad_b, pad_r]. Each must be 0 or more. Ignored if `pad` is set.
+        - `pads`: [pad_t, pad_l, pad_b, pad_r]. Each must be 0 or more. Give this or `pad`.
         - `pad_t`, `pad_l`, `pad_b`, `pad_r` (0): `pad` for one axis or side. It must be 0 or
-          more. Ignored if `pad` or `pads` is set.
+          more. Give this or `pad` or `pads`.
         - `convention` ('caffe2'): With "caffe", a Conv's kernel may overhang a small image. It
           must be "caffe" or "caffe2".
         - `group` (1): How many separate convolutions share out the channels and filters. It must
@@ -618,9 +604,9 @@ class Operators:
         - `no_bias` (False): Says that there is no b. Leaving b out is enough.
         - `no_gradient_to_input` (False): Whether to leave dX out, to save time.
         - `adj` (0): Rows and columns to add at the end of Y. It must be 0 or more.
-        - `adjs`: [adj_h, adj_w]. Each must be 0 or more. Ignored if `adj` is set.
-        - `adj_h`, `adj_w` (0): `adj` for one axis or side. It must be 0 or more. Ignored if `adj`
-          or `adjs` is set.
+        - `adjs`: [adj_h, adj_w]. Each must be 0 or more. Give this or `adj`.
+        - `adj_h`, `adj_w` (0): `adj` for one axis or side. It must be 0 or more. Give this or
+          `adj` or `adjs`.
         """
     def Copy(self, inputs: Names = ..., outputs: Outputs = None, **options: Unpack[Options]) -> BlobReference:
         """Copy(X: tensor) -> Y: tensor
@@ -1014,7 +1000,7 @@ class Operators:
         - `load_all` (False): Whether to load every blob in the file, under its own name.
         - `allow_incomplete` (False): Whether an output that the file lacks is passed over.
         - `keep_device` (False): Whether a tensor goes to the device that it was saved from.
-        - `source_blob_names`: Each output's name in the file. Ignored if `load_all` is set.
+        - `source_blob_names`: Each output's name in the file. Give this or `load_all`.
         """
     def Log(self, inputs: Names = ..., outputs: Outputs = None, **options: Unpack[Options]) -> BlobReference:
         """Log(X) -> Y
@@ -1062,26 +1048,24 @@ class Operators:
 
         The largest value under each window. Padding is never chosen.
 
-        - `kernel`: Required: the window's size, which must be above each pad. It must be 1 or
-          more. Ignored if `global_pooling` is set.
-        - `kernels`: [kernel_h, kernel_w]. Each must be 1 or more. Ignored if `global_pooling` or
-          `kernel` is set.
-        - `kernel_h`, `kernel_w`: `kernel` for one axis or side. It must be 1 or more. Ignored if
-          `global_pooling` or `kernel` or `kernels` is set.
+        - `kernel`: The window's size, which must be above each pad. It must be 0 or more.
+        - `kernels`: [kernel_h, kernel_w]. Each must be 0 or more. Give this or `kernel`.
+        - `kernel_h`, `kernel_w`: `kernel` for one axis or side. It must be 0 or more. Give this
+          or `kernel` or `kernels`.
         - `stride` (1): How far the window moves at each step. It must be 1 or more.
-        - `strides`: [stride_h, stride_w]. Each must be 1 or more. Ignored if `stride` is set.
-        - `stride_h`, `stride_w` (1): `stride` for one axis or side. It must be 1 or more. Ignored
-          if `stride` or `strides` is set.
+        - `strides`: [stride_h, stride_w]. Each must be 1 or more. Give this or `stride`.
+        - `stride_h`, `stride_w` (1): `stride` for one axis or side. It must be 1 or more. Give
+          this or `stride` or `strides`.
         - `pad` (0): Rows and columns to put around the image. It must be 0 or more.
-        - `pads`: [pad_t, pad_l, pad_b, pad_r]. Each must be 0 or more. Ignored if `pad` is set.
+        - `pads`: [pad_t, pad_l, pad_b, pad_r]. Each must be 0 or more. Give this or `pad`.
         - `pad_t`, `pad_l`, `pad_b`, `pad_r` (0): `pad` for one axis or side. It must be 0 or
-          more. Ignored if `pad` or `pads` is set.
+          more. Give this or `pad` or `pads`.
         - `legacy_pad` (0): 0 pads as given. 1 does not pad, and 2 pads so that the output is the
           input divided by the stride; both refuse pads. 3 is like 0, but rounds the output's size
           up. It must be 0, 1, 2 or 3.
         - `convention` ('caffe2'): With "caffe", a mean counts the padding, and only the first of
           tied maxima gets a gradient. It must be "caffe" or "caffe2".
-        - `global_pooling` (False): Make the whole image one window. It takes no pad or stride.
+        - `global_pooling` (False): Make the whole image one window. Without this, give a kernel.
         """
     def MaxPoolGradient(self, inputs: Names = ..., outputs: Outputs = None, *, kernel: Int = ..., kernels: Ints = ..., kernel_h: Int = ..., kernel_w: Int = ..., stride: Int = 1, strides: Ints = ..., stride_h: Int = 1, stride_w: Int = 1, pad: Int = 0, pads: Ints = ..., pad_t: Int = 0, pad_l: Int = 0, pad_b: Int = 0, pad_r: Int = 0, legacy_pad: Int = 0, convention: Text = 'caffe2', global_pooling: Flag = False, dilation: object = ..., dilations: object = ..., dilation_h: object = ..., dilation_w: object = ..., **options: Unpack[Options]) -> BlobReference:
         """MaxPoolGradient(X, Y, dY) -> dX
@@ -1090,26 +1074,24 @@ class Operators:
 
         If several pixels tie, Caffe2 gives it in full to each, and Caffe to the first in row order.
 
-        - `kernel`: Required: the window's size, which must be above each pad. It must be 1 or
-          more. Ignored if `global_pooling` is set.
-        - `kernels`: [kernel_h, kernel_w]. Each must be 1 or more. Ignored if `global_pooling` or
-          `kernel` is set.
-        - `kernel_h`, `kernel_w`: `kernel` for one axis or side. It must be 1 or more. Ignored if
-          `global_pooling` or `kernel` or `kernels` is set.
+        - `kernel`: The window's size, which must be above each pad. It must be 0 or more.
+        - `kernels`: [kernel_h, kernel_w]. Each must be 0 or more. Give this or `kernel`.
+        - `kernel_h`, `kernel_w`: `kernel` for one axis or side. It must be 0 or more. Give this
+          or `kernel` or `kernels`.
         - `stride` (1): How far the window moves at each step. It must be 1 or more.
-        - `strides`: [stride_h, stride_w]. Each must be 1 or more. Ignored if `stride` is set.
-        - `stride_h`, `stride_w` (1): `stride` for one axis or side. It must be 1 or more. Ignored
-          if `stride` or `strides` is set.
+        - `strides`: [stride_h, stride_w]. Each must be 1 or more. Give this or `stride`.
+        - `stride_h`, `stride_w` (1): `stride` for one axis or side. It must be 1 or more. Give
+          this or `stride` or `strides`.
         - `pad` (0): Rows and columns to put around the image. It must be 0 or more.
-        - `pads`: [pad_t, pad_l, pad_b, pad_r]. Each must be 0 or more. Ignored if `pad` is set.
+        - `pads`: [pad_t, pad_l, pad_b, pad_r]. Each must be 0 or more. Give this or `pad`.
         - `pad_t`, `pad_l`, `pad_b`, `pad_r` (0): `pad` for one axis or side. It must be 0 or
-          more. Ignored if `pad` or `pads` is set.
+          more. Give this or `pad` or `pads`.
         - `legacy_pad` (0): 0 pads as given. 1 does not pad, and 2 pads so that the output is the
           input divided by the stride; both refuse pads. 3 is like 0, but rounds the output's size
           up. It must be 0, 1, 2 or 3.
         - `convention` ('caffe2'): With "caffe", a mean counts the padding, and only the first of
           tied maxima gets a gradient. It must be "caffe" or "caffe2".
-        - `global_pooling` (False): Make the whole image one window. It takes no pad or stride.
+        - `global_pooling` (False): Make the whole image one window. Without this, give a kernel.
         """
     def MomentumSGDUpdate(self, inputs: Names = ..., outputs: Outputs = None, *, momentum: Float = 0.0, nesterov: Flag = False, **options: Unpack[Options]) -> tuple[BlobReference, BlobReference, BlobReference]:
         """MomentumSGDUpdate(gradient, velocity, rate: factor, param) -> step, velocity, param
@@ -1415,7 +1397,7 @@ class Operators:
         - `ignore_label`: A label whose samples are left out.
         - `normalization` ('valid'): What the sum is divided by: the weight of the labels that
           count, the number of labels, the number of rows, or nothing. It must be "valid", "full",
-          "batch_size" or "none". Ignored if `average_by_batch_size` is set.
+          "batch_size" or "none". Give this or `average_by_batch_size`.
         - `average_by_batch_size` (False): Caffe2's way to say normalization="batch_size".
         """
     def SoftmaxWithLossGradient(self, inputs: Names = ..., outputs: Outputs = None, *, axis: Int = 1, convention: Text = 'caffe2', scale: Float = 1.0, ignore_label: Int = ..., normalization: Text = 'valid', average_by_batch_size: Flag = False, label_prob: object = ..., **options: Unpack[Options]) -> BlobReference:
@@ -1430,7 +1412,7 @@ class Operators:
         - `ignore_label`: A label whose samples are left out.
         - `normalization` ('valid'): What the sum is divided by: the weight of the labels that
           count, the number of labels, the number of rows, or nothing. It must be "valid", "full",
-          "batch_size" or "none". Ignored if `average_by_batch_size` is set.
+          "batch_size" or "none". Give this or `average_by_batch_size`.
         - `average_by_batch_size` (False): Caffe2's way to say normalization="batch_size".
         """
     def Softplus(self, inputs: Names = ..., outputs: Outputs = None, **options: Unpack[Options]) -> BlobReference:
@@ -1492,7 +1474,7 @@ class Operators:
         - `axis` (1): The axis along which the parts follow one another.
         - `add_axis` (False): Whether only the whole has that axis, so that the parts are stacked.
         - `split`: The length of each part. A second input may give these instead.
-        - `points`: The places at which to cut. Ignored if `split` is set.
+        - `points`: The places at which to cut. Give this or `split`.
         """
     def Sqrt(self, inputs: Names = ..., outputs: Outputs = None, **options: Unpack[Options]) -> BlobReference:
         """Sqrt(X) -> Y

@@ -1,22 +1,16 @@
-"""Element-wise arithmetic on two tensors, with broadcasting, and the greatest of several."""
+"""Element-wise arithmetic: on two tensors, with broadcasting, and Sum and Max of several."""
 
 from typing import ClassVar
 
 import numpy as np
 
 from minicaffe.errors import OperatorError
-from minicaffe.op import (
-    Arguments,
-    Operator,
-    Port,
-    PortableOperator,
-    TensorInfo,
-    operator,
-    same_as_input,
-)
+from minicaffe.gradient import ForwardOp, gradient_of
+from minicaffe.op import Arguments, Operator, Port, PortableOperator, operator, same_as_input
 from minicaffe.operators.backward import backward_of
 from minicaffe.operators.shapes import Dims, Infos, convention, follows_caffe
-from minicaffe.schema import Arg
+from minicaffe.proto.caffe2_pb2 import OperatorDef
+from minicaffe.schema import Arg, TensorInfo
 from minicaffe.typemeta import Array
 
 
@@ -188,6 +182,29 @@ class DivGradient(BinaryGradient):
     def derivatives(self, dy: Array, a: Array, b: Array) -> tuple[Array, Array]:
         da = dy / b
         return da, -da * self.input(3)
+
+
+@operator(
+    "Sum", inputs=[Port("X", repeated=True)], outputs=["Y"], in_place={(0, 0)}, shape=same_as_input
+)
+class Sum(PortableOperator):
+    """Y = the sum of any number of tensors of one shape."""
+
+    def run(self) -> None:
+        total, *others = self.inputs()
+        y = self.output(0)
+        for x in others:
+            self.math.add(y.size, total, x, y)
+            total = y
+        self.math.copy(y.size, total, y)
+
+
+@gradient_of("Sum")
+def sum_gradient(op: ForwardOp) -> list[OperatorDef]:
+    """Each input's gradient is dY itself, so there is nothing to compute."""
+    for index in range(op.num_inputs):
+        op.pass_gradient(index, 0)
+    return []
 
 
 @operator(

@@ -1,7 +1,11 @@
-"""Shorthand for declaring gradient operators. Relu, in `activation.py`, is written out in full."""
+"""`@backward_of`: a gradient maker and its operator, declared in one line.
+
+It is shorthand for `@gradient_of` and `@operator`, for the usual case in which the backward step
+is one operator that is always wired in the same way. Relu, in `activation.py`, has both in full.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 
@@ -12,46 +16,6 @@ from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.schema import SCHEMAS, ShapeFunction, port_at
 
 
-def gradient_operator(
-    forward: str,
-    inputs: Sequence[str | Port],
-    outputs: Sequence[str | Port],
-    shape: ShapeFunction,
-    in_place: Collection[tuple[int, int]] = (),
-    suffix: str = "Gradient",
-) -> Callable[[OperatorClass], OperatorClass]:
-    """`@operator` for a gradient, which has the name and the arguments of its forward operator."""
-    name, args, fixed = forward + suffix, SCHEMAS.Get(forward).about, SCHEMAS.Get(forward).fixed
-    return operator(
-        name, inputs=inputs, outputs=outputs, args=args, fixed=fixed, shape=shape, in_place=in_place
-    )
-
-
-def gradient_is(forward: str, op_type: str, call: str) -> None:
-    """Register a gradient maker that adds one operator, wired as `call` says: "X Y dY -> dX".
-
-    The words name the forward operator's ports, and a d in front means that port's gradient.
-    "X.shape" is an input whose values are not needed.
-    """
-    schema = SCHEMAS.Get(forward)
-    reads, writes = (side.split() for side in call.split("->"))
-
-    @gradient_of(forward)
-    def maker(op: ForwardOp) -> list[OperatorDef]:
-        # How to get each word's blobs. A repeated port has several, and an absent one has none.
-        asks: dict[str, list[Callable[[], str]]] = defaultdict(list)
-        for index in range(op.num_inputs):
-            name = port_at(schema.inputs, index).name
-            asks[name].append(partial(op.input, index))
-            asks[f"{name}.shape"].append(partial(op.input_for_shape, index))
-            asks[f"d{name}"].append(partial(op.input_grad, index))
-        for index, port in enumerate(schema.outputs):
-            asks[port.name].append(partial(op.output, index))
-            asks[f"d{port.name}"].append(partial(op.output_grad, index))
-        inputs = [ask() for word in reads for ask in asks[word]]
-        return [make_op(op_type, inputs, [ask() for word in writes for ask in asks[word]])]
-
-
 def backward_of(
     forward: str,
     call: str,
@@ -59,14 +23,32 @@ def backward_of(
     in_place: Collection[tuple[int, int]] = (),
     is_loss: bool = False,
 ) -> Callable[[OperatorClass], OperatorClass]:
-    """`gradient_operator` and `gradient_is` in one, with the ports that `call` names.
+    """Register a class as the operator `forward` + "Gradient", wired as in "X Y dY -> dX".
+
+    The words of `call` name the forward operator's ports, and a d in front means that port's
+    gradient. "X.shape" is an input whose values are not needed. The arguments are the forward ones.
 
     Without a `shape` function, the gradient must read every forward input, and the forward
     operator's own does the checking. The gradient of a loss needs only the right size, not shape.
     """
-    gradient_is(forward, f"{forward}Gradient", call)
-    schema = SCHEMAS.Get(forward)
+    name, schema = f"{forward}Gradient", SCHEMAS.Get(forward)
     reads, writes = (side.split() for side in call.split("->"))
+
+    @gradient_of(forward)
+    def maker(op: ForwardOp) -> list[OperatorDef]:
+        # How to get each word's blobs. A repeated port has several, and an absent one has none.
+        asks: dict[str, list[Callable[[], str]]] = defaultdict(list)
+        for index in range(op.num_inputs):
+            word = port_at(schema.inputs, index).name
+            asks[word].append(partial(op.input, index))
+            asks[f"{word}.shape"].append(partial(op.input_for_shape, index))
+            asks[f"d{word}"].append(partial(op.input_grad, index))
+        for index, port in enumerate(schema.outputs):
+            asks[port.name].append(partial(op.output, index))
+            asks[f"d{port.name}"].append(partial(op.output_grad, index))
+        inputs = [ask() for word in reads for ask in asks[word]]
+        return [make_op(name, inputs, [ask() for word in writes for ask in asks[word]])]
+
     ports = {f"d{p.name}": replace(p, name=f"d{p.name}", kind="float") for p in schema.inputs}
     ports |= {f"d{p.name}": Port(f"d{p.name}") for p in schema.outputs}
     for p in (*schema.inputs, *schema.outputs):  # only floats have gradients
@@ -84,4 +66,12 @@ def backward_of(
         return [given[word[1:]] for word in writes]
 
     inputs, outputs = ([ports[word] for word in side] for side in (reads, writes))
-    return gradient_operator(forward, inputs, outputs, shape or like_forward, in_place)
+    return operator(
+        name,
+        inputs=inputs,
+        outputs=outputs,
+        args=schema.about,
+        fixed=schema.fixed,
+        in_place=in_place,
+        shape=shape or like_forward,
+    )

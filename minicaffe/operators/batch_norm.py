@@ -10,7 +10,6 @@ import numpy as np
 from minicaffe.errors import OperatorError
 from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.op import Arg, Arguments, Operator, Port, make_op, operator
-from minicaffe.operators.backward import gradient_operator
 from minicaffe.operators.shapes import NCHW, Infos, around, axis_of, expect_dims, expect_size
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.typemeta import Array
@@ -77,11 +76,14 @@ def spatial_bn_shape(args: Arguments, inputs: Infos) -> Infos:
     return [x, mean, variance, scale, scale]
 
 
+SPATIAL_ARGS = {**ARGS, "momentum": Arg(0.9, MOMENTUM)}
+
+
 @operator(
     "SpatialBN",
     inputs=["X", "scale", "bias", "mean", "variance"],
     outputs=["Y", *optional("mean", "variance", "saved_mean", "saved_inv_std")],
-    args={**ARGS, "momentum": Arg(0.9, MOMENTUM)},
+    args=SPATIAL_ARGS,
     fixed={**NCHW, "num_batches": 1},
     in_place={(0, 0)},
     updates={(3, 1), (4, 2)},
@@ -127,11 +129,13 @@ def spatial_bn_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
     return [x, scale, scale]
 
 
-@gradient_operator(
-    "SpatialBN",
-    ["X", "scale", "dY", "mean", "inv_std"],
-    ["dX", "dscale", "dbias"],
-    spatial_bn_gradient_shape,
+@operator(
+    "SpatialBNGradient",
+    inputs=["X", "scale", "dY", "mean", "inv_std"],
+    outputs=["dX", "dscale", "dbias"],
+    args=SPATIAL_ARGS,
+    fixed={**NCHW, "num_batches": 1},
+    shape=spatial_bn_gradient_shape,
 )
 class SpatialBNGradient(Operator):
     """The gradients of SpatialBN. With `is_test`, the last input is the running variance."""
@@ -164,11 +168,14 @@ def batch_norm_shape(args: Arguments, inputs: Infos) -> Infos:
     return [*inputs, mean_sum]
 
 
+BATCH_NORM_ARGS = {**ARGS, "momentum": Arg(0.999, MOMENTUM)}
+
+
 @operator(
     "BatchNorm",
     inputs=["X", "mean_sum", "variance_sum", "count"],
     outputs=["Y", *optional("mean_sum", "variance_sum", "count", "saved_inv_std")],
-    args={**ARGS, "momentum": Arg(0.999, MOMENTUM)},
+    args=BATCH_NORM_ARGS,
     in_place={(0, 0)},
     updates={(1, 1), (2, 2), (3, 3)},
     shape=batch_norm_shape,
@@ -216,11 +223,12 @@ def batch_norm_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
     return inputs[:1]
 
 
-@gradient_operator(
-    "BatchNorm",
-    ["dY", "Y or variance_sum", "inv_std or count"],
-    ["dX"],
-    batch_norm_gradient_shape,
+@operator(
+    "BatchNormGradient",
+    inputs=["dY", "Y or variance_sum", "inv_std or count"],
+    outputs=["dX"],
+    args=BATCH_NORM_ARGS,
+    shape=batch_norm_gradient_shape,
     in_place={(0, 0)},
 )
 class BatchNormGradient(Operator):

@@ -2,16 +2,19 @@
 
 import os
 import re
+from typing import Any
 
 import numpy as np
 
 from minicaffe.db import DBReader, check_writable_type, read_records, write_minidb
-from minicaffe.errors import BlobError, FileError, OperatorError, quote, suggest, warn
+from minicaffe.errors import BlobError, FileError, OperatorError, quote, suggest
+from minicaffe.formats.files import check_output
 from minicaffe.formats.serialization import blob_to_records, records_to_values
 from minicaffe.gradient import stops_gradient
 from minicaffe.op import Arg, Port, PortableOperator, operator
 from minicaffe.tensor import Tensor
 
+COUNTER = "optimizer_iteration"  # the blob in which an optimizer counts its steps
 ARGS = {
     "db": Arg(str, "Required: the file's name."),
     "db_type": Arg("minidb", 'Its format. "lmdb" can be read, but not written.'),
@@ -68,9 +71,9 @@ class Checkpoint(Save):
             r"[^%]*%[-+ 0-9.]*[dius][^%]*", self.db.replace("%%", "")
         ):
             raise OperatorError(f"db must have at most one %d, for the step: {quote(self.db)}.")
-        folder = os.path.dirname(self.path(self.db)) or "."
-        if "%" not in folder and not os.path.isdir(folder):
-            warn(f"The first checkpoint will fail, since there is no folder {quote(folder)}.")
+        # Refuse now what would fail only after hours of training.
+        first = self.db % self.args.get_int("every") if "%" in self.db else self.db
+        check_output(self.path(first))
 
     def run(self) -> None:
         step = np.asarray(self.input(0)).item()
@@ -107,6 +110,7 @@ class Load(FileOperator):
             raise FileError(f"{quote(path)} is damaged, or is no checkpoint. {error}") from error
         if not saved:
             raise FileError(f"{quote(path)} holds no blobs.")
+        self.match_counters(saved)
         for name, source in self.wanted(path, list(saved)).items():
             (value, device), blob = saved[source], self.store.CreateBlob(name)
             if not isinstance(value, np.ndarray):
@@ -116,6 +120,19 @@ class Load(FileOperator):
             else:
                 context = blob.value.context if isinstance(blob.value, Tensor) else self.context
                 blob.feed(value, context.option)
+
+    def match_counters(self, saved: dict[str, Any]) -> None:
+        """Find each model's step count, even if the file has it under another name.
+
+        The first model with an optimizer counts in COUNTER, and a later one in "COUNTER/param".
+        Which was the first may have changed, and in files of minicaffe 0.1 all share COUNTER.
+        """
+        here = {*self.definition.output, *self.store.Blobs()}
+        for param, own in [(name, f"{COUNTER}/{name}") for name in saved]:
+            if own in here and own not in saved and COUNTER in saved:
+                saved[own] = saved[COUNTER]
+            elif own in saved and own not in here and {param, COUNTER} <= here:
+                saved[COUNTER] = saved[own]
 
     def wanted(self, path: str, saved: list[str]) -> dict[str, str]:
         """Map each blob that is to be loaded to its name in the file."""

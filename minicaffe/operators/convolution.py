@@ -8,11 +8,10 @@ A transposed convolution uses the same three, with the roles of X and Y exchange
 from collections.abc import Iterator
 
 from minicaffe.context import Buffer
-from minicaffe.errors import OperatorError, quote, warn
+from minicaffe.errors import OperatorError, quote
 from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.im2col import Piece, Window, pieces
 from minicaffe.op import Arg, Arguments, Port, PortableOperator, TensorInfo, make_op, operator
-from minicaffe.operators.backward import gradient_operator
 from minicaffe.operators.linear import NO_INPUT_GRADIENT
 from minicaffe.operators.shapes import (
     NCHW,
@@ -81,7 +80,7 @@ def conv_shape(args: Arguments, inputs: Infos) -> Infos:
     for b in bias:
         expect_size(b, y.dims[1], ", one for each output channel")
         if args.get_bool("no_bias"):
-            warn(f"{args.definition.type} adds {b} in spite of no_bias. Leave that input out.")
+            raise OperatorError(f"It has no_bias, and also the bias {b}. Leave one of them out.")
     return [y]
 
 
@@ -180,12 +179,18 @@ def conv_gradient(op: ForwardOp) -> list[OperatorDef]:
     if not op.args.get_bool("no_gradient_to_input"):
         outputs.append(op.input_grad(0))
     inputs = [op.input(0), op.input(1), op.output_grad(0)]
-    no_bias = op.num_inputs == 2
-    marked = no_bias if no_bias or op.args.has("no_bias") else None
-    return [make_op(f"{op.definition.type}Gradient", inputs, outputs, no_bias=marked)]
+    no_bias = op.num_inputs == 2 or None
+    return [make_op(f"{op.definition.type}Gradient", inputs, outputs, no_bias=no_bias)]
 
 
-@gradient_operator("Conv", ["X", "W", "dY"], GRADIENTS, conv_gradient_shape)
+@operator(
+    "ConvGradient",
+    inputs=["X", "W", "dY"],
+    outputs=GRADIENTS,
+    args=ARGS,
+    fixed=NCHW,
+    shape=conv_gradient_shape,
+)
 class ConvGradient(Convolution):
     """The gradients of Conv. With `no_bias`, the outputs are dW and dX."""
 
@@ -216,7 +221,14 @@ class ConvTranspose(Convolution):
             self.math.add_bias(*around(y.shape, 1), bias[0], y)
 
 
-@gradient_operator("ConvTranspose", ["X", "W", "dY"], GRADIENTS, conv_gradient_shape)
+@operator(
+    "ConvTransposeGradient",
+    inputs=["X", "W", "dY"],
+    outputs=GRADIENTS,
+    args=TRANSPOSE_ARGS,
+    fixed={**NCHW, "legacy_pad": 0},
+    shape=conv_gradient_shape,
+)
 class ConvTransposeGradient(Convolution):
     """The gradients of ConvTranspose. dX is an ordinary convolution of dY."""
 

@@ -1,18 +1,20 @@
 """Operators that copy a tensor: as it is, to another device, or into another type."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from minicaffe.errors import OperatorError, quote
 from minicaffe.gradient import ForwardOp, gradient_of, stops_gradient
 from minicaffe.op import Arguments, Operator, Port, PortableOperator, TensorInfo, make_op, operator
-from minicaffe.operators.backward import gradient_is, gradient_operator
 from minicaffe.operators.shapes import Infos, expect_dims
 from minicaffe.proto.caffe2_pb2 import OperatorDef, TensorProto
 from minicaffe.schema import Arg
 from minicaffe.tensor import Tensor
-from minicaffe.typemeta import FLOAT16, FLOAT32, FLOAT64, TypeMeta
+from minicaffe.typemeta import FLOAT16, FLOAT32, FLOAT64, Array, TypeMeta
 
 X, Y = Port("X", "tensor"), Port("Y", "tensor")
+DX, DY = Port("dX", "tensor"), Port("dY", "tensor")
 FLOATS = (FLOAT16, FLOAT32, FLOAT64)
 
 
@@ -57,10 +59,33 @@ class CopyGPUToCPU(CopyCPUToGPU):
     """Copy a tensor from the operator's GPU to the host."""
 
 
-gradient_is("Copy", "CopyOnDeviceLike", "dY X.shape -> dX")
-gradient_is("CopyCPUToGPU", "CopyGPUToCPU", "dY -> dX")
-gradient_is("CopyGPUToCPU", "CopyCPUToGPU", "dY -> dX")
+@gradient_of("Copy")
+def copy_gradient(op: ForwardOp) -> list[OperatorDef]:
+    """dX is a copy of dY."""
+    inputs = [op.output_grad(0), op.input_for_shape(0)]
+    return [make_op("CopyOnDeviceLike", inputs, [op.input_grad(0)])]
+
+
+@gradient_of("CopyCPUToGPU")
+@gradient_of("CopyGPUToCPU")
+def copy_back(op: ForwardOp) -> list[OperatorDef]:
+    """The gradient goes the other way."""
+    back = "CopyGPUToCPU" if op.definition.type == "CopyCPUToGPU" else "CopyCPUToGPU"
+    return [make_op(back, [op.output_grad(0)], [op.input_grad(0)])]
+
+
 stops_gradient("StopGradient")
+
+
+class OnHost(PortableOperator):
+    """An operator that computes with numpy on any device, by copying to the host and back."""
+
+    def compute(self, *inputs: Array) -> Sequence[Array]:
+        raise NotImplementedError
+
+    def run(self) -> None:
+        for index, result in enumerate(self.compute(*(b.fetch() for b in self.input_blobs))):
+            self.context.Copy(result.size, result.ravel(), self.output_like(index, result))
 
 
 def cast_type(args: Arguments, name: str = "to") -> TypeMeta:
@@ -110,6 +135,6 @@ def cast_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
     return [x if x.meta in FLOATS else dy]
 
 
-@gradient_operator("Cast", [Port("dY", "tensor"), X], [Port("dX", "tensor")], cast_gradient_shape)
+@operator("CastGradient", inputs=[DY, X], outputs=[DX], args=CAST_ARGS, shape=cast_gradient_shape)
 class CastGradient(Cast):
     """dX = dY, in the type of X if that is a float."""

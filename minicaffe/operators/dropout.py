@@ -7,7 +7,6 @@ import numpy as np
 from minicaffe.errors import GradientError, OperatorError
 from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.op import Arg, Arguments, Operator, Port, TensorInfo, make_op, operator
-from minicaffe.operators.backward import gradient_operator
 from minicaffe.operators.shapes import Infos, expect_dims
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.typemeta import BOOL
@@ -71,7 +70,14 @@ def dropout_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
     return dropout_shape(args, inputs)
 
 
-@gradient_operator("Dropout", ["dY", MASK], ["dX"], dropout_gradient_shape, {(0, 0)}, "Grad")
+@operator(
+    "DropoutGrad",
+    inputs=["dY", MASK],
+    outputs=["dX"],
+    args=ARGS,
+    in_place={(0, 0)},
+    shape=dropout_gradient_shape,
+)
 class DropoutGrad(Dropout):
     """dX = dY, masked and scaled just as X was."""
 

@@ -10,7 +10,6 @@ from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.math_functions import CblasNoTrans, CblasTrans
 from minicaffe.op import Arguments, Operator, Port, PortableOperator, make_op, operator
 from minicaffe.operators.arithmetic import broadcast_dims
-from minicaffe.operators.backward import gradient_operator
 from minicaffe.operators.shapes import Dims, Infos, as_matrix, axis_of, expect_dims, expect_size
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.schema import Arg, TensorInfo
@@ -22,7 +21,6 @@ FC_ARGS = {
     "axis_w": Arg(1, "The axes of W from this one on make one row."),
     **NO_INPUT_GRADIENT,
 }
-FC_GRADIENTS: list[str | Port] = ["dW", "db", Port("dX", optional=True)]
 
 
 def fc_output(args: Arguments, x: TensorInfo, w: TensorInfo) -> TensorInfo:
@@ -58,6 +56,14 @@ def fc_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
     return [w, x.like(dy.dims[-1:]), x]
 
 
+FC_GRADIENT: dict[str, Any] = {
+    "inputs": ["X", "W", "dY"],
+    "outputs": ["dW", "db", Port("dX", optional=True)],
+    "args": FC_ARGS,
+    "shape": fc_gradient_shape,
+}
+
+
 @operator("FC", inputs=["X", "W", "b"], outputs=["Y"], args=FC_ARGS, shape=fc_shape)
 class FC(PortableOperator):
     """Y = X·Wᵀ + b. The axes of X from `axis` on make one row, and W is (outputs, inputs)."""
@@ -85,7 +91,7 @@ def fc_gradient(op: ForwardOp) -> list[OperatorDef]:
     return [make_op(f"{op.definition.type}Gradient", inputs, outputs)]
 
 
-@gradient_operator("FC", ["X", "W", "dY"], FC_GRADIENTS, fc_gradient_shape)
+@operator("FCGradient", **FC_GRADIENT)
 class FCGradient(FC):
     """dW = dYᵀ·X; db is the sum of the rows of dY; dX = dY·W."""
 
@@ -119,7 +125,7 @@ class FCTransposed(FC):
         self.math = replace(self.math, gemm=with_w_transposed)
 
 
-@gradient_operator("FCTransposed", ["X", "W", "dY"], FC_GRADIENTS, fc_gradient_shape)
+@operator("FCTransposedGradient", **FC_GRADIENT)
 class FCTransposedGradient(FCTransposed, FCGradient):
     """dW = Xᵀ·dY; db is the sum of the rows of dY; dX = dY·Wᵀ."""
 

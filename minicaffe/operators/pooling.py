@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from minicaffe.errors import OperatorError, warn
+from minicaffe.errors import OperatorError
 from minicaffe.im2col import Slices, Window
 from minicaffe.op import Arg, Arguments, Operator, TensorInfo, operator
 from minicaffe.operators.backward import backward_of
@@ -17,27 +17,25 @@ from minicaffe.operators.windows import SLIDING, Pair, fit_window, read_window, 
 from minicaffe.typemeta import Array
 
 ARGS = {
-    **spellings(
-        "kernel",
-        int,
-        "Required: the window's size, which must be above each pad.",
-        unless="global_pooling",
-    ),
+    **spellings("kernel", int, "The window's size, which must be above each pad.", least=0),
     **SLIDING,
     **convention("a mean counts the padding, and only the first of tied maxima gets a gradient"),
-    "global_pooling": Arg(False, "Make the whole image one window. It takes no pad or stride."),
+    "global_pooling": Arg(False, "Make the whole image one window. Without this, give a kernel."),
 }
 AVERAGE_ARGS = ARGS | {"count_include_pad": Arg(False, "Whether to divide by the whole kernel.")}
-FIXED: dict[str, int | str] = {**NCHW, **dict.fromkeys(spellings("dilation", 1, ""), 1)}
+FIXED = {**NCHW, "dilation": 1, "dilations": [1, 1], "dilation_h": 1, "dilation_w": 1}
 
 
 def pool_geometry(args: Arguments, x: TensorInfo) -> tuple[Window, Pair]:
     """Return the window, and the height and width of the output."""
     expect_images(x)
     size = (x.dims[2], x.dims[3])
-    window = read_window(args, kernel=size if args.get_bool("global_pooling") else None)
-    if args.get_bool("global_pooling") and (any(window.pads) or window.stride != (1, 1)):
-        raise OperatorError("global_pooling takes no pad and no stride.")
+    is_global = args.get_bool("global_pooling")
+    window = read_window(args, size if is_global else (0, 0))
+    if is_global and window != Window(size):
+        raise OperatorError(
+            f"With global_pooling the window is all of {x}. Give no other kernel, pad or stride."
+        )
     if any(pad >= window.kernel[side % 2] for side, pad in enumerate(window.pads)):
         raise OperatorError(f"The pads {window.pads} must be below the kernel {window.kernel}.")
     return fit_window(args, window, size, pooling=True)
@@ -90,7 +88,7 @@ class Averaging(Pooling):
     def reshape(self) -> None:
         super().reshape()
         if follows_caffe(self.args) and self.args.get_bool("count_include_pad"):
-            warn('AveragePool ignores count_include_pad, since convention="caffe" is given.')
+            raise OperatorError('Give count_include_pad or convention="caffe", but not both.')
         areas = window_areas(self.args, self.window, self.size, self.output_size)
         self.areas = areas.astype(self.input(0).dtype)
 

@@ -1,4 +1,4 @@
-"""An operator whose body is a Python function, for trying an idea without writing a class.
+"""Operators whose body is the user's Python: a function, or one of Caffe's Python layers.
 
 A `NetDef` cannot hold a function, so it holds a token, and this process keeps the function under
 that token. A net from a file can therefore never bring code with it.
@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from itertools import product
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from minicaffe.blob import Blob
 from minicaffe.context import HOST
 from minicaffe.errors import GradientError, OperatorError
 from minicaffe.gradient import ForwardOp, gradient_of
-from minicaffe.op import Arg, Operator, Port, make_op, operator
+from minicaffe.op import Arg, Arguments, Operator, Port, TensorInfo, make_op, operator
+from minicaffe.operators.copying import OnHost
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.typemeta import FLOAT32, Array
 
@@ -108,3 +110,53 @@ class PythonGradient(Python):
     """Call the `grad_f` that was given to `net.Python`."""
 
     token_argument = "grad_token"
+
+
+# As with the Python operator, a net holds only a token. This has the object that it stands for.
+PYTHON_LAYERS: WeakValueDictionary[str, Any] = WeakValueDictionary()
+BLOBS = [Port("blob", optional=True, repeated=True)]
+LAYER_ARGS = {
+    "token": Arg(str, "Stands for the layer's object, which must be in this process."),
+    "propagate_down": Arg(list[int], "For each input, whether its gradient is wanted."),
+}
+
+
+def layer_of(args: Arguments) -> Any:
+    if (layer := PYTHON_LAYERS.get(args.get_str("token"))) is None:
+        raise OperatorError("Its layer is not in this process. Build the net with caffe.Net.")
+    return layer
+
+
+@operator(
+    "PythonLayer",
+    inputs=BLOBS,
+    outputs=BLOBS,
+    args=LAYER_ARGS,
+    shape=lambda args, inputs: list(map(TensorInfo, layer_of(args).reshape(inputs))),
+)
+class PythonLayer(OnHost):
+    """Call `reshape` and `forward` of a Caffe Python layer, on its bottoms and parameters."""
+
+    def _reshape_if_needed(self) -> None:
+        """The layer is asked for its shapes in each run, when it can see its bottoms' values."""
+
+    def compute(self, *inputs: Array) -> Sequence[Array]:
+        tops, parameters = layer_of(self.args).forward(inputs)
+        for index, values in enumerate(parameters, len(inputs) - len(parameters)):
+            self.context.Copy(values.size, values, self.input(index))  # `forward` may change them
+        return list(tops)
+
+
+@gradient_of("PythonLayer")
+def python_layer_gradient(op: ForwardOp) -> list[OperatorDef]:
+    """PythonLayerGradient(the outputs' gradients) -> the inputs' gradients."""
+    gradients = map(op.output_grad, range(op.num_outputs))
+    return [make_op("PythonLayerGradient", gradients, map(op.input_grad, range(op.num_inputs)))]
+
+
+@operator("PythonLayerGradient", inputs=BLOBS, outputs=BLOBS, args=LAYER_ARGS)
+class PythonLayerGradient(OnHost):
+    """Call `backward` of a Caffe Python layer, which still has the values of its last run."""
+
+    def compute(self, *inputs: Array) -> Sequence[Array]:
+        return list(layer_of(self.args).backward(inputs, self.args.get_ints("propagate_down")))

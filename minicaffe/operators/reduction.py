@@ -1,6 +1,7 @@
-"""Summing along axes, repeating along them (each is the other's gradient), and ArgMax."""
+"""Summing along axes, repeating along them (each is the other's gradient), and ranking."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from minicaffe.gradient import stops_gradient
 from minicaffe.op import Arg, Arguments, Operator, Port, TensorInfo, operator
 from minicaffe.operators.arithmetic import sum_to
 from minicaffe.operators.backward import backward_of
+from minicaffe.operators.copying import OnHost
 from minicaffe.operators.shapes import Dims, Infos, as_matrix, axis_of, overruled_by_input
-from minicaffe.typemeta import INT64
+from minicaffe.typemeta import INT64, Array
 
 KEEPDIMS = {"keepdims": Arg(True, "Whether a reduced axis stays, with length 1.")}
 REDUCE = {"axes": Arg(list[int], "The axes to reduce. Without any, all are."), **KEEPDIMS}
@@ -145,3 +147,29 @@ class ArgMax(Operator):
 
 
 stops_gradient("ArgMax")
+
+
+def largest_shape(args: Arguments, inputs: Infos) -> Infos:
+    x, k, axis = inputs[0], args.get_int("k"), axis_of(inputs[0], args.get_int("axis"))
+    if k > x.dims[axis]:
+        raise OperatorError(f"Axis {axis} of {x} has fewer than the top {k} values.")
+    return [x.like([*x.dims[:axis], k, *x.dims[axis + 1 :]])] * 2
+
+
+@operator(
+    "Largest",
+    inputs=["X"],
+    outputs=["places", "values"],
+    args={"k": Arg(1, "How many to find.", least=1), "axis": Arg(-1, "The axis to search along.")},
+    shape=largest_shape,
+)
+class Largest(OnHost):
+    """The `k` largest values, from the top down, and their places. A later place wins a tie."""
+
+    def compute(self, *inputs: Array) -> Sequence[Array]:
+        x, axis, ranks = inputs[0], self.args.get_int("axis"), np.arange(self.args.get_int("k"))
+        places = np.argsort(x, axis, kind="stable").take(-1 - ranks, axis)
+        return places.astype(x.dtype), np.take_along_axis(x, places, axis)
+
+
+stops_gradient("Largest")

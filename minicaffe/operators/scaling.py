@@ -1,34 +1,10 @@
-"""Sums, scalings and powers: arithmetic that the math functions do directly, on any device."""
+"""Scalings, weighted sums and powers. The math functions do these directly, on any device."""
 
 from minicaffe.errors import OperatorError
 from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.op import Arg, Arguments, Port, PortableOperator, make_op, operator, same_as_input
-from minicaffe.operators.backward import gradient_operator
 from minicaffe.operators.shapes import Infos, expect_dims, expect_size
 from minicaffe.proto.caffe2_pb2 import OperatorDef
-
-
-@operator(
-    "Sum", inputs=[Port("X", repeated=True)], outputs=["Y"], in_place={(0, 0)}, shape=same_as_input
-)
-class Sum(PortableOperator):
-    """Y = the sum of any number of tensors of one shape."""
-
-    def run(self) -> None:
-        total, *others = self.inputs()
-        y = self.output(0)
-        for x in others:
-            self.math.add(y.size, total, x, y)
-            total = y
-        self.math.copy(y.size, total, y)
-
-
-@gradient_of("Sum")
-def sum_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """Each input's gradient is dY itself, so there is nothing to compute."""
-    for index in range(op.num_inputs):
-        op.pass_gradient(index, 0)
-    return []
 
 
 @operator(
@@ -55,6 +31,7 @@ def scale_gradient(op: ForwardOp) -> list[OperatorDef]:
 
 
 PAIRS = [Port("X", repeated=True), Port("weight", "factor", repeated=True)]
+ON_WEIGHTS = {"grad_on_w": Arg(False, "Whether the weights get gradients too.")}
 
 
 def weighted_sum_shape(args: Arguments, inputs: Infos) -> Infos:
@@ -69,7 +46,7 @@ def weighted_sum_shape(args: Arguments, inputs: Infos) -> Infos:
     "WeightedSum",
     inputs=PAIRS,
     outputs=["Y"],
-    args={"grad_on_w": Arg(False, "Whether the weights get gradients too.")},
+    args=ON_WEIGHTS,
     in_place={(0, 0)},
     shape=weighted_sum_shape,
 )
@@ -104,11 +81,12 @@ def weighted_sum_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
     return [*pairs[::2], *pairs[1::2]]
 
 
-@gradient_operator(
-    "WeightedSum",
-    ["dY", *PAIRS],
-    [Port("gradient", repeated=True)],
-    weighted_sum_gradient_shape,
+@operator(
+    "WeightedSumGradient",
+    inputs=["dY", *PAIRS],
+    outputs=[Port("gradient", repeated=True)],
+    args=ON_WEIGHTS,
+    shape=weighted_sum_gradient_shape,
     in_place={(0, 0)},
 )
 class WeightedSumGradient(PortableOperator):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from minicaffe.errors import OperatorError, quote, suggest, warn
+from minicaffe.errors import OperatorError, quote, suggest
 from minicaffe.formats.serialization import Mutex
 from minicaffe.gradient import stops_gradient
 from minicaffe.op import Arg, Arguments, Port, PortableOperator, TensorInfo, operator
@@ -138,7 +138,11 @@ class LearningRate(PortableOperator):
         policy = self.args.get_str("policy")
         for name in filter(self.args.has, self.schema.args):
             if name not in ("base_lr", "policy", *POLICY_NEEDS[policy]):
-                warn(f"The learning rate ignores {name}, since its policy is {quote(policy)}.")
+                users = ", ".join(other for other in POLICIES if name in POLICY_NEEDS[other])
+                raise OperatorError(
+                    f"The policy {quote(policy)} has no use for {name}. Leave it out, or set "
+                    f"policy= to one that has: {users}."
+                )
 
     def run(self) -> None:
         step = np.asarray(self.input(0)).item()

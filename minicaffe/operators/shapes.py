@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from minicaffe.errors import OperatorError, warn
+from minicaffe.errors import OperatorError
 from minicaffe.op import Arg, Arguments, TensorInfo
 
 Dims = tuple[int, ...]
@@ -23,9 +23,9 @@ def follows_caffe(args: Arguments) -> bool:
 
 
 def overruled_by_input(args: Arguments, *names: str) -> None:
-    """Warn of arguments that were given, although an input has taken their place."""
+    """Refuse arguments that were given, although an input has taken their place."""
     for name in filter(args.has, names):
-        warn(f"{args.definition.type} ignores the argument {name}, since an input gives that too.")
+        raise OperatorError(f"An input gives {name}, so leave that argument out.")
 
 
 def axis_of(info: TensorInfo, axis: int, extra: int = 0) -> int:

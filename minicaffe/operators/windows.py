@@ -14,15 +14,14 @@ EXPLICIT, VALID, SAME, ROUND_UP = range(4)
 
 
 def spellings(
-    name: str, default: object, meaning: str, least: int = 1, sides: str = "hw", unless: str = ""
+    name: str, default: object, meaning: str, least: int = 1, sides: str = "hw"
 ) -> dict[str, Arg]:
     """Declare a setting's three forms: `stride`, `strides`, and `stride_h` with `stride_w`."""
     each = [f"{name}_{side}" for side in sides]
-    one = Arg(default, meaning, least=least, unless=unless.split())
-    listed = Arg(list[int], f"[{', '.join(each)}].", least=least, unless=[*one.unless, name])
-    single = replace(one, meaning=f"`{name}` for one axis or side.")
-    return {name: one, f"{name}s": listed} | dict.fromkeys(
-        each, replace(single, unless=[*listed.unless, f"{name}s"])
+    listed = Arg(list[int], f"[{', '.join(each)}].", least=least, unless=[name])
+    single = Arg(default, f"`{name}` for one axis or side.", least=least, unless=[name, f"{name}s"])
+    return {name: Arg(default, meaning, least=least), f"{name}s": listed} | dict.fromkeys(
+        each, single
     )
 
 
@@ -52,16 +51,15 @@ def read_setting(args: Arguments, name: str, default: Dims, sides: str = "hw") -
         )
     if len(values) != len(sides):
         raise OperatorError(f"{name}s must have {len(sides)} values: windows are two-dimensional.")
-    if name == "kernel" and min(values) < 1:
-        raise OperatorError("It needs a kernel of 1 or more, both down and across.")
     return values
 
 
-def read_window(
-    args: Arguments, default_kernel: Dims = (0, 0), kernel: Pair | None = None
-) -> Window:
-    """Read the stride, dilation and pads, and the kernel unless the caller has settled it."""
-    kernel_h, kernel_w = kernel or read_setting(args, "kernel", default_kernel)
+def read_window(args: Arguments, default_kernel: Dims = (0, 0)) -> Window:
+    """Read the kernel, stride, dilation and pads. A kernel of 0 stands for the default."""
+    given = read_setting(args, "kernel", (0, 0))
+    kernel_h, kernel_w = given[0] or default_kernel[0], given[1] or default_kernel[1]
+    if min(kernel_h, kernel_w) < 1:
+        raise OperatorError("It needs a kernel of 1 or more, both down and across.")
     stride_h, stride_w = read_setting(args, "stride", (1, 1))
     dilation_h, dilation_w = read_setting(args, "dilation", (1, 1))
     top, left, bottom, right = read_setting(args, "pad", (0, 0, 0, 0), sides="tlbr")

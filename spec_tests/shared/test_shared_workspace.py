@@ -206,7 +206,7 @@ def test_a_net_is_built_once_unless_it_is_overwritten(workspace, doubling):
     doubling.Scale("x", "x", scale=5.0)
     with refused("overwrite"):
         workspace.CreateNet(doubling)
-    workspace.RunNet(doubling)
+    workspace.RunNet(doubling.Name())
     assert workspace.FetchBlob("x") == 2
     workspace.CreateNet(doubling, overwrite=True)
     workspace.RunNet(doubling)

@@ -16,7 +16,7 @@ from minicaffe.caffe.compile.layer import LayerBuilder, LayerError, layer_type
 from minicaffe.context import HOST
 from minicaffe.errors import quote
 from minicaffe.op import make_op
-from minicaffe.operators.caffe_layers import PYTHON_LAYERS
+from minicaffe.operators.python import PYTHON_LAYERS
 from minicaffe.proto.caffe_pb2 import FillerParameter, LayerParameter
 from minicaffe.schema import TensorInfo
 from minicaffe.typemeta import Array

@@ -189,7 +189,8 @@ def test_which_arguments_a_gradient_operator_inherits(
         def run(self):
             raise NotImplementedError
 
-    operator("MyOp", inputs=["X"], outputs=["Y"])(Body)
+    args = {"alpha": 1.0, "axis": 0, "scale": 1.0, "own": 0}
+    operator("MyOp", inputs=["X"], outputs=["Y"], args=args)(Body)
     gradient_of("MyOp")(lambda op: [make_op(type, [op.output_grad(0)], [op.input_grad(0)], own=1)])
     if differentiable is not None:
         operator(type, inputs=["dY"], outputs=["dX"], args={"alpha": 1.0, "own": 0})(Body)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from minicaffe import brew, core, optimizer, workspace
-from minicaffe.errors import MinicaffeWarning, NetError
+from minicaffe.errors import NetError
 from minicaffe.model_helper import ModelHelper
 from minicaffe.proto import caffe2_pb2
 from spec_tests.harness.running import assert_close, feed, floats, normal, refused, wiring
@@ -167,8 +167,8 @@ def test_an_optimizer_option_that_is_not_implemented_is_not_silently_dropped(mod
         optimizer.build_sgd(model, 0.5, lars=1.0)
     with refused("max_gradient_norm", "above 0", error=NetError):
         optimizer.build_sgd(model, 0.5, max_gradient_norm=-1.0)
-    optimizer.build_sgd(model, 0.5, weight_decay=0.1)
-    with pytest.warns(MinicaffeWarning, match="weight_decay"):
+    optimizer.build_sgd(model, 0.5, dampening=0.1)
+    with refused("dampening"):
         run_model(model)
 
 

@@ -1,4 +1,4 @@
-"""MODEL-2 to MODEL-4: a keyword of the graph-building functions takes effect, or gets a warning."""
+"""MODEL-2 to MODEL-4: a keyword of the graph-building functions takes effect, or is refused."""
 
 import numpy as np
 import pytest
@@ -12,20 +12,12 @@ from spec_tests.harness.running import arguments, refused
 pytestmark = [pytest.mark.spec("MODEL-4"), pytest.mark.filterwarnings("error")]
 
 
-def test_batch_norm_warns_only_where_a_test_model_would_train():
-    with pytest.warns(MinicaffeWarning, match='"y" has no is_test') as caught:
+def test_batch_norm_is_refused_only_where_a_test_model_would_train():
+    with refused('"y"', "is_test=True", error=NetError):
         brew.spatial_bn(ModelHelper(init_params=False), "x", "y", 2)
-    assert caught[0].filename == __file__
     brew.spatial_bn(ModelHelper(), "x", "y", 2)
     brew.spatial_bn(ModelHelper(init_params=False), "x", "y", 2, is_test=False)
     brew.spatial_bn(ModelHelper(init_params=False, arg_scope={"is_test": True}), "x", "y", 2)
-
-
-def test_adding_two_blobs_warns_that_it_adds_no_values(net):
-    a, b = net.AddExternalInput("a", "b")
-    assert (a + "_w", "_" + b) == ("a_w", "_b")
-    with pytest.warns(MinicaffeWarning, match=r"net\.Add"):
-        assert a + b == "ab"
 
 
 @pytest.mark.spec("MODEL-2")
@@ -36,25 +28,47 @@ def test_the_arg_scope_reaches_a_helper_s_own_parameters_and_yields_to_the_call(
     brew.conv(model, "x", "b", 2, 4, 3, ("GaussianFill", {}), no_bias=False)
     brew.conv_transpose(model, "x", "c", 2, 4, 3)
     brew.layer_norm(model, "x", "d", 4)
+    other = ModelHelper(arg_scope={"strides": [1, 3]})
+    brew.max_pool(other, "x", "e", kernel=2, stride=2)
+    assert "strides" not in arguments(other.Proto().op[0])
     first, second, _, norm = map(arguments, model.Proto().op)
     assert ("stride" in first, second["stride"], norm["epsilon"]) == (False, 2, 0.5)
     assert model.params == ["a_w", "b_w", "b_b", "c_w", "d_scale", "d_bias"]
     assert [op.type for op in model.InitProto().op[:2]] == ["MSRAFill", "GaussianFill"]
 
 
-def test_settings_that_can_do_nothing_are_told(model):
+def test_settings_that_can_do_nothing_are_refused(model):
     with refused('"weight"', '"wieght"', error=NetError):
         model.create_param("w", [1], ("XavierFill", {}), "wieght")
     model.AddParameter("w")
     model.AddGradientOperators([model.Relu("w", "y")])
-    with pytest.warns(MinicaffeWarning, match=r"model\.weights is empty"):
+    with refused('"w"', "model.weights", "weight_decay=", error=NetError):
         optimizer.add_weight_decay(model, 0.1)
-    with pytest.warns(MinicaffeWarning, match=r"momentum=-0\.9"):
+    with refused("momentum", "-0.9", error=NetError):
         optimizer.build_sgd(model, 0.1, momentum=-0.9)
-    with pytest.warns(MinicaffeWarning, match="without a grad_f"):
-        model.net.Python(print, grad_input_indices=[0])
-    with pytest.warns(MinicaffeWarning, match="--caffe2_keep_on_shrink"):
+    with refused('"y"', "kernel=(height, width)", "kernel_h", error=NetError):
+        brew.conv(model, "x", "y", 1, 2, 3, kernel_h=3)
+    with pytest.warns(MinicaffeWarning, match="--caffe2_keep_on_shrink") as caught:
         core.GlobalInit(["caffe2", "--caffe2_log_level=0", "--caffe2_keep_on_shrink=0"])
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_a_schedule_s_settings_need_their_policy(model):
+    model.AddGradientOperators([brew.fc(model, "x", "y", 2, 3)])
+    optimizer.build_sgd(model, 0.1, stepsize=4)
+    workspace.FeedBlob("x", np.ones((1, 2), np.float32))
+    workspace.RunNetOnce(model.param_init_net)
+    with refused('"fixed"', "stepsize", "policy=", "step, sigmoid"):
+        workspace.CreateNet(model.net)
+
+
+@pytest.mark.spec("MODEL-2")
+def test_an_initializer_is_a_fill_with_or_without_arguments(model):
+    brew.fc(model, "x", "y", 2, 3, weight_init="MSRAFill", bias_init=["UniformFill", {"max": 2.0}])
+    assert [op.type for op in model.InitProto().op] == ["MSRAFill", "UniformFill"]
+    for wrong in (np.zeros, ("MSRAFill",), ("MSRAFill", 0.1)):
+        with refused('"z_w"', '"XavierFill"', error=NetError):
+            brew.fc(model, "x", "z", 2, 3, weight_init=wrong)
 
 
 def test_an_optimizer_in_a_name_scope_counts_each_step_once(model):

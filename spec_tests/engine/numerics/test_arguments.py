@@ -7,7 +7,7 @@ import pytest
 
 import minicaffe.cuda  # noqa: F401  (it has tuned stand-ins too)
 from minicaffe import core, workspace
-from minicaffe.errors import FileError, MinicaffeWarning, OperatorError
+from minicaffe.errors import FileError, OperatorError
 from minicaffe.op import FAST_OPERATORS, OPERATORS, make_op
 from minicaffe.schema import SCHEMAS, Arg, OpSchema
 from spec_tests.engine.catalogue import CASES
@@ -29,7 +29,7 @@ def test_every_argument_has_a_meaning_and_is_overruled_only_by_its_fellows():
 def test_every_stated_limit_is_kept():
     def read(schema, name, value):
         value = [value] if schema.args[name] in (list[int], list[float]) else value
-        schema.read_arguments(make_op(schema.name, [], [], **{name: value}), warn=True)
+        schema.read_arguments(make_op(schema.name, [], [], **{name: value}))
 
     limited = [(s, name, arg) for s in BUILT_IN for name, arg in s.about.items() if arg.allowed()]
     assert len(limited) > 100
@@ -44,11 +44,11 @@ def test_every_stated_limit_is_kept():
                 read(schema, name, value)
 
 
-@pytest.mark.filterwarnings("ignore:.* ignores")
 @pytest.mark.parametrize("case", CASES)
 def test_giving_a_stated_default_changes_nothing(case, run, rng):
     schema, inputs = SCHEMAS.Get(case.type), case.arrays(rng, np.float32)
     rivals = {rival for name in case.args for rival in schema.about[name].unless}
+    rivals |= {name for name, arg in schema.about.items() if case.args.keys() & set(arg.unless)}
     defaults = {name: value for name, value in schema.args.items() if not callable(value)}
     defaults = {name: value for name, value in defaults.items() if name not in rivals}
     without, given = (
@@ -65,13 +65,13 @@ def test_a_schema_s_args_hold_plain_defaults_however_they_were_declared():
 
 
 @pytest.mark.parametrize(
-    ("type", "inputs", "outputs", "args", "warning"),
+    ("type", "inputs", "outputs", "args", "told"),
     [
-        ("Conv", [X, W], 1, {"stride": 1, "strides": [1, 2]}, "ignores strides, since stride"),
-        ("Conv", [X, W], 1, {"pad": 0, "pad_t": 1}, "ignores pad_t, since pad"),
-        ("Conv", [X, W, floats(1, 2, 3)], 1, {"no_bias": 1}, "in spite of no_bias"),
-        ("MaxPool", [X], 1, {"kernel": 2, "global_pooling": 1}, "kernel, since global_pooling"),
-        ("MaxPool", [X], 1, {"kernel": 1, "global_pooling": 1}, "kernel, since global_pooling"),
+        ("Conv", [X, W], 1, {"stride": 1, "strides": [1, 2]}, "both strides and stride"),
+        ("Conv", [X, W], 1, {"pad": 0, "pad_t": 1}, "both pad_t and pad"),
+        ("Conv", [X, W, floats(1, 2, 3)], 1, {"no_bias": 1}, "no_bias, and also"),
+        ("MaxPool", [X], 1, {"kernel": 2, "global_pooling": 1}, "no other kernel"),
+        ("MaxPool", [X], 1, {"kernel": 1, "global_pooling": 1}, "no other kernel"),
         (
             "AveragePool",
             [X],
@@ -79,8 +79,8 @@ def test_a_schema_s_args_hold_plain_defaults_however_they_were_declared():
             {"kernel": 2, "count_include_pad": 1, "convention": "caffe"},
             "pad",
         ),
-        ("Split", [X], 2, {"axis": 2, "split": [1, 4], "points": [2]}, "points, since split"),
-        ("Split", [X, np.array([1, 1])], 2, {"split": [0, 2]}, "split, since an input"),
+        ("Split", [X], 2, {"axis": 2, "split": [1, 4], "points": [2]}, "both points and split"),
+        ("Split", [X, np.array([1, 1])], 2, {"split": [0, 2]}, "input gives split"),
         (
             "LearningRate",
             [np.array([1])],
@@ -88,18 +88,19 @@ def test_a_schema_s_args_hold_plain_defaults_however_they_were_declared():
             {"base_lr": 1, "policy": "fixed", "gamma": 2},
             "gamma",
         ),
-        ("Tile", [X, np.array([2])], 1, {"tiles": 3, "axis": 0}, "tiles, since an input"),
+        ("Tile", [X, np.array([2])], 1, {"tiles": 3, "axis": 0}, "input gives tiles"),
     ],
 )
-def test_an_overruled_argument_gets_a_warning(run, type, inputs, outputs, args, warning):
-    with pytest.warns(MinicaffeWarning, match=warning):
+def test_arguments_that_conflict_are_refused(run, type, inputs, outputs, args, told):
+    with refused(told, error=OperatorError):
         run(type, inputs, outputs, **args)
 
 
 @pytest.mark.filterwarnings("error")
-def test_arguments_that_agree_or_are_unset_get_none(run):
+def test_arguments_that_agree_or_are_unset_are_accepted(run):
     run("Conv", [X, W], stride=2, strides=[2, 2])
     run("MaxPool", [X], kernel=0, global_pooling=1)
+    run("MaxPool", [X], kernels=X.shape[2:], stride=1, global_pooling=1)
     run("MaxPool", [X], kernel=2, global_pooling=0, dilations=[1, 1])
 
 
@@ -164,5 +165,5 @@ def test_a_save_does_not_replace_the_data_set_and_a_missing_folder_is_told_early
     with refused("data.minidb", '"reader"', error=FileError):
         workspace.RunOperatorOnce(core.CreateOperator("Save", [], [], db=path))
     net.Checkpoint(["step"], [], db=str(tmp_path / "missing" / "%d.minidb"), every=100)
-    with pytest.warns(MinicaffeWarning, match="no folder .*missing"):
+    with refused("missing", "folder", error=FileError):
         workspace.CreateNet(net)

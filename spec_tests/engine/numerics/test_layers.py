@@ -139,17 +139,16 @@ def test_a_transposed_convolution_of_one_pixel(run):
 
 @pytest.mark.spec("NUM-4", "GRAD-1")
 @pytest.mark.cpu
-@pytest.mark.parametrize("no_bias", [0, 1])
-@pytest.mark.filterwarnings("ignore:.*in spite of no_bias")
-def test_a_convolution_s_inputs_say_whether_it_has_a_bias(rng, no_bias):
-    """The argument no_bias is the gradient's. One left on the forward operator is overruled."""
+@pytest.mark.parametrize("inputs", ["xw", "xwb"])
+def test_a_convolution_s_inputs_say_whether_it_has_a_bias(rng, inputs):
     for name, shape in {"x": (1, 1, 2, 3), "w": (1, 1, 1, 1), "b": (1,)}.items():
         workspace.FeedBlob(name, normal(rng, *shape))
     net = core.Net("biased")
-    net.Conv(["x", "w", "b"], "y", no_bias=no_bias)
+    net.Conv(list(inputs), "y", no_bias=0)
     net.AddGradientOperators(["y"])
     workspace.RunNetOnce(net)
-    assert workspace.FetchBlob("b_grad").tolist() == [6]
+    assert workspace.FetchBlob("x_grad").shape == (1, 1, 2, 3)
+    assert workspace.blobs.get("b_grad") == (6 if "b" in inputs else None)
 
 
 @pytest.mark.spec("NUM-7")

@@ -1,13 +1,10 @@
 """OP-1 and OP-4: the protobuf that describes an operator, and how its arguments are read."""
 
-import warnings
-
 import numpy as np
 import pytest
 
 from minicaffe import core, utils, workspace
-from minicaffe.errors import MinicaffeWarning, OperatorError
-from minicaffe.gradient import GetGradientForOp
+from minicaffe.errors import OperatorError
 from minicaffe.op import Arguments, make_op
 from minicaffe.proto import caffe2_pb2
 from minicaffe.schema import Arg, OpSchema
@@ -43,18 +40,29 @@ def test_what_no_field_can_hold_is_refused(value):
 
 
 @pytest.mark.spec("OP-4")
-def test_an_unknown_argument_is_kept_with_one_warning():
-    with pytest.warns(MinicaffeWarning, match='Op.*"strid".*"stride"') as caught:
-        args = verify(OpSchema("Op", [X], [Y], args={"stride": 1}), strid=2)
-    assert (len(caught), args.get_int("strid"), args.get_int("stride")) == (1, 2, 1)
+@pytest.mark.parametrize(("name", "told"), [("strid", 'mean "stride"'), ("p", "has: stride, pad.")])
+def test_an_unknown_argument_is_refused(name, told):
+    with refused("Op", f'"{name}"', told, error=OperatorError):
+        verify(OpSchema("Op", [X], [Y], args={"stride": 1, "pad": 0}), **{name: 2})
+    with refused("has: none", error=OperatorError):
+        verify(OpSchema("Op", [X], [Y]), **{name: 2})
 
 
 @pytest.mark.spec("OP-4")
-def test_a_gradient_operator_does_not_repeat_the_warning():
+def test_an_argument_may_be_repeated_but_not_with_another_value():
+    schema, op = OpSchema("Op", [X], [Y], args={"k": 1}), make_op("Op", "x", "y", k=2)
+    op.arg.append(utils.MakeArgument("k", 2))
+    assert schema.verify(op).get("k") == 2
+    op.arg.append(utils.MakeArgument("k", 3))
+    with refused('"k"', "two values", error=OperatorError):
+        schema.verify(op)
+
+
+@pytest.mark.spec("OP-4")
+def test_a_gradient_operator_may_inherit_what_it_does_not_need():
     op = make_op("Op", ["x"], ["y"], strid=2)
     op.is_gradient_op = True
-    with warnings.catch_warnings(action="error"):
-        assert OpSchema("Op", [X], [Y]).verify(op).has("strid")
+    assert OpSchema("Op", [X], [Y]).verify(op).has("strid")
 
 
 @pytest.mark.spec("OP-4")
@@ -81,13 +89,12 @@ def test_a_seed_control_inputs_and_ready_made_arguments_go_to_their_fields():
 
 
 @pytest.mark.spec("OP-4")
-def test_an_unknown_argument_warns_once_however_often_the_net_runs(impl, net):
+def test_a_net_with_an_unknown_argument_is_neither_created_nor_differentiated(impl, net):
     feed(impl, x=floats(3))
-    net.AddGradientOperators([net.LeakyRelu("x", "y", alhpa=0.5)])
-    with pytest.warns(MinicaffeWarning, match='"alhpa".*"alpha"') as caught:
-        workspace.CreateNet(net)
-        workspace.RunNet(net, 3)
-    assert len(caught) == 1
+    y = net.LeakyRelu("x", "y", alhpa=0.5)
+    for attempt in (lambda: workspace.CreateNet(net), lambda: net.AddGradientOperators([y])):
+        with refused("LeakyRelu(x) -> y", '"alhpa"', '"alpha"'):
+            attempt()
 
 
 @pytest.mark.spec("OP-4")
@@ -103,13 +110,6 @@ def test_arithmetic_refuses_a_named_axis(run, type, inputs, outputs):
         run(type, [floats(1)] * inputs, outputs, axis_str="C")
 
 
-@pytest.mark.spec("OP-4", "GRAD-1", "OP-8")
-@pytest.mark.filterwarnings("error")
-def test_building_a_gradient_does_not_repeat_the_warning_about_an_unknown_argument():
-    ops, _ = GetGradientForOp(make_op("Relu", ["x"], ["y"], slope=1), ["dy"])
-    assert [gradient.type for gradient in ops] == ["ReluGradient"]
-
-
 @pytest.mark.spec("OP-4", "NUM-25")
 @pytest.mark.parametrize(
     ("limits", "good", "bad", "told"),
@@ -122,6 +122,6 @@ def test_building_a_gradient_does_not_repeat_the_warning_about_an_unknown_argume
 )
 def test_a_value_past_an_argument_s_limits_is_told_what_is_allowed(limits, good, bad, told):
     schema = OpSchema("Op", [], [], {"size": Arg(3, **limits)})
-    assert schema.read_arguments(make_op("Op", [], [], size=good), True).get_int("size") == good
+    assert schema.read_arguments(make_op("Op", [], [], size=good)).get_int("size") == good
     with refused("size", told):
-        schema.read_arguments(make_op("Op", [], [], size=bad), True)
+        schema.read_arguments(make_op("Op", [], [], size=bad))

@@ -68,7 +68,7 @@ REFUSALS = [
     no("ConvTranspose", [X, (4, 2, 3, 3)], '(0, 4, 0, 4)|nothing|"in0"', pad_l=4, pad_r=4),
     no("ConvTranspose", [X, (4, 4, 3, 3)], "legacy_pad=1", legacy_pad=1),
     no("ConvTranspose", [(1, 4, 0, 6), (4, 4, 3, 3)], '(0, 0, 0, 0)|"in0"|(1, 4, 0, 6)'),
-    no("MaxPool", [X], "global_pooling|no pad", global_pooling=1, pad=1),
+    no("MaxPool", [X], "global_pooling|no other kernel, pad", global_pooling=1, pad=1),
     no("MaxPool", [X], "dilation=2", kernel=2, dilation=2),
     no("MaxPool", [(4, 5)], '"in0"|4 axes', kernel=2),
     no("MaxPool", [X], "kernel|1 or more", kernel_h=2),
