@@ -7,17 +7,10 @@ from minicaffe.blob import BlobName, text
 from minicaffe.errors import BlobError, NetError, quote
 from minicaffe.net import NetLike, net_definition
 from minicaffe.op import make_op
+from minicaffe.passes import FILLS
 from minicaffe.proto.caffe2_pb2 import NetDef
 
 __all__ = ["Export"]
-
-_FILLS = {
-    "float32": "GivenTensorFill",
-    "int16": "GivenTensorInt16Fill",
-    "int32": "GivenTensorIntFill",
-    "int64": "GivenTensorInt64Fill",
-    "bool": "GivenTensorBoolFill",
-}
 
 
 class _Source(Protocol):
@@ -56,11 +49,11 @@ def Export(workspace: _Source, net: NetLike, params: Iterable[BlobName]) -> tupl
     init = NetDef(name=f"{definition.name}_init")
     for name in saved:
         array = workspace.FetchBlob(name)
-        if array.dtype.name not in _FILLS:
+        if array.dtype.name not in FILLS:
             raise BlobError(
                 f"{quote(name)} is {array.dtype}, which an init net cannot hold exactly."
             )
         init.op.append(
-            make_op(_FILLS[array.dtype.name], [], [name], shape=array.shape, values=array)
+            make_op(FILLS[array.dtype.name], [], [name], shape=array.shape, values=array)
         )
     return init, predict
