@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 
-from minicaffe.blob import BlobName, BlobStore, text
+from minicaffe.blob import Blob, BlobName, BlobStore, text
 from minicaffe.errors import MinicaffeError, NetError, quote, suggest
 from minicaffe.net import NetLike, net_definition
 from minicaffe.op import create_operator, make_op
@@ -89,6 +89,10 @@ class Graph:
     def is_movable(self, op: OperatorDef) -> bool:
         """Say whether an operator would give the same at any later place in the net."""
         return is_pure(op) and self.changing.isdisjoint([*op.input, *op.output])
+
+    def is_used(self, name: str) -> bool:
+        """Say whether anything needs a value."""
+        return name in self._readers or name in self.kept
 
     def has_one_use(self, name: str) -> bool:
         """Say whether a value is needed by one operator, and by nothing else."""
@@ -175,6 +179,7 @@ def fold_constants(net: NetLike, outputs: Names, weights: BlobStore | None = Non
         if not (graph.is_movable(op) and graph.on_cpu(op) and constants.issuperset(op.input)):
             ops.append(op)
             continue
+        store.blobs |= {name: Blob(name) for name in op.output}  # an older one may be shared
         create_operator(op, store).Run()
         constants.update(op.output)
         if weights is None:
@@ -208,7 +213,8 @@ def fold_batch_norm(net: NetLike, outputs: Names, weights: BlobStore) -> NetDef:
         fits = graph.is_movable(op) and graph.on_cpu(op) and constants.issuperset(op.input[1:])
         conv = convolutions.get(op.input[0]) if fits and op.input else None
         if conv is not None and (folded := _through(op, conv, weights)):
-            conv.input[1:] = [graph.new_name(f"{op.output[0]}_{role}") for role in "wb"]
+            if conv.input[1] in constants:  # these are the user's, and must stay as they are
+                conv.input[1:] = [graph.new_name(f"{op.output[0]}_{role}") for role in "wb"]
             for name, value in zip(conv.input[1:], folded, strict=True):
                 weights.FeedBlob(name, value)
             conv.output[0], op = op.output[0], conv
@@ -370,8 +376,11 @@ def _changing(ops: Ops) -> set[str]:
     """Return the names that hold more than one value in the course of a run."""
     if any(map(_sees_every_blob, ops)):
         return set(_blobs(ops))
-    values = Counter([*from_outside(ops), *(name for op in ops for name in op.output)])
-    return {name for name, count in values.items() if count > 1}
+    outside = from_outside(ops)
+    values = Counter([*outside, *(name for op in ops for name in op.output)])
+    # A Python layer, for one, may change its parameters without listing them as outputs.
+    lent = set(outside).intersection(name for op in ops if has_effects(op) for name in op.input)
+    return lent.union(name for name, count in values.items() if count > 1)
 
 
 def _fixed_names(ops: Ops) -> set[str]:

@@ -1,20 +1,36 @@
 """Predictor: a saved model as a function from arrays to arrays.
 
 A model is published as two nets. The init net holds the weights, as the arguments of fill
-operators, and runs once. The predict net runs on every call.
+operators, and runs once. The predict net runs on every call. Nobody sees the blobs in between its
+inputs and its outputs, so it is first rewritten by the functions of `passes.py`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from minicaffe import op as operators
+from minicaffe import passes
 from minicaffe.blob import BlobStore
-from minicaffe.errors import NetError, quote, suggest
-from minicaffe.net import NetLike, create_net, net_definition
-from minicaffe.op import describe
-from minicaffe.schema import SCHEMAS
+from minicaffe.errors import MinicaffeError, NetError, quote, suggest
+from minicaffe.net import NetBase, NetLike, create_net, infer_shapes, net_definition
+from minicaffe.proto.caffe2_pb2 import NetDef
+from minicaffe.schema import SCHEMAS, TensorInfo
 from minicaffe.typemeta import Array
 
 __all__: list[str] = []
+
+# Passes that bring in tuned operators, with a layout of their own. `fast/` adds them.
+LAYOUTS: list[Callable[[NetDef, Sequence[str]], NetDef]] = []
+
+
+def optimize(net: NetDef, outputs: Sequence[str], weights: BlobStore) -> NetDef:
+    """Apply every pass that helps a forward net. The weights that this makes join `weights`."""
+    net = passes.merge_repeats(passes.remove_unused(net, outputs), outputs)
+    net = passes.fold_batch_norm(passes.fold_constants(net, outputs, weights), outputs, weights)
+    for layout in LAYOUTS if operators.fast_paths else ():
+        net = passes.fold_constants(layout(net, outputs), outputs, weights)
+    # Blobs that are shared would make the branches of a dag net wait for each other.
+    return net if net.type == "dag" else passes.share_memory(net, outputs)
 
 
 class Predictor:
@@ -31,24 +47,23 @@ class Predictor:
             raise NetError("The predict net has no operators. Is its file empty?")
         for op in (*init.op, *predict.op):
             if SCHEMAS.Get(op.type).touches_files:
-                raise NetError(f"A Predictor does not run {describe(op)}, which touches files.")
+                what = operators.describe(op)
+                raise NetError(f"A Predictor does not run {what}, which touches files.")
         self._store = BlobStore()
         create_net(init, self._store).Run()
 
-        written: set[str] = set()
-        read_first = dict.fromkeys(predict.external_input)
-        for op in predict.op:
-            read_first.update(dict.fromkeys(name for name in op.input if name not in written))
-            written.update(op.output)
+        read = passes.from_outside(predict.op)
+        read_first = list(dict.fromkeys([*predict.external_input, *read]))
         # Some exporters put a placeholder for the image in the init net, and list it first.
-        read = {name for op in predict.op for name in op.input}
         needed = [name for name in read_first if name in read and not self._store.HasBlob(name)]
         self._positional = needed + [name for name in read_first if name not in needed]
         self._outer, self._never_passed = outer or BlobStore(), set(needed)
         for name in read_first:
             self._store.CreateBlob(name)
         self._outputs = list(predict.external_output or predict.op[-1].output[:1])
-        self._net = create_net(predict, self._store)
+        self._written = create_net(predict, self._store).definition  # this checks its wiring
+        self._inputs = set(needed)  # a weight joins these if it is ever passed
+        self._net: NetBase | None = None  # made at the first run, when the inputs are known
 
     def run(self, inputs: Sequence[Array] | Mapping[str, Array]) -> list[Any]:
         """Feed the inputs, by name or in the net's order, and return the external outputs."""
@@ -65,6 +80,30 @@ class Predictor:
             if name not in self._positional:
                 nearest = suggest(str(name), self._positional)
                 raise NetError(f"The predict net has no input {quote(name)}.{nearest}")
-            self._store.FeedBlob(str(name), array, self._net.definition.device_option)
-        self._net.Run()
-        return [self._store.FetchBlob(name) for name in self._outputs]
+            self._store.FeedBlob(str(name), array, self._written.device_option)
+            if name not in self._inputs:
+                self._inputs.add(str(name))
+                self._net = None
+        try:
+            self._net = self._net or self._optimized()
+            self._net.Run()
+        except MinicaffeError:
+            # If a shape is at fault, this names the operator as the user wrote it.
+            infer_shapes(self._written, self._shapes | self._described(self._inputs))
+            raise
+        return [self._lean.FetchBlob(name) for name in self._outputs]
+
+    def _optimized(self) -> NetBase:
+        """Rewrite the net, and create it in a store that has only the weights which it reads."""
+        constants = set(self._positional) - self._inputs
+        self._shapes, weights = self._described(constants), BlobStore()
+        weights.blobs = {name: self._store.blobs[name] for name in self._shapes}
+        net = optimize(self._written, self._outputs, weights)
+        every, self._lean = self._store.blobs | weights.blobs, BlobStore()
+        for name in (*passes.from_outside(net.op), *self._outputs, *self._inputs):
+            self._lean.blobs[name] = every[name]
+        return create_net(net, self._lean)
+
+    def _described(self, names: Iterable[str]) -> dict[str, TensorInfo]:
+        layouts = {name: getattr(self._store.blobs[name].value, "layout", None) for name in names}
+        return {name: TensorInfo(each.dims, each.meta) for name, each in layouts.items() if each}

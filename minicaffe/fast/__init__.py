@@ -5,6 +5,6 @@ Read the plain ones first. `minicaffe.use_fast_paths(False)` leaves all of these
 """
 
 from minicaffe import operators  # noqa: F401  (the plain ones must be registered first)
-from minicaffe.fast import convolution, elementwise, linear, pooling  # noqa: F401
+from minicaffe.fast import channels_last, convolution, elementwise, linear, pooling  # noqa: F401
 
 __all__: list[str] = []

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minicaffe.fast.views import Scratch, copy_rows, framed, strided, unbuffered
+from minicaffe.fast.views import Scratch, copy_rows, unbuffered, windows
 from minicaffe.im2col import Piece, Window, pieces
 from minicaffe.threads import blocks, for_each, split
 from minicaffe.typemeta import Array
@@ -60,7 +60,7 @@ class Columns:
         # For one small image, the threads share W. A share of the pixels would need all of it.
         self.share_filters = images == group == 1 and height * width <= min(limit, self.M)
         apart = 1 if self.share_filters or len(runs) > 1 else self.threads
-        cut = _even_pieces(images, height, width, limit, apart)
+        cut = even_pieces(images, height, width, limit, apart)
         self.tasks = [Task(piece, groups) for groups in runs for piece in cut]
 
     def convolve(self, x: Array, w: Array, bias: Array | None, y: Array) -> None:
@@ -124,29 +124,16 @@ class Columns:
 
     def patches(self, x: Array, task: Task) -> Array:
         """Return a task's patches as (images, groups, K, positions)."""
-        window, piece, channels = self.window, task.piece, self.channels(task)
-        images, rows, columns = piece.shape
-        (down, across), (gap_down, gap_across) = window.stride, window.dilation
-        planes = (images, channels.stop - channels.start)
-        # The region that the windows cover. If it reaches off the images, it is copied and padded.
-        top = piece.rows.start * down - window.pads[0]
-        left = piece.columns.start * across - window.pads[1]
-        height, width = (rows - 1) * down + window.span(0), (columns - 1) * across + window.span(1)
-        _, C, H, W = x.shape
-        start = ((piece.images.start * C + channels.start) * H + top) * W + left
-        if not (0 <= top <= H - height and 0 <= left <= W - width):
-            frame = self.scratch("padded", (*planes, height, width), x.dtype)
-            x = framed(x[task.images, channels], (-top, -left), 0, frame)
-            start, (_, C, H, W) = 0, x.shape
-        steps = (C * H * W, H * W, gap_down * W, gap_across, down * W, across)
-        col = strided(x, (*planes, *window.kernel, rows, columns), steps, start)
-        if window.kernel != (1, 1) or window.stride != (1, 1):
+        images, _, positions = task.shape
+        seen = windows(x[..., None], self.channels(task), self.window, task.piece, self.scratch)
+        col = seen[..., 0].transpose(0, 1, 4, 5, 2, 3)
+        if self.window.kernel != (1, 1) or self.window.stride != (1, 1):
             view, col = col, self.scratch("col", col.shape, x.dtype)
             copy_rows(view, col)
-        return col.reshape(images, -1, self.K, rows * columns)
+        return col.reshape(images, -1, self.K, positions)
 
 
-def _even_pieces(images: int, height: int, width: int, limit: int, threads: int) -> list[Piece]:
+def even_pieces(images: int, height: int, width: int, limit: int, threads: int) -> list[Piece]:
     """Like `pieces`, but in a number that the threads share evenly."""
     rows, columns = range(height), range(width)
     if limit >= height * width and images >= threads:

@@ -63,24 +63,26 @@ class FastPooling(Pooling):
         for_each(lambda part: job(*(each[part] for each in planes)), parts, threads)
 
     def fold(self, function: np.ufunc, padding: float, x: Array, y: Array) -> None:
-        """Fold each window of some planes into one number."""
-        window = self.window
+        """Fold each window of some planes into one number. A fourth axis is of channels."""
+        window, (planes, height, width), depth = self.window, x.shape[:3], math.prod(x.shape[3:])
         size = [(y.shape[1 + a] - 1) * window.stride[a] + window.kernel[a] for a in (0, 1)]
-        if any(window.pads[:2]) or size[0] > x.shape[1] or size[1] > x.shape[2]:
-            x = framed(x, window.pads[:2], padding, self.space("padded", (len(x), *size), x.dtype))
-        columns = self.space("col", (*y.shape[:2], x.shape[2]), x.dtype)
+        if any(window.pads[:2]) or size[0] > height or size[1] > width:
+            frame = self.space("padded", (planes, size[0], size[1] * depth), x.dtype)
+            corner = (window.pads[0], window.pads[1] * depth)
+            x = framed(x.reshape(planes, height, -1), corner, padding, frame)
+            x = x.reshape(planes, *size, *y.shape[3:])
+        columns = self.space("col", (*y.shape[:2], *x.shape[2:]), x.dtype)
         for axis, (source, target) in enumerate([(x, columns), (columns, y)]):
-            _, height, width = source.shape
-            steps = [height * width, width, 1]
+            _, height, width = source.shape[:3]
+            steps = [height * width * depth, width * depth, depth, 1][: source.ndim]
             step, last = steps[1 + axis], window.kernel[axis] - 1
             steps[1 + axis] *= window.stride[axis]
-            # All but the last cell are folded at every pixel, since that is one contiguous pass.
-            others = runs(function, source.ravel(), last, step) if last else None
-            function(
-                padding if others is None else strided(others, target.shape, steps),
-                strided(source, target.shape, steps, last * step),
-                out=target,
-            )
+            cell = partial(strided, source, target.shape, steps)
+            if last == 2 and depth > 1:  # channels make each run long enough as it is
+                others = function(cell(0), cell(step), out=target)
+            elif last:  # All but the last cell are folded at every pixel, in contiguous passes.
+                others = strided(runs(function, source.ravel(), last, step), target.shape, steps)
+            function(others if last else padding, cell(last * step), out=target)
 
 
 class FastAveraging(FastPooling, Averaging):

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from minicaffe.im2col import Piece, Window
 from minicaffe.typemeta import Array
 
 # Vector instructions are quickest on memory that starts at a multiple of this many bytes.
@@ -64,6 +65,27 @@ def framed(images: Array, corner: Sequence[int], fill: float, frame: Array) -> A
     frame.fill(fill)
     copy_rows(source, target[..., : source.shape[-2], : source.shape[-1]])
     return frame
+
+
+def windows(x: Array, planes: slice, window: Window, piece: Piece, scratch: Scratch) -> Array:
+    """View what a piece's windows see, as (images, planes, rows, columns, kh, kw, C).
+
+    X is (N, planes, H, W, C), so an image's channels may be planes, or lie side by side as C.
+    """
+    (images, rows, columns), (_, P, H, W, C) = piece.shape, x.shape
+    (down, across), (gap_down, gap_across) = window.stride, window.dilation
+    shape = (images, planes.stop - planes.start, rows, columns, *window.kernel, C)
+    # The region that the windows cover. If it reaches off the images, it is copied and padded.
+    top = piece.rows.start * down - window.pads[0]
+    left = piece.columns.start * across - window.pads[1]
+    height, width = (rows - 1) * down + window.span(0), (columns - 1) * across + window.span(1)
+    start = ((piece.images.start * P + planes.start) * H + top) * W + left
+    if not (0 <= top <= H - height and 0 <= left <= W - width):
+        some = x[piece.images.start : piece.images.stop, planes].reshape(*shape[:2], H, W * C)
+        frame = scratch("padded", (*shape[:2], height, width * C), x.dtype)
+        x, start, P, H, W = framed(some, (-top, -left * C), 0, frame), 0, shape[1], height, width
+    steps = (P * H * W, H * W, down * W, across, gap_down * W, gap_across)
+    return strided(x, shape, [*(step * C for step in steps), 1], start * C)
 
 
 @contextmanager
