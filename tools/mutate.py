@@ -47,13 +47,9 @@ from mutmut.mutation.mutators import mutation_operators
 from mutmut.mutation.pragma_handling import get_ignored_lines
 
 ROOT = Path(__file__).resolve().parent.parent
-# The part of minicaffe/_support that holds the concepts' rules. It is measured with them.
-SUPPORT = ["arguments", "definitions", "diagnostics", "facade", "inheritance", "running"]
-SUPPORT += ["scheduling", "seeds"]
 MODULES = [
     *("typemeta", "math_functions", "im2col", "context", "tensor", "blob", "registry"),
     *("schema", "op", "net", "workspace", "gradient", "observers"),
-    *(f"_support/{name}" for name in SUPPORT),
     "operators",
 ]
 SUITES = ["spec_tests/engine", "spec_tests/shared", "spec_tests/caffe"]
@@ -61,10 +57,8 @@ SUITES += ["spec_tests/export/test_ssd.py", "spec_tests/export/test_ssd_operator
 # A module's pages of the specification, where they have other names than the module.
 PAGES = {
     **dict.fromkeys(["math_functions", "im2col"], "math"),
-    **dict.fromkeys(["schema", "op", *SUPPORT], "operator"),
-    **dict.fromkeys(["observers", "scheduling"], "net"),
-    "running": "net operator",
-    "inheritance": "gradient",
+    **dict.fromkeys(["schema", "op"], "operator"),
+    "observers": "net",
     "backward": "operator",
     "elementwise": "elementary",
 }
