@@ -113,7 +113,7 @@ def tables() -> Iterable[str]:
 
 def stub() -> str:
     """Return the text of the whole file."""
-    names = [name for name in SCHEMAS if SCHEMAS.Get(name).built_in]
+    names = [name for name in SCHEMAS if SCHEMAS.Get(name).built_in and not name.startswith("_")]
     methods = {name: method(SCHEMAS.Get(name)) for name in names if name != "Python"}
     net_only = [methods.pop(name) for name in NET_ONLY]
     hints = [f"    {name}: object\n" for name in sorted(HINTS)]
