@@ -7,15 +7,14 @@ lengths, the key and the value. Data sets may also be LMDBs.
 import enum
 import os
 import struct
-import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
 from typing import BinaryIO
 
 from minicaffe.errors import FileError, quote
-from minicaffe.formats.files import FilePath, atomic_write, check_output
-from minicaffe.formats.lmdb_pages import Record, read_lmdb
+from minicaffe.formats.datasets import Reader, lmdb_records
+from minicaffe.formats.files import FilePath, atomic_write, check_output, reading
+from minicaffe.formats.lmdb_process import Record
 from minicaffe.interrupts import uninterrupted
 
 __all__ = ["Mode", "create_db", "MiniDB", "Transaction", "read_records"]
@@ -27,30 +26,25 @@ def read_records(db_type: str, path: FilePath) -> Iterator[Record]:
     """Yield the records of a "minidb" or an "lmdb", in order, without holding them all."""
     if db_type not in ("minidb", "lmdb"):
         raise FileError(f'Cannot read a db_type of {quote(db_type)}: use "minidb" or "lmdb".')
-    return _read_minidb(path) if db_type == "minidb" else read_lmdb(path)
+    return _read_minidb(path) if db_type == "minidb" else lmdb_records(path)
 
 
 def _read_minidb(path: FilePath, start: int = 0) -> Iterator[Record]:
-    try:
-        with open(path, "rb") as file:
-            size, process = os.fstat(file.fileno()).st_size, os.getpid()
-            file.seek(start)
-            while start < size:
-                if os.getpid() != process:  # After a fork, two processes would move one position.
-                    yield from _read_minidb(path, start)
-                    return
-                header = file.read(_LENGTHS.size).ljust(_LENGTHS.size, b"\xff")
-                key, value = _LENGTHS.unpack(header)
-                # The lengths are checked first, since damaged ones could ask for gigabytes.
-                if min(key, value) < 0 or start + _LENGTHS.size + key + value > size:
-                    raise FileError(
-                        f"{quote(path)} is cut short or is not a minidb: "
-                        f"the record at byte {start} does not fit in the file."
-                    )
-                start += _LENGTHS.size + key + value
-                yield file.read(key), file.read(value)
-    except OSError as error:
-        raise FileError(f"Cannot read {quote(path)}: {error.strerror}.") from error
+    with reading(path) as file:
+        size, process = os.fstat(file.fileno()).st_size, os.getpid()
+        file.seek(start)
+        while start < size and os.getpid() == process:
+            key, value = _LENGTHS.unpack(file.read(_LENGTHS.size).ljust(_LENGTHS.size, b"\xff"))
+            # The lengths are checked first, since damaged ones could ask for gigabytes.
+            if min(key, value) < 0 or start + _LENGTHS.size + key + value > size:
+                raise FileError(
+                    f"{quote(path)} is cut short or is not a minidb: "
+                    f"the record at byte {start} does not fit in the file."
+                )
+            start += _LENGTHS.size + key + value
+            yield file.read(key), file.read(value)
+        if start < size:  # After a fork, two processes would move one position.
+            yield from _read_minidb(path, start)
 
 
 def write_minidb(path: FilePath, records: Iterable[Record]) -> None:
@@ -70,31 +64,13 @@ def check_writable_type(db_type: str) -> None:
         raise FileError(f'Cannot write a db_type of {quote(db_type)}: use "minidb".')
 
 
-class DBReader:
-    """What `CreateDB` makes: an endless supply of values, which starts again at the end."""
+class DBReader(Reader):
+    """What `CreateDB` makes: an endless supply of records, which starts again at the end."""
 
     def __init__(self, db_type: str, path: str) -> None:
-        if next(read_records(db_type, path), None) is None:
-            raise FileError(f"The database {quote(path)} has no records.")
-        self._db_type, self._path, self._lock = db_type, os.path.abspath(path), threading.Lock()
-        self._start_at(0)
-
-    def _start_at(self, position: int) -> None:
-        records = islice(read_records(self._db_type, self._path), position, None)
-        self._records, self._position = records, position
-
-    def read(self) -> bytes:
-        """Return the next record's value."""
-        with self._lock:
-            try:
-                if (record := next(self._records, None)) is None:
-                    self._start_at(0)
-                    record = next(self._records)
-            except BaseException:  # Ctrl-C inside a generator finishes it.
-                self._start_at(self._position)
-                raise
-            self._position += 1
-            return record[1]
+        self._path = os.path.abspath(path)
+        super().__init__(path, lambda: read_records(db_type, self._path))
+        next(self._rounds())  # A database that cannot be read is refused now.
 
 
 class Mode(enum.Enum):

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from minicaffe.errors import BlobError, quote, suggest, warn
+from minicaffe.errors import BlobError, quote, suggest
 from minicaffe.formats import images
 from minicaffe.formats.datasets import datum_to_array
 from minicaffe.formats.files import FilePath, read_bytes
-from minicaffe.formats.stored import DATA, DIFF, decode_blob, encode_blob
+from minicaffe.formats.stored import decode_blob, encode_blob
 from minicaffe.proto import caffe_pb2, wire
 from minicaffe.proto.caffe_pb2 import BlobProto, BlobProtoVector, Datum
 from minicaffe.typemeta import Array
@@ -30,14 +30,14 @@ __all__ = [
 
 def blobproto_to_array(blob: BlobProto, return_diff: bool = False) -> Array:
     """Return a blob's data, or its gradient, as float64 in the blob's shape."""
-    stored = decode_blob(blob.SerializeToString(), DIFF if return_diff else DATA)
-    return stored.values.astype(np.float64)
+    field = "diff" if return_diff else "data"
+    return decode_blob(blob.SerializeToString(), field, "f8").values.copy()
 
 
 def array_to_blobproto(arr: Array, diff: Array | None = None) -> BlobProto:
     """Return a blob that holds an array, and perhaps its gradient, as float32."""
     if diff is not None and np.size(diff) != arr.size:
-        warn(f"The diff has {np.size(diff)} values and the data {arr.size}, so it cannot be read.")
+        raise _ShapeError(f"The diff has {np.size(diff)} values, but the data has {arr.size}.")
     return BlobProto.FromString(encode_blob(arr, diff))
 
 
@@ -49,7 +49,7 @@ def arraylist_to_blobprotovector_str(arraylist: Iterable[Array]) -> bytes:
 
 def blobprotovector_str_to_arraylist(str: bytes) -> list[Array]:
     """Return the arrays in the bytes of a BlobProtoVector."""
-    return [decode_blob(field.value).values.astype(np.float64) for field in wire.fields(str)]
+    return [decode_blob(field.value, kind="f8").values.copy() for field in wire.fields(str)]
 
 
 def array_to_datum(arr: Array, label: int | None = None) -> Datum:
@@ -67,12 +67,15 @@ def array_to_datum(arr: Array, label: int | None = None) -> Datum:
 
 
 def load_image(filename: FilePath, color: bool = True) -> Array:
-    """Read a picture as float32 from 0 to 1, shaped (height, width, 3) in RGB, or (..., 1)."""
-    image = images.decode_fractions(read_bytes(filename), quote(filename))
-    image = image[..., [0, 1, 2] if image.shape[2] > 2 else [0, 0, 0]]  # with no alpha channel
-    if not color:
-        image = image @ [[0.2125], [0.7154], [0.0721]]  # how bright each of R, G and B looks
-    return image.astype(np.float32, order="C")
+    """Read a picture upright, as float32 from 0 to 1: (height, width, 3) in RGB, or (..., 1)."""
+    pixels = images.decode(read_bytes(filename), quote(filename))
+    channels = [0, 1, 2] if pixels.shape[2] > 2 else [0, 0, 0]  # with no alpha channel
+    image = pixels[..., channels].astype(np.float32, order="C")
+    if pixels.dtype.kind != "f":
+        low, high = np.iinfo(pixels.dtype).min, np.iinfo(pixels.dtype).max
+        image = (image + 0.5) * 2 / float(high - low) if low else image / float(high)
+    # The three numbers say how bright each of R, G and B looks.
+    return image if color else image @ np.array([[0.2125], [0.7154], [0.0721]], np.float32)
 
 
 def resize_image(im: Array, new_dims: Sequence[int], interp_order: int = 1) -> Array:
@@ -81,9 +84,7 @@ def resize_image(im: Array, new_dims: Sequence[int], interp_order: int = 1) -> A
         raise _ShapeError(f"interp_order is 0 (nearest) or 1 (linear), not {interp_order}.")
     if min(*new_dims[:2], *im.shape) < 1:
         raise _ShapeError(f"Cannot resize an image of shape {im.shape} to {tuple(new_dims)}.")
-    is_picture = im.ndim == 2 or im.shape[-1] in (1, 3)  # pycaffe has a library for each case.
-    resize = images.resize_like_scikit if is_picture else images.resize_like_scipy
-    return resize(im, new_dims[0], new_dims[1], nearest=interp_order == 0)
+    return images.resize(im, (new_dims[0], new_dims[1]), nearest=interp_order == 0)
 
 
 def oversample(images: Iterable[Array], crop_dims: Sequence[int]) -> Array:

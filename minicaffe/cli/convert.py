@@ -5,13 +5,10 @@ import gzip
 import math
 import os
 import random
-import shutil
 import struct
-import uuid
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from itertools import islice
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -21,14 +18,15 @@ from minicaffe.caffe.io import array_to_datum
 from minicaffe.cli.options import positive
 from minicaffe.cli.progress import Progress
 from minicaffe.errors import FileError, printable, quote, require
-from minicaffe.formats import datasets, images
-from minicaffe.formats.files import check_output, read_bytes
+from minicaffe.formats import datasets
+from minicaffe.formats.files import atomic_write, check_output, read_bytes
+from minicaffe.formats.images import MAX_PIXELS
 from minicaffe.formats.kinds import Kind, identify
+from minicaffe.formats.lmdb_process import Record, take
 from minicaffe.formats.stored import write_mean
 from minicaffe.proto.caffe_pb2 import Datum
 
-RECORDS_PER_COMMIT = 250
-LARGEST_IDX_RECORD = 2**26
+IdxFile = IO[bytes] | gzip.GzipFile
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -75,36 +73,34 @@ def convert_idx(args: argparse.Namespace) -> None:
                 f"but {quote(args.labels)} has {label_count:,} labels."
             )
 
-        def records() -> Iterator[tuple[str, Datum]]:
+        def records() -> Iterator[Record]:
             for index in range(count):
                 datum = Datum(channels=1, height=height, width=width)
                 datum.data = read_exactly(pixels, height * width, args.images)
                 datum.label = read_exactly(labels, 1, args.labels)[0]
-                yield f"{index:08d}", datum
+                yield b"%08d" % index, datum.SerializeToString()
 
         write_lmdb(args.lmdb, records(), count)
 
 
-@contextmanager
-def open_idx(path: str) -> Iterator[IO[bytes] | gzip.GzipFile]:
+def open_idx(path: str) -> IdxFile:
     """Open an idx file, gzipped as it is published or not."""
-    with gzip.open(path) if identify(path) is Kind.ARCHIVE else open(path, "rb") as file:
-        yield file
+    return gzip.open(path) if identify(path) is Kind.ARCHIVE else open(path, "rb")
 
 
-def idx_header(file: IO[bytes] | gzip.GzipFile, path: str, what: str, axes: int) -> tuple[int, ...]:
+def idx_header(file: IdxFile, path: str, what: str, axes: int) -> tuple[int, ...]:
     """Read the sizes that follow an idx signature: two zeros, 8 for bytes, and how many axes."""
     if read_exactly(file, 4, path) != bytes([0, 0, 8, axes]):
         raise FileError(
             f"{quote(path)} is not an idx file of {what}. Give the images first, then the labels."
         )
     shape = struct.unpack(f">{axes}I", read_exactly(file, 4 * axes, path))
-    if 0 in shape or math.prod(shape[1:]) > LARGEST_IDX_RECORD:
+    if 0 in shape or math.prod(shape[1:]) > MAX_PIXELS:
         raise FileError(f"{quote(path)} is damaged: it claims the shape {shape}.")
     return shape
 
 
-def read_exactly(file: IO[bytes] | gzip.GzipFile, size: int, path: str) -> bytes:
+def read_exactly(file: IdxFile, size: int, path: str) -> bytes:
     """Read so many bytes, or say that the file ends too soon."""
     try:
         data = file.read(size)
@@ -126,49 +122,44 @@ def convert_images(args: argparse.Namespace) -> None:
     if args.shuffle:
         random.Random(0).shuffle(entries)
 
-    def records() -> Iterator[tuple[str, Datum]]:
+    def records() -> Iterator[Record]:
         for index, (name, label) in enumerate(entries):
             path = datasets.join(args.root, name)
+            image = datasets.read_image(path, not args.gray, size)  # Better now than in training.
             if args.encoded:
                 datum = Datum(data=read_bytes(path), label=label, encoded=True)
-                images.decode(datum.data, None, quote(path))  # Better to fail now than in training.
             else:
-                datum = array_to_datum(datasets.read_image(path, not args.gray, *size), label)
-            yield f"{index:08d}_{name[-100:]}", datum
+                datum = array_to_datum(image, label)
+            yield f"{index:08d}_{name[-100:]}".encode(), datum.SerializeToString()
 
     write_lmdb(args.lmdb, records(), len(entries))
 
 
-def write_lmdb(folder: str, records: Iterable[tuple[str, Datum]], count: int) -> None:
-    """Build an LMDB under another name, and give it its own only when it is whole."""
-    lmdb = require("lmdb", extra="data")
-    if os.path.lexists(folder):
+def write_lmdb(folder: str, records: Iterator[Record], count: int) -> None:
+    """Make an LMDB, a few megabytes at a time. Its data.mdb appears only when it is whole."""
+    lmdb, done = require("lmdb", extra="data"), 0
+    if os.path.isfile(folder) or any(Path(folder).glob("[!.]*")):
         raise FileError(f"{quote(folder)} exists already. Remove it, or choose another name.")
-    temporary = Path(folder).parent / f".{uuid.uuid4().hex}.partial"
-    encoded = ((key.encode(), datum.SerializeToString()) for key, datum in records)
-    room, done = 2**20, 0
     try:
-        temporary.mkdir()
-        with lmdb.open(str(temporary), sync=False) as database, Progress("writing", count) as bar:
-            while group := list(islice(encoded, RECORDS_PER_COMMIT)):
-                # LMDB must be told how far its file may grow. A record may waste most of a page.
+        Path(folder).mkdir(exist_ok=True)
+        with (
+            atomic_write(Path(folder, "data.mdb")) as temporary,
+            lmdb.open(str(temporary), subdir=False, lock=False, sync=False) as database,
+            Progress("writing", count) as bar,
+        ):
+            while chunk := take(records, datasets.CHUNK_BYTES):
+                # LMDB must be told how far its file may grow. A record may waste half of its room.
                 used = database.info()["last_pgno"] * database.stat()["psize"]
-                needed = used + sum(2 * len(value) + 2**14 for _, value in group) + 2**20
-                if needed > room:
-                    room = 2 * needed
-                    database.set_mapsize(room)
+                database.set_mapsize(used + 3 * (datasets.CHUNK_BYTES + len(chunk[-1][1])) + 2**20)
                 with database.begin(write=True) as transaction:
-                    for key, value in group:
-                        transaction.put(key, value)
-                done += len(group)
-                bar.update(done)
-            database.sync(True)
-        temporary.rename(folder)
+                    transaction.cursor().putmulti(chunk, append=True)
+                bar.update(done := done + len(chunk))
     except (lmdb.Error, OSError) as error:
         cause = getattr(error, "strerror", None) or printable(error)
         raise FileError(f"Cannot write {quote(folder)}: {cause}.") from error
     finally:
-        shutil.rmtree(temporary, ignore_errors=True)
+        with suppress(OSError):
+            os.rmdir(folder)  # This removes only a folder that is empty.
     print(f"Wrote {count:,} records to {quote(folder)}.")
 
 

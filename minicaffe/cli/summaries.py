@@ -12,10 +12,10 @@ from google.protobuf.message import DecodeError, EncodeError
 from minicaffe.caffe.files import prototxt, weights
 from minicaffe.cli.options import print_table
 from minicaffe.db import read_records
-from minicaffe.errors import FileError, quote, warn
+from minicaffe.errors import FileError, quote
 from minicaffe.formats import datasets
 from minicaffe.formats.files import read_bytes
-from minicaffe.formats.kinds import Kind, identify, prefixed_with_path
+from minicaffe.formats.kinds import Kind, expect, prefixed_with_path
 from minicaffe.formats.serialization import records_to_values
 from minicaffe.formats.stored import read_mean
 from minicaffe.op import describe
@@ -23,10 +23,13 @@ from minicaffe.proto.caffe2_pb2 import NetDef
 from minicaffe.proto.caffe_pb2 import NetParameter
 
 
-def warn_of_ignored(args: argparse.Namespace, *flags: str) -> None:
-    """Warn of each flag that was given although only a Caffe net has a use for it."""
+def refuse_net_flags(args: argparse.Namespace, *flags: str) -> None:
+    """Refuse a flag that only a Caffe net has a use for."""
     for flag in filter(vars(args).get, flags):
-        warn(f"--{flag} is ignored, because {quote(args.file)} is not a Caffe net.")
+        args.wrong_call(f"--{flag} is for a Caffe net, and {quote(args.file)} is not one")
+
+
+warn_of_ignored = refuse_net_flags
 
 
 def written(shape: Iterable[int]) -> str:
@@ -91,7 +94,7 @@ def read_caffe2_net(path: str) -> NetDef:
     """Read a NetDef from text or from bytes."""
     net = NetDef()
     try:
-        if identify(path) is Kind.CAFFE2_TEXT:
+        if expect(path, Kind.CAFFE2_BINARY, Kind.CAFFE2_TEXT) is Kind.CAFFE2_TEXT:
             prototxt.parse(path, net)
             return NetDef.FromString(net.SerializeToString())  # which limits the nesting
         return NetDef.FromString(read_bytes(path))

@@ -1,6 +1,6 @@
 """Where examples come from: LMDB, lists of images and HDF5.
 
-Each source is a generator that goes round its data for ever and holds only a few megabytes of it,
+Each source is a generator that goes through its data once and holds only a few megabytes of it,
 so a database may be far larger than memory. None of its files stays open between reads.
 """
 
@@ -8,16 +8,19 @@ import math
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from minicaffe.errors import FileError, printable, quote
-from minicaffe.formats import images
+from minicaffe.errors import FileError, printable, quote, require
 from minicaffe.formats.files import FilePath, read_bytes
+from minicaffe.formats.images import decode_for_net
 from minicaffe.formats.kinds import (
     Kind,
     expect,
@@ -26,12 +29,13 @@ from minicaffe.formats.kinds import (
     read_text,
     wrong_kind,
 )
-from minicaffe.formats.lmdb_pages import Record, read_lmdb
-from minicaffe.formats.stored import check_shape, open_hdf5
+from minicaffe.formats.lmdb_process import Record, fetch_chunk
+from minicaffe.formats.stored import open_hdf5
 from minicaffe.proto.caffe_pb2 import Datum
+from minicaffe.tensor import checked_dims
 from minicaffe.typemeta import Array
 
-Example = tuple[Array, int]  # an image as (channels, height, width), and its label
+Example = Sequence[Any]  # an array or a number for each output; an image comes first
 
 CHUNK_BYTES = 4 * 2**20
 NO_LEVELDB = (
@@ -40,51 +44,79 @@ NO_LEVELDB = (
 )
 
 
+class Reader:
+    """An endless supply of examples. It calls `start` for each round through the data.
+
+    `mean` is an image to subtract from each example, or None.
+    """
+
+    def __init__(
+        self, source: str, start: Callable[[], Iterable[Example]], mean: Array | None = None
+    ) -> None:
+        self.source, self.mean, self._start = source, mean, start
+        self._examples, self._lock = self._rounds(), threading.Lock()
+
+    def _rounds(self) -> Iterator[Example]:
+        while True:
+            examples = iter(self._start())
+            if (first := next(examples, None)) is None:
+                raise FileError(f"{quote(self.source)} has no records.")
+            yield first
+            yield from examples
+
+    def read(self, count: int) -> list[Example]:
+        """Return the next examples. After a failure, the data starts again."""
+        with self._lock:
+            examples, self._examples = self._examples, self._rounds()
+            batch = list(islice(examples, count))
+            self._examples = examples  # A generator that has raised is finished, so only now.
+            return batch
+
+
 def lmdb_records(folder: FilePath) -> Iterator[Record]:
     """Yield each key and value of an LMDB once, in the order of the keys' bytes."""
-    kind = identify(folder)
-    if kind is not Kind.FOLDER:
+    require("lmdb", extra="data")
+    if (kind := identify(folder)) is not Kind.FOLDER:
         raise wrong_kind(folder, kind, "an LMDB, which is a folder that holds data.mdb")
     if Path(folder, "CURRENT").exists():
         raise FileError(f"{quote(folder)} is a LevelDB. {NO_LEVELDB}.")
     if not Path(folder, "data.mdb").is_file():
         raise FileError(f"{quote(folder)} is not an LMDB: it has no data.mdb.")
-    return read_lmdb(folder, CHUNK_BYTES)
+    path, last_key = os.path.abspath(folder), b""
+    while isinstance(chunk := fetch_chunk(path, last_key, CHUNK_BYTES), list) and chunk:
+        last_key = chunk[-1][0]
+        yield from chunk
+    if chunk or not last_key:
+        raise FileError(f"Cannot read the LMDB {quote(folder)}: {chunk or 'it has no records'}.")
 
 
-def datum_to_array(datum: Datum) -> Array:
-    """Return a datum's image as (channels, height, width). An encoded one comes out blue first."""
-    data = datum.data
+def datum_to_array(datum: Datum, color: bool | None = None) -> Array:
+    """Return a datum's image as (channels, height, width).
+
+    An encoded one comes out blue first: with three channels or one, if `color` is True or False.
+    """
+    data, shape = datum.data, (datum.channels, datum.height, datum.width)
     if datum.encoded:
-        return images.to_caffe_order(images.decode(data, None, "the encoded Datum"))
-    shape = (datum.channels, datum.height, datum.width)
-    values = np.frombuffer(bytearray(data), np.uint8) if data else np.array(datum.float_data, float)
-    if min(shape) < 0 or values.size != shape[0] * shape[1] * shape[2]:
-        raise FileError(f"a Datum of shape {shape} holds {values.size:,} values")
-    return values.reshape(shape)
+        return decode_for_net(data, "the encoded Datum", color)
+    count = len(data) or len(datum.float_data)
+    if min(shape) < 0 or count != math.prod(shape):
+        raise FileError(f"a Datum of shape {shape} holds {count:,} values")
+    if data:
+        return np.ndarray(shape, np.uint8, bytearray(data))
+    return np.array(datum.float_data, float).reshape(shape)
 
 
-def lmdb_pass(folder: FilePath, color: bool | None = None) -> Iterator[Example]:
-    """Yield each example of an LMDB once. `color` says how to decode encoded images."""
+def lmdb_pass(folder: FilePath, color: bool | None = None) -> Iterator[tuple[Array, int]]:
+    """Yield each image of an LMDB once, with its label."""
     for key, value in lmdb_records(folder):
         try:
             datum = Datum.FromString(value)
-            if datum.encoded:
-                image = images.to_caffe_order(images.decode(datum.data, color, "it"))
-            else:
-                image = datum_to_array(datum)
-            if image.size == 0:
+            if (image := datum_to_array(datum, color)).size == 0:
                 raise FileError("it is empty")
         except (DecodeError, FileError) as error:
             record = f"Record {quote(key.decode(errors='replace'))} of {quote(folder)}"
             raise FileError(f"{record} is not a usable Datum: {printable(error)}") from error
         yield image, datum.label
-
-
-def lmdb_examples(folder: FilePath, color: bool | None) -> Iterator[Example]:
-    """Go round an LMDB, which is never shuffled."""
-    while True:
-        yield from lmdb_pass(folder, color)
 
 
 def read_lines(path: FilePath) -> list[tuple[int, str]]:
@@ -113,30 +145,9 @@ def read_image_list(path: FilePath) -> list[tuple[str, int]]:
     return entries
 
 
-def read_image(path: FilePath, color: bool, height: int, width: int) -> Array:
+def read_image(path: FilePath, color: bool | None, size: tuple[int, int] = (0, 0)) -> Array:
     """Read a picture as Caffe does, and resize it unless the sizes are 0."""
-    image = images.decode(read_bytes(path), color, quote(path))
-    if height and width:
-        check_shape((image.shape[2], height, width))
-        image = images.resize_like_opencv(image, height, width)
-    return images.to_caffe_order(image)
-
-
-def listed_examples(
-    path: FilePath,
-    root: str,
-    color: bool,
-    size: tuple[int, int],
-    shuffle: np.random.Generator | None = None,
-    skip: int = 0,
-) -> Iterator[Example]:
-    """Go round a list of images, in a new order each time if there is a generator to shuffle."""
-    entries = read_image_list(path)
-    while True:
-        for index in order(len(entries), shuffle)[skip:]:
-            name, label = entries[index]
-            yield read_image(join(root, name), color, *size), label
-        skip = 0
+    return decode_for_net(read_bytes(path), quote(path), color, size)
 
 
 def join(root: str, name: str) -> str:
@@ -158,7 +169,7 @@ def hdf5_shapes(path: FilePath, names: Sequence[str]) -> list[tuple[int, ...]]:
                 raise FileError(f"it has no dataset {quote(name)}, only {list(file)[:10]}")
             if file[name].dtype.kind not in "fiub" or not file[name].shape or not file[name].size:
                 raise FileError(f"its dataset {quote(name)} does not hold rows of numbers")
-            check_shape(file[name].shape[1:])
+            checked_dims(file[name].shape[1:])
         shapes = [tuple(file[name].shape) for name in names]
         if len({shape[0] for shape in shapes}) > 1:
             raise FileError(f"its datasets {list(names)} differ in their rows: {shapes}")
@@ -171,18 +182,17 @@ def hdf5_files(path: FilePath) -> list[str]:
     return [name for line in lines for name in ([line] if os.path.isfile(line) else line.split())]
 
 
-def hdf5_examples(
+def hdf5_pass(
     path: FilePath, names: Sequence[str], shuffle: np.random.Generator | None
-) -> Iterator[Sequence[Array]]:
-    """Go round a list of HDF5 files, yielding one row of each named dataset at a time."""
+) -> Iterator[Example]:
+    """Go through a list of HDF5 files, yielding one row of each named dataset at a time."""
     files = hdf5_files(path)
-    while True:
-        for index in order(len(files), shuffle):
-            shapes = hdf5_shapes(files[index], names)
-            rows = order(shapes[0][0], shuffle)
-            step = max(CHUNK_BYTES // sum(4 * math.prod(shape[1:]) + 200 for shape in shapes), 1)
-            columns = [hdf5_rows(files[index], name, rows, step, bool(shuffle)) for name in names]
-            yield from zip(*columns, strict=True)
+    for index in order(len(files), shuffle):
+        shapes = hdf5_shapes(files[index], names)
+        rows = order(shapes[0][0], shuffle)
+        step = max(CHUNK_BYTES // sum(4 * math.prod(shape[1:]) + 200 for shape in shapes), 1)
+        columns = [hdf5_rows(files[index], name, rows, step, bool(shuffle)) for name in names]
+        yield from zip(*columns, strict=True)
 
 
 def hdf5_rows(path: FilePath, name: str, rows: Array, step: int, mixed: bool) -> Iterator[Array]:

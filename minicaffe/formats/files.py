@@ -5,20 +5,30 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from minicaffe.errors import FileError, quote
 
 FilePath = str | os.PathLike[str]
 
 
+@contextmanager
+def reading(path: FilePath) -> Iterator[BinaryIO]:
+    """Open a file to read its bytes, and turn the system's complaints into ours."""
+    try:
+        with open(path, "rb") as file:
+            yield file
+    except (OSError, ValueError) as error:  # The second is for a name that no file can have.
+        message = f"Cannot read {quote(path)}: {getattr(error, 'strerror', None) or error}."
+        if isinstance(error, FileNotFoundError) and not Path(path).is_absolute():
+            message += f" A relative path starts from the working folder, {quote(Path.cwd())}."
+        raise FileError(message) from error
+
+
 def read_bytes(path: FilePath) -> bytes:
     """Return the contents of a file."""
-    try:
-        return Path(path).read_bytes()
-    except OSError as error:
-        raise FileError(f"Cannot read {quote(path)}: {error.strerror}.") from error
-    except ValueError as error:  # a name with a NUL, or with letters that the locale lacks
-        raise FileError(f"Cannot read {quote(path)}: {error}.") from error
+    with reading(path) as file:
+        return file.read()
 
 
 def same_file(first: FilePath, second: FilePath) -> bool:

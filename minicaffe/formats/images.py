@@ -1,119 +1,133 @@
-"""Decoding and resizing pictures, for Caffe's data layers and for `caffe.io`."""
+"""Decoding and resizing pictures, for Caffe's data layers and for `caffe.io`.
+
+Everything goes through `decode`, so a net sees a picture the same way up in training and in use.
+"""
 
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import re
+import warnings
 from typing import Any
 
 import numpy as np
 
-from minicaffe.errors import FileError, printable, require, warn
+from minicaffe.errors import FileError, MinicaffeError, printable, require
 from minicaffe.typemeta import Array
 
 # Pillow knows many more, and hands some of them to other programs to run.
 FORMATS = ["PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM"]
+MAX_PIXELS = 150_000_000
+TOO_LARGE = f"has more than {MAX_PIXELS:,} pixels, which is the limit for one picture"
+ORIENTATION = 274  # the number of the EXIF tag in which a camera notes how it was held
 
 
-@contextmanager
-def opened(contents: bytes, what: str) -> Iterator[Any]:
-    """Open a picture with Pillow, and turn its complaints into ours. `what` names the picture."""
+def decode(contents: bytes, what: str) -> Array:
+    """Return a picture upright and at its full depth, as (height, width, channels), red first."""
     pillow = require("PIL.Image", extra="data")
-    if contents[:2] == b"\xff\xd8" and contents.rfind(b"\xff\xd9") < contents.rfind(b"\xff\xda"):
-        warn(f"{what} is a JPEG with no end mark. As in Caffe, any part that is missing is gray.")
-        contents += b"\xff\xd9"
     try:
-        yield pillow.open(io.BytesIO(contents), formats=FORMATS)
+        with warnings.catch_warnings(action="ignore"):  # Pillow warns of odd tags and of size.
+            pixels, orientation = read_pixels(pillow, contents, what)
     except pillow.UnidentifiedImageError as error:
         raise FileError(f"{what} is not an image in any of {', '.join(FORMATS)}.") from error
-    except (OSError, ValueError, SyntaxError, pillow.DecompressionBombError) as error:
+    except pillow.DecompressionBombError as error:
+        raise FileError(f"{what} {TOO_LARGE}. Make it smaller first.") from error
+    except (MinicaffeError, MemoryError):
+        raise
+    except Exception as error:  # The decoders have no one class for their complaints.
         raise FileError(f"{what} is a damaged image: {printable(error)}.") from error
+    pixels = pixels.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else pixels
+    pixels = pixels[:, ::-1] if orientation in (2, 3, 6, 7) else pixels
+    return np.atleast_3d(pixels[::-1] if orientation in (3, 4, 7, 8) else pixels)
 
 
-def decode(contents: bytes, color: bool | None, what: str) -> Array:
-    """Return a picture's pixels as OpenCV does: bytes shaped (height, width, channels), red first.
+def read_pixels(pillow: Any, contents: bytes, what: str) -> tuple[Array, object]:
+    """Return a picture's pixels as they are stored, and its orientation tag."""
+    if re.match(rb"II[*+]\0|MM\0[*+]", contents):
+        # Pillow keeps only 8 bits of a TIFF's colours, and may divide them by their alpha.
+        tifffile = require("tifffile", extra="data")
+        page = tifffile.TiffFile(io.BytesIO(contents)).pages[0]
+        deep = page.bitspersample > 8 or (page.extrasamples and page.photometric == 2)  # 2 is RGB.
+        if deep and page.compression in tifffile.TIFF.DECOMPRESSORS:
+            if page.size > MAX_PIXELS * min(page.samplesperpixel, 4):
+                raise pillow.DecompressionBombError
+            planar = page.axes.startswith("S")  # stored one colour after another
+            pixels = np.moveaxis(page.asarray(), 0, -1) if planar else page.asarray()
+            return pixels, page.tags.valueof(ORIENTATION)
+    image = pillow.open(io.BytesIO(without_end_mark(contents)), formats=FORMATS)
+    if image.width * image.height > MAX_PIXELS:
+        raise pillow.DecompressionBombError
+    image.load()
+    try:
+        orientation = image.getexif().get(ORIENTATION)
+    except Exception:  # A viewer, too, shows a picture whose tags make no sense as it is stored.
+        orientation = None
+    if image.mode[0] in "IF":  # more than 8 bits of gray
+        return np.asarray(image, np.float32 if image.mode == "F" else np.uint16), orientation
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGBA" if image.mode == "RGBA" else "RGB"
+    return np.asarray(image if image.mode == mode else image.convert(mode)), orientation
 
-    `color` asks for three channels or one; None keeps those that the file has. OpenCV turns a
-    photograph upright by its EXIF tag when it converts one.
+
+def without_end_mark(contents: bytes) -> bytes:
+    """Take the end mark off a JPEG that has one run of pixels, so that missing ones are an error.
+
+    A decoder that meets the mark too soon fills the rest with gray, and says nothing. In its
+    place go a few bytes that mean nothing, since the decoder reads a little ahead.
     """
-    pillow = require("PIL.Image", extra="data")
-    with opened(contents, what) as image:
-        if color is None:
-            mode = image.mode if image.mode == "RGBA" else pillow.getmodebase(image.mode)
-            mode = "RGB" if mode == "P" else mode
-        else:
-            mode = "RGB" if color else "L"
-            if image.format in ("JPEG", "MPO"):  # MPO is a camera's JPEG with several pictures.
-                image = require("PIL.ImageOps", extra="data").exif_transpose(image)
-        if image.mode == "F":
-            raise FileError(f"{what} holds floats, and a data layer reads bytes. Use HDF5Data.")
-        if image.mode.startswith("I"):  # 16 bits a pixel, which `convert` would clip
-            image = pillow.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        return np.atleast_3d(np.asarray(image.convert(mode)))
+    if not contents.startswith(b"\xff\xd8\xff"):
+        return contents
+    stream = io.BytesIO(contents)
+    header = require("PIL.JpegImagePlugin", extra="data").JpegImageFile(stream)
+    mark = re.compile(rb"\xff[^\0\xd0-\xd7\xff]").search(contents, stream.tell())
+    if "progressive" in header.info or (mark and mark[0] != b"\xff\xd9"):
+        return contents
+    # An unfinished copy may end in zeros, which would pass for pixels.
+    return (contents[: mark.start()] if mark else contents.rstrip(b"\0")) + b"\xff\0" * 8
 
 
-def decode_fractions(contents: bytes, what: str) -> Array:
-    """Return a picture's pixels as scikit-image does: at their full depth, with 1 for white."""
-    pixels = None
-    if contents[:2] in (b"II", b"MM"):  # Pillow keeps only 8 bits of a TIFF that has colours.
-        with suppress(Exception):  # Pillow knows more compressions, and says what is damaged.
-            pixels = require("tifffile", extra="data").imread(io.BytesIO(contents), key=0)
-    if pixels is None or pixels.itemsize == 1:
-        with opened(contents, what) as image:
-            if pixels is None or image.mode != "RGBA":  # Pillow may divide a TIFF by its alpha.
-                pixels = np.asarray(image if image.mode[0] in "IF" else image.convert("RGB"))
-                pixels = pixels.astype(np.uint16) if image.mode == "I" else pixels
-    if pixels.ndim == 3 and pixels.shape[2] not in (3, 4) and len(pixels) in (3, 4):
-        pixels = pixels.transpose(1, 2, 0)  # It was stored one colour after another.
-    if pixels.dtype.kind != "f":
-        low, high = np.iinfo(pixels.dtype).min, np.iinfo(pixels.dtype).max
-        pixels = (pixels + 0.5) * 2 / (high - low) if low else pixels / high
-    return np.atleast_3d(pixels)
+def decode_for_net(
+    contents: bytes, what: str, color: bool | None, size: tuple[int, int] = (0, 0)
+) -> Array:
+    """Return a picture as Caffe's data layers have it: bytes, with the channels first, blue first.
+
+    `color` asks for three channels or one; None keeps those that the file has. A `size` is a
+    height and a width, to be reached by linear interpolation with no blur.
+    """
+    pillow, pixels = require("PIL.Image", extra="data"), decode(contents, what)
+    if pixels.dtype.kind != "u":
+        raise FileError(f"{what} holds {pixels.dtype}, and a data layer reads bytes. Use HDF5Data.")
+    if pixels.itemsize > 1:
+        pixels = (pixels >> 8 * (pixels.itemsize - 1)).astype(np.uint8)
+    image = pillow.fromarray(pixels[..., :4] if pixels.shape[2] > 2 else pixels[..., 0])
+    image = image if color is None else image.convert("RGB" if color else "L")
+    height, width = size
+    if height * width > MAX_PIXELS:
+        raise FileError(f"A size of {height} x {width} {TOO_LARGE}.")
+    if height and width:  # Pillow's own `resize` blurs as it shrinks, and Caffe's does not.
+        stretch = (image.width / width, 0, 0, 0, image.height / height, 0)
+        image = image.transform((width, height), pillow.AFFINE, stretch, pillow.BILINEAR)
+    channels = image.split()
+    return np.array([*reversed(channels[:3]), *channels[3:]])
 
 
-def to_caffe_order(image: Array) -> Array:
-    """Put the channels first, and blue before red, as Caffe has them from OpenCV."""
-    channels = image.transpose(2, 0, 1)
-    return channels[[2, 1, 0, *range(3, len(channels))]] if len(channels) >= 3 else channels
+def resize(image: Array, size: tuple[int, int], nearest: bool) -> Array:
+    """Resize floats as pycaffe does, whose two libraries treat the edges differently.
 
-
-def resize_like_opencv(image: Array, height: int, width: int) -> Array:
-    """Resize bytes by linear interpolation alone, repeating the pixels at the edge."""
-    for axis, size in enumerate((height, width)):
-        last = image.shape[axis] - 1
-        image = interpolate(image, axis, centres(last + 1, size).clip(0, last))
-    return (image + 0.5).astype(np.uint8)
-
-
-def resize_like_scikit(image: Array, height: int, width: int, *, nearest: bool = False) -> Array:
-    """Resize floats, with a Gaussian blur when shrinking so that fine detail does not alias."""
-    for axis, size in enumerate((height, width)):
-        positions = centres(image.shape[axis], size)
-        if nearest:
-            positions = np.floor(positions + 0.5)
-        sigma = max((image.shape[axis] / size - 1) / 2, 1e-6)
-        radius = int(4 * sigma + 0.5)
+    This is written out because Pillow cannot blur floats. scipy can, but is no faster, and would
+    add over 100 MB to a program that only prepares arrays.
+    """
+    is_picture = image.ndim == 2 or image.shape[2] in (1, 3)
+    rounded = image.dtype.kind in "iu" and not is_picture
+    for axis, (old, new) in enumerate(zip(image.shape, size, strict=False)):
+        if is_picture:  # The outer edges stay in place, and a blur stops fine detail aliasing.
+            positions, sigma = (np.arange(new) + 0.5) * old / new - 0.5, (old / new - 1) / 2
+        else:  # The pixels in the corners stay in place.
+            positions, sigma = np.linspace(0, old - 1, new), 0
+        positions = np.floor(positions + 0.5) if nearest else positions
+        radius = int(4 * max(sigma, 0) + 0.5)
         offsets = np.arange(-radius, radius + 1)
-        weights = np.exp(-0.5 * (offsets / sigma) ** 2)
-        blurred = sum(
-            weight * interpolate(image, axis, positions + offset)
-            for offset, weight in zip(offsets, weights / weights.sum(), strict=True)
-        )
-        image = np.asarray(blurred, np.float32)
-    return image
-
-
-def resize_like_scipy(image: Array, height: int, width: int, *, nearest: bool = False) -> Array:
-    """Resize with no blur, so that the pixels in the corners stay where they are."""
-    whole = image.dtype.kind in "iu"
-    for axis, size in enumerate((height, width)):
-        positions = np.linspace(0, image.shape[axis] - 1, size)
-        image = interpolate(image, axis, np.floor(positions + 0.5) if nearest else positions)
-    return np.asarray(np.floor(image + 0.5) if whole else image, np.float32)
-
-
-def centres(old_size: int, new_size: int) -> Array:
-    """Return where each new pixel's centre lies, counted in old pixels."""
-    return (np.arange(new_size) + 0.5) * old_size / new_size - 0.5
+        weights = np.exp(-0.5 * (offsets / (sigma or 1)) ** 2)
+        samples = (interpolate(image, axis, positions + offset) for offset in offsets)
+        image = np.asarray(sum(map(np.multiply, weights / weights.sum(), samples)), np.float32)
+    return np.floor(image + 0.5) if rounded else image
 
 
 def interpolate(image: Array, axis: int, positions: Array) -> Array:

@@ -12,8 +12,8 @@ from contextlib import contextmanager, suppress
 from enum import Enum
 from pathlib import Path
 
-from minicaffe.errors import FileError, MinicaffeError, prefixed, quote
-from minicaffe.formats.files import FilePath
+from minicaffe.errors import BlobError, FileError, MinicaffeError, quote
+from minicaffe.formats.files import FilePath, reading
 from minicaffe.proto import caffe_pb2, wire
 from minicaffe.proto.wire import WireType
 
@@ -67,18 +67,15 @@ SIGNATURES = {
 
 def identify(path: FilePath) -> Kind:
     """Return the kind of a file, judged by its contents and not by its name."""
-    try:
-        if Path(path).is_dir():
-            return Kind.FOLDER
-        with open(path, "rb") as file:
-            head = file.read(HEAD_SIZE)
-            # HDF5 may follow a block of the user's, as MATLAB's does, of 512 bytes or 1,024...
-            for power in range(9, os.fstat(file.fileno()).st_size.bit_length()):
-                file.seek(2**power)
-                if file.read(8) == b"\x89HDF\r\n\x1a\n":
-                    return Kind.HDF5
-    except (OSError, ValueError) as error:
-        raise unreadable(path, error) from error
+    if os.path.isdir(path):
+        return Kind.FOLDER
+    with reading(path) as file:
+        head = file.read(HEAD_SIZE)
+        # HDF5 may follow a block of the user's, as MATLAB's does, of 512 bytes or 1,024...
+        for power in range(9, os.fstat(file.fileno()).st_size.bit_length()):
+            file.seek(2**power)
+            if file.read(8) == b"\x89HDF\r\n\x1a\n":
+                return Kind.HDF5
     if not head:
         return Kind.EMPTY
     for kind, signature in SIGNATURES.items():
@@ -102,14 +99,6 @@ def wrong_kind(path: FilePath, kind: Kind, needed: str) -> FileError:
     return FileError(message.rstrip())
 
 
-def unreadable(path: FilePath, error: Exception) -> FileError:
-    """Make the error for a file that the system would not open."""
-    message = f"Cannot read {quote(path)}: {getattr(error, 'strerror', None) or error}."
-    if isinstance(error, FileNotFoundError) and not Path(path).is_absolute():
-        message += f" A relative path starts from the working folder, {quote(Path.cwd())}."
-    return FileError(message)
-
-
 @contextmanager
 def prefixed_with_path(
     path: FilePath, verdict: str = " cannot be used", kind: type[MinicaffeError] = FileError
@@ -117,9 +106,9 @@ def prefixed_with_path(
     """Name a file in the errors of one kind, from code that sees only the file's contents."""
     try:
         yield
-    except kind as error:
-        sentence = error if str(error).endswith((".", "?")) else type(error)(f"{error}.")
-        raise prefixed(sentence, f"{quote(path)}{verdict}: ") from error
+    except (kind, BlobError) as error:  # A BlobError is about a shape that the file claims.
+        message = f"{quote(path)}{verdict}: {error}{'' if str(error).endswith(('.', '?')) else '.'}"
+        raise (type(error) if isinstance(error, kind) else FileError)(message) from error
 
 
 def read_text(path: FilePath) -> str:

@@ -4,7 +4,7 @@ import math
 import re
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -61,6 +61,15 @@ def proto_to_array(*segments: TensorProto) -> Array:
     if count != math.prod(dims):
         raise FileError(f"Tensor {quote(ordered[0].name)} has {count} values for dims {dims}.")
     return np.concatenate(parts).reshape(dims)
+
+
+def stack_protos(protos: Sequence[TensorProto]) -> Array:
+    """Stack the tensors in some messages that claim one shape and one type."""
+    first, parts = proto_to_array(protos[0]), [_elements(proto) for proto in protos]
+    for proto, part in zip(protos, parts, strict=True):
+        if part.size != first.size:
+            proto_to_array(proto)  # It says what is wrong.
+    return np.array(parts).reshape(len(parts), *first.shape)
 
 
 def _elements(proto: TensorProto) -> Array:

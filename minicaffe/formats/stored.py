@@ -1,7 +1,8 @@
 """Arrays as Caffe stores them: a BlobProto's bytes, or a dataset in an HDF5 file.
 
-Packed floats lie in a file exactly as they lie in memory. So an array here is a view of the
-file's bytes, and reading weights costs no more than reading the file.
+Packed floats lie in a file exactly as they lie in memory, so an array here is a view of the file's
+bytes. They alone do not go through protobuf, which would hold two more copies of them as it
+reads, and makes a Python object of each float as it writes.
 """
 
 import math
@@ -12,21 +13,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from google.protobuf.message import DecodeError
 
 from minicaffe.errors import FileError, MinicaffeError, printable, quote, require
 from minicaffe.formats.files import FilePath, atomic_write, read_bytes
 from minicaffe.formats.kinds import DAMAGED, Kind, expect, prefixed_with_path
-from minicaffe.proto import wire
+from minicaffe.proto import MessageT, parse, wire
 from minicaffe.proto.caffe_pb2 import BlobProto, BlobShape
+from minicaffe.tensor import checked_dims
 from minicaffe.typemeta import Array
 
-MAX_ELEMENTS = 2**31 - 1  # Caffe counts a blob's elements in an int.
-MAX_AXES = 32
-
-DATA = (BlobProto.DATA_FIELD_NUMBER, BlobProto.DOUBLE_DATA_FIELD_NUMBER)
-DIFF = (BlobProto.DIFF_FIELD_NUMBER, BlobProto.DOUBLE_DIFF_FIELD_NUMBER)
 LEGACY_AXES = ("num", "channels", "height", "width")
+FLOAT_FIELDS = ("data", "double_data", "diff", "double_diff")
 
 
 @dataclass(frozen=True)
@@ -42,60 +39,43 @@ class StoredBlob:
         return self.values.shape == (*padding, *dims)
 
 
-def check_shape(shape: Sequence[int]) -> None:
-    """Refuse a shape that no blob can have, before anything is allocated for it."""
-    if len(shape) > MAX_AXES:
-        raise FileError(f"a blob has {len(shape)} axes, and the limit is {MAX_AXES}")
-    if any(size < 0 for size in shape):
-        raise FileError(f"a blob has the shape {tuple(shape)}, with a negative size")
-    if math.prod(size or 1 for size in shape) > MAX_ELEMENTS:
-        raise FileError(f"a blob of shape {tuple(shape)} would have 2^31 elements or more")
+def split(
+    kind: type[MessageT], message: wire.Bytes, *large: str
+) -> tuple[MessageT, dict[str, list[memoryview]]]:
+    """Parse a message, but for its `large` fields, whose values come back as views of its bytes.
 
-
-def decode_blob(message: wire.Bytes, numbers: tuple[int, int] = DATA) -> StoredBlob:
-    """Return the array in a BlobProto's bytes. `numbers` are its float and its double field."""
-    runs: dict[int, list[memoryview]] = {number: [] for number in DATA + DIFF}
-    header = BlobProto()
+    A small field above number 9 is skipped. We need none, and forks disagree about their meaning.
+    """
+    names = {kind.DESCRIPTOR.fields_by_name[name].number: name for name in large}
+    views: dict[str, list[memoryview]] = {name: [] for name in large}
+    small = bytearray()
     for number, wire_type, value in wire.fields(message):
-        if number in runs:
-            runs[number].append(value)
-        elif wire_type == wire.WireType.VARINT:
-            merge(header, wire.encode_tag(number, wire_type) + value)
-        elif wire_type == wire.WireType.SIZED:
-            merge(header, wire.encode_field(number, value))
+        if number in names:
+            views[names[number]].append(value)
+        elif number <= 9:
+            length = wire.encode_varint(len(value)) if wire_type == wire.WireType.SIZED else b""
+            small += wire.encode_tag(number, wire_type) + length + value
+    return parse(kind, bytes(small)), views
 
-    legacy = any(field.name in LEGACY_AXES for field, _ in header.ListFields())
-    shape = tuple([getattr(header, axis) for axis in LEGACY_AXES] if legacy else header.shape.dim)
-    check_shape(shape)
 
-    floats, doubles = (runs[number] for number in numbers)
-    parts, dtype = (doubles, np.dtype("<f8")) if doubles else (floats, np.dtype("<f4"))
+def decode_blob(message: wire.Bytes, field: str = "data", kind: str = "f4") -> StoredBlob:
+    """Return the "data" or the "diff" in a BlobProto's bytes, as elements of one `kind`."""
+    blob, runs = split(BlobProto, message, *FLOAT_FIELDS)
+    legacy = any(one.name in LEGACY_AXES for one, _ in blob.ListFields())
+    shape = checked_dims([getattr(blob, one) for one in LEGACY_AXES] if legacy else blob.shape.dim)
+    parts, width = (doubles, 8) if (doubles := runs[f"double_{field}"]) else (runs[field], 4)
     data = parts[0] if len(parts) == 1 else b"".join(parts)
-    if len(data) != math.prod(shape) * dtype.itemsize:
-        count = len(data) // dtype.itemsize
-        raise FileError(f"a blob of shape {shape} holds {count:,} values")
-    return StoredBlob(np.frombuffer(data, dtype).reshape(shape), legacy)
-
-
-def float32_blob(message: wire.Bytes) -> StoredBlob:
-    """Decode a BlobProto, and round its values if a double-precision Caffe saved them."""
-    blob = decode_blob(message)
-    with np.errstate(all="ignore"):
-        return StoredBlob(blob.values.astype(np.float32, copy=False), blob.legacy)
-
-
-def merge(header: BlobProto, field: bytes) -> None:
-    """Let protobuf read one of the small fields."""
-    try:
-        header.MergeFromString(field)
-    except DecodeError as error:
-        raise FileError("a blob's shape is unreadable") from error
+    if len(data) != math.prod(shape) * width:
+        raise FileError(f"a blob of shape {shape} holds {len(data) // width:,} values")
+    values = np.frombuffer(data, f"<f{width}").reshape(shape)
+    with np.errstate(all="ignore"):  # A double may be too large for a float.
+        return StoredBlob(values.astype(kind, copy=False), legacy)
 
 
 def encode_blob(data: Array, diff: Array | None = None) -> bytes:
     """Return the bytes of a BlobProto that holds an array as float32."""
     parts = [BlobProto(shape=BlobShape(dim=data.shape)).SerializeToString()]
-    for number, array in [(DATA[0], data), (DIFF[0], diff)]:
+    for number, array in enumerate([data, diff], start=BlobProto.DATA_FIELD_NUMBER):
         if array is not None:
             parts.append(wire.encode_field(number, np.asarray(array, "<f4").tobytes()))
     return b"".join(parts)  # The parts of a message may simply be put end to end.
@@ -104,9 +84,8 @@ def encode_blob(data: Array, diff: Array | None = None) -> bytes:
 def read_mean(path: FilePath) -> Array:
     """Return a mean image, shaped (channels, height, width)."""
     expect(path, Kind.MEAN)
-    contents = read_bytes(path)
     with prefixed_with_path(path, DAMAGED):
-        mean = float32_blob(contents).values
+        mean = decode_blob(read_bytes(path)).values
     if mean.ndim == 4 and len(mean) == 1:
         mean = mean[0]
     if mean.ndim != 3 or mean.size == 0:

@@ -1,15 +1,12 @@
 """Feeding a net from a database, so that a whole training run can be one `RunNet` call."""
 
-import numpy as np
-
 from minicaffe.db import DBReader
 from minicaffe.errors import FileError
-from minicaffe.formats.serialization import proto_to_array
+from minicaffe.formats.serialization import proto_to_array, stack_protos
 from minicaffe.gradient import stops_gradient
 from minicaffe.op import Arg, Port, PortableOperator, operator
 from minicaffe.proto import parse
 from minicaffe.proto.caffe2_pb2 import TensorProtos
-from minicaffe.typemeta import Array
 
 
 @operator(
@@ -52,20 +49,15 @@ class TensorProtosDBInput(PortableOperator):
 
     def run(self) -> None:
         batch_size = self.args.get_int("batch_size")
-        records = [self.read_record() for _ in range(max(batch_size, 1))]
-        for index, arrays in enumerate(zip(*records, strict=True)):
-            if len({(array.shape, array.dtype) for array in arrays}) > 1:
+        reader, count = self.input_blobs[0].Get(DBReader), len(self.output_blobs)
+        records = [parse(TensorProtos, data).protos for _, data in reader.read(max(batch_size, 1))]
+        if wrong := {len(record) for record in records} - {count}:
+            raise FileError(f"A record has {wrong.pop()} tensor(s), for {count} outputs.")
+        for index, protos in enumerate(zip(*records, strict=True)):
+            if len({(proto.data_type, *proto.dims) for proto in protos}) > 1:
                 raise FileError(f"Tensor {index} differs in shape or type from record to record.")
-            batch = np.stack(arrays) if batch_size > 0 else arrays[0]
+            batch = stack_protos(protos) if batch_size > 0 else proto_to_array(protos[0])
             self.context.Copy(batch.size, batch, self.output_like(index, batch))
-
-    def read_record(self) -> list[Array]:
-        protos = parse(TensorProtos, self.input_blobs[0].Get(DBReader).read()).protos
-        if len(protos) != len(self.output_blobs):
-            raise FileError(
-                f"A record has {len(protos)} tensor(s), for {len(self.output_blobs)} outputs."
-            )
-        return [proto_to_array(proto) for proto in protos]
 
 
 stops_gradient("CreateDB", "TensorProtosDBInput")

@@ -1,15 +1,11 @@
 """Operators that open a data set: each puts a `Reader` into a blob, for NextBatch to read."""
 
-from abc import abstractmethod
-from collections.abc import Iterator
-from functools import partial
-
-import numpy as np
+from collections.abc import Callable, Iterator
 
 from minicaffe.formats import datasets
+from minicaffe.formats.datasets import Example, Reader
 from minicaffe.formats.stored import read_mean
 from minicaffe.op import Port, PortableOperator, operator
-from minicaffe.operators.batches import Example, Reader
 from minicaffe.schema import Arg
 
 READER = [Port("reader", "object")]
@@ -18,21 +14,10 @@ IMAGES = {**SOURCE, "mean_file": Arg(str, "A .binaryproto of an image to subtrac
 SHUFFLE = {"shuffle": Arg(False, "Whether each pass through the data is in a new random order.")}
 
 
-class OpenReader(PortableOperator):
-    """What the operators that open data have in common."""
-
-    @abstractmethod
-    def examples(self, source: str) -> Iterator[Example]:
-        """Start at the beginning of the data."""
-
-    def shuffler(self) -> np.random.Generator | None:
-        """Return the generator to shuffle with, if there is to be shuffling."""
-        return self.context.rng if self.args.get_bool("shuffle") else None
-
-    def run(self) -> None:
-        source = self.args.get_str("source")
-        mean = read_mean(self.args.get_str("mean_file")) if self.args.has("mean_file") else None
-        self.output_blobs[0].Reset(Reader(source, partial(self.examples, source), mean))
+def hand_over(op: PortableOperator, one_round: Callable[[], Iterator[Example]]) -> None:
+    """Put a reader into an operator's output."""
+    mean = read_mean(op.args.get_str("mean_file")) if op.args.has("mean_file") else None
+    op.output_blobs[0].Reset(Reader(op.args.get_str("source"), one_round, mean))
 
 
 @operator(
@@ -42,12 +27,12 @@ class OpenReader(PortableOperator):
     args={**IMAGES, "color": Arg(bool, "Decode to three channels or one. By default, as stored.")},
     touches_files=True,
 )
-class OpenLMDB(OpenReader):
+class OpenLMDB(PortableOperator):
     """Make a reader of the images and labels in an LMDB, for NextBatch."""
 
-    def examples(self, source: str) -> Iterator[Example]:
+    def run(self) -> None:
         color = self.args.get_bool("color") if self.args.has("color") else None
-        return datasets.lmdb_examples(source, color)
+        hand_over(self, lambda: datasets.lmdb_pass(self.args.get_str("source"), color))
 
 
 @operator(
@@ -64,14 +49,22 @@ class OpenLMDB(OpenReader):
     },
     touches_files=True,
 )
-class OpenImageList(OpenReader):
+class OpenImageList(PortableOperator):
     """Make a reader of the images and labels that a text file lists, for NextBatch."""
 
-    def examples(self, source: str) -> Iterator[Example]:
+    def run(self) -> None:
+        entries = datasets.read_image_list(self.args.get_str("source"))
         root, color = self.args.get_str("root"), self.args.get_bool("color")
         height, width = self.args.get_ints("size") if self.args.has("size") else (0, 0)
-        skip = int(self.context.rng.integers(self.args.get_int("random_skip") or 1))
-        return datasets.listed_examples(source, root, color, (height, width), self.shuffler(), skip)
+        shuffle = self.context.rng if self.args.get_bool("shuffle") else None
+        skips = iter([self.context.rng.integers(self.args.get_int("random_skip") or 1)])
+
+        def one_round() -> Iterator[Example]:
+            for index in datasets.order(len(entries), shuffle)[next(skips, 0) % len(entries) :]:
+                name, label = entries[index]
+                yield datasets.read_image(datasets.join(root, name), color, (height, width)), label
+
+        hand_over(self, one_round)
 
 
 @operator(
@@ -81,8 +74,10 @@ class OpenImageList(OpenReader):
     args={**SOURCE, "names": Arg(list[str], "Required: the datasets to read."), **SHUFFLE},
     touches_files=True,
 )
-class OpenHDF5(OpenReader):
+class OpenHDF5(PortableOperator):
     """Make a reader of the rows of some datasets in a list of HDF5 files, for NextBatch."""
 
-    def examples(self, source: str) -> Iterator[Example]:
-        return datasets.hdf5_examples(source, self.args.get_strs("names"), self.shuffler())
+    def run(self) -> None:
+        source, names = self.args.get_str("source"), self.args.get_strs("names")
+        shuffle = self.context.rng if self.args.get_bool("shuffle") else None
+        hand_over(self, lambda: datasets.hdf5_pass(source, names, shuffle))

@@ -11,7 +11,7 @@ import pytest
 
 import minicaffe
 from minicaffe import caffe
-from minicaffe.errors import MinicaffeError, MinicaffeWarning
+from minicaffe.errors import MinicaffeError
 from minicaffe.formats import datasets
 from minicaffe.proto.caffe_pb2 import Datum
 from spec_tests.caffe.recorded_files import ANSWERS, FILES
@@ -156,10 +156,16 @@ def test_a_list_from_windows_reads_like_a_clean_one(folder):
     assert_follows_caffe("images")
 
 
-def test_a_scale_in_the_old_place_is_ignored_as_in_caffe_but_not_silently():
-    with pytest.warns(MinicaffeWarning, match="scale counts only in transform_param"):
-        net = make_net(RAW.replace("backend", "scale: 2 backend"))
-    np.testing.assert_array_equal(net.forward()["data"], PIXELS)
+@pytest.mark.parametrize("setting", ["scale: 2", "crop_size: 3", "mirror: true", 'mean_file: "m"'])
+def test_a_transformation_in_the_old_place_is_refused(setting):
+    for layer in (RAW.replace("backend", f"{setting} backend"), IMAGES % ("list.txt", setting)):
+        with pytest.raises(MinicaffeError, match=setting.split(":")[0] + ".*to transform_param"):
+            make_net(layer)
+
+
+def test_a_transformation_may_stand_in_both_places():
+    net = make_net(RAW.replace("backend", "scale: 2 backend") + "transform_param { scale: 2 }")
+    np.testing.assert_array_equal(net.forward()["data"], 2 * PIXELS)
 
 
 @pytest.mark.spec("FILE-2", "FILE-3")
@@ -191,7 +197,7 @@ def test_a_scale_in_the_old_place_is_ignored_as_in_caffe_but_not_silently():
         (IMAGES % ("mixed.txt", "batch_size: 2"), "cannot share a batch"),
         (IMAGES % ("hdf5.txt", ""), 'hdf5.txt", line 1: expected'),
         (IMAGES % ("list.txt", "new_height: 3"), "both new_height and new_width"),
-        (IMAGES % ("list.txt", "new_height: 99999 new_width: 99999"), r"2\^31"),
+        (IMAGES % ("list.txt", "new_height: 99999 new_width: 99999"), "150,000,000 pixels"),
         (HDF5 % ("first.h5", "batch_size: 1"), "is an HDF5 file, not a text file that lists"),
         (HDF5 % ("odd.txt", "batch_size: 1"), 'no dataset "label".*labels'),
         (HDF5 % ("uneven.txt", "batch_size: 1"), "differ in their rows"),

@@ -20,15 +20,22 @@ def assert_recorded(array, name, tolerance=1e-6):
     [
         ("load", "0.png", True),
         ("load_gray", "0.png", False),
-        ("load_sideways", "sideways.jpg", True),
         ("load_alpha", "alpha.png", True),
         ("load_gray_as_color", "gray one.png", True),
     ],
 )
 def test_load_image(name, file, color):
-    assert_recorded(
-        io.load_image(FILES / "images" / file, color), name, 0.005 if "jpg" in file else 1e-6
-    )
+    assert_recorded(io.load_image(FILES / "images" / file, color), name)
+
+
+def test_load_image_turns_upright_the_photograph_that_pycaffe_leaves_on_its_side():
+    upright = io.load_image(FILES / "images" / "sideways.jpg")
+    np.testing.assert_allclose(np.rot90(upright), ANSWERS["load_sideways"], atol=0.005)
+
+
+def test_a_diff_of_another_size_is_refused():
+    with pytest.raises(ValueError, match="diff has 5 values, but the data has 6"):
+        io.array_to_blobproto(np.zeros((2, 3)), np.zeros(5))
 
 
 @pytest.mark.parametrize(("name", "order"), [("shrunk", 1), ("grown", 1), ("nearest", 0)])

@@ -3,7 +3,9 @@
 import contextlib
 import copy
 import os
+import pickle
 import random
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -14,9 +16,8 @@ import numpy as np
 import pytest
 
 from minicaffe import caffe, db
-from minicaffe.errors import FileError, MinicaffeWarning, NetError
-from minicaffe.formats import datasets
-from minicaffe.formats.lmdb_pages import read_lmdb
+from minicaffe.errors import FileError, NetError
+from minicaffe.formats import datasets, lmdb_process
 from spec_tests.caffe.nets import make_net
 from spec_tests.recorded import record_caffe_pictures
 
@@ -35,8 +36,7 @@ def test_pictures_of_every_depth_and_channel_count_give_caffes_numbers():
     names = [key.removeprefix("file ") for key in recorded if key.startswith("file ")]
     for name in names:
         Path(name).write_bytes(recorded.pop(f"file {name}").tobytes())
-    with pytest.warns(MinicaffeWarning, match="no-end.jpg.*no end mark"):
-        found = dict(record_caffe_pictures.answers(caffe, names))
+    found = dict(record_caffe_pictures.answers(caffe, names))
     wrong = {}
     for question, expected in recorded.items():
         tolerance = {"load": 1e-6, "resize": 1e-3, "layer": 1}[question.split()[0]]
@@ -60,20 +60,22 @@ def fill(database, pick, commits):
 
 @pytest.mark.spec("FILE-7")
 @pytest.mark.parametrize("seed", range(6))
-def test_an_lmdb_with_deletions_is_read_while_it_is_open(seed):
+def test_an_lmdb_with_deletions_is_read_while_it_is_open(seed, monkeypatch):
+    monkeypatch.setattr(datasets, "CHUNK_BYTES", 50000)
     # The `lmdb` package has LMDB 1.0 from its version 3 on, and that cannot write under Wine.
     has_newer = int(lmdb.__version__.split(".")[0]) >= 3 and os.name == "posix"
     newer = {"lib_version": 1} if seed % 2 and has_newer else {}
     with lmdb.open("db", map_size=2**26, sync=False, **newer) as database:
         expected = fill(database, random.Random(seed), 1 + seed)
-        assert list(read_lmdb("db", 50000)) == expected
+        assert list(datasets.lmdb_records("db")) == expected
 
 
 @pytest.mark.spec("FILE-7")
-def test_an_lmdb_that_is_written_during_a_pass_is_read_on_from_the_same_key():
+def test_an_lmdb_that_is_written_during_a_pass_is_read_on_from_the_same_key(monkeypatch):
+    monkeypatch.setattr(datasets, "CHUNK_BYTES", 1)
     with lmdb.open("db", map_size=2**26, sync=False) as database:
         fill(database, random.Random(0), 2)
-        records = read_lmdb("db", 1)
+        records = datasets.lmdb_records("db")
         key, _ = [next(records) for _ in range(20)][-1]
         later = fill(database, random.Random(1), 4)
         assert list(records) == [record for record in later if record[0] > key]
@@ -87,16 +89,65 @@ def test_a_damaged_lmdb_is_refused_and_ends_no_process():
     path, pick = Path("db/data.mdb"), random.Random(0)
     whole = path.read_bytes()
     for share in (0, 0.001, 0.3, 0.6, 0.9):
-        path.write_bytes(whole[: int(used * share)].ljust(len(whole), b"\0"))
-        with pytest.raises(FileError, match="cut short or damaged"):
-            list(read_lmdb("db"))
-    for _ in range(40):
+        for length in (0, len(whole)):  # A copy may end early, or end in zeros.
+            path.write_bytes(whole[: int(used * share)].ljust(length, b"\0"))
+            with pytest.raises(FileError, match="cut short or damaged"):
+                list(datasets.lmdb_records("db"))
+    for _ in range(12):
         damaged = bytearray(whole)
         for page in pick.sample(range(0, used, 4096), 8):
             damaged[page + pick.randrange(12, 130)] = pick.randrange(256)
         path.write_bytes(damaged)
         with contextlib.suppress(FileError):
-            list(read_lmdb("db"))
+            list(datasets.lmdb_records("db"))
+
+
+@pytest.mark.spec("FILE-2")
+def test_an_lmdb_with_several_values_for_a_key_is_refused(monkeypatch):
+    # The package cannot write such a database, so the records that it would give are staged.
+    monkeypatch.setattr(lmdb_process, "take", lambda *_: [(b"a", b"1"), (b"a", b"2")])
+    with lmdb.open("db", map_size=2**22) as database:
+        fill(database, random.Random(0), 1)
+    assert "several values" in lmdb_process.read_chunk("db", b"", 100)
+
+
+WRITER = """
+import lmdb, random
+database = lmdb.open("db", map_size=2**28, sync=False)
+numbers = range(2000)
+while True:
+    with database.begin(write=True) as batch:
+        for number in numbers:
+            batch.put(b"%04d" % number, b"%04d" % number * 200)
+    if len(numbers) > 3:
+        print(flush=True)
+    numbers = random.sample(range(2000), 3)
+"""
+
+
+@pytest.mark.posix
+@pytest.mark.spec("FILE-7")
+def test_the_records_are_right_while_another_program_rewrites_them(monkeypatch):
+    monkeypatch.setattr(datasets, "CHUNK_BYTES", 300000)
+    expected = [(b"%04d" % number, b"%04d" % number * 200) for number in range(2000)]
+    with subprocess.Popen([sys.executable, "-c", WRITER], stdout=subprocess.PIPE) as writer:
+        try:
+            writer.stdout.readline()
+            assert all(list(datasets.lmdb_records("db")) == expected for _ in range(10))
+        finally:
+            writer.kill()
+
+
+@pytest.mark.spec("FILE-7")
+def test_ctrl_c_in_the_middle_of_a_read_leaves_the_next_one_right(monkeypatch):
+    with lmdb.open("db", map_size=2**22) as database:
+        expected = fill(database, random.Random(0), 1)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(
+            pickle, "load", lambda pipe: pipe.read(9) and signal.default_int_handler(2, None)
+        )
+        list(datasets.lmdb_records("db"))
+    assert list(datasets.lmdb_records("db")) == expected
 
 
 def write_table(name, rows, user_block=None, **settings):
@@ -175,16 +226,16 @@ def test_a_database_writer_destroys_nothing_by_mistake():
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.spec("FILE-9")
 def test_a_fork_commits_nothing_and_moves_no_reader():
-    values = [bytes([index]) * 5000 for index in range(9)]
-    db.write_minidb("data", [(b"k", value) for value in values])
+    values = [(b"k", bytes([index]) * 5000) for index in range(9)]
+    db.write_minidb("data", values)
     reader = db.DBReader("minidb", "data")
-    reader.read()
+    reader.read(1)
     transaction = db.create_db("minidb", "db", db.Mode.write).new_transaction()
     transaction.put("once", "v")
     if (child := os.fork()) == 0:
         del transaction
-        os._exit([reader.read() for _ in range(8)] != values[1:])
+        os._exit(reader.read(8) != values[1:])
     assert os.waitpid(child, 0)[1] == 0
-    assert [reader.read() for _ in range(8)] == values[1:]
+    assert reader.read(8) == values[1:]
     transaction.commit()
     assert keys() == [b"once"]

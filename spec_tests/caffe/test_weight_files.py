@@ -89,6 +89,26 @@ def test_awkward_names_and_shapes_survive(tmp_path, rng, suffix, name):
 
 
 @pytest.mark.spec("FILE-5")
+def test_every_layer_comes_back_from_hdf5_under_its_own_name(tmp_path):
+    names = ["/conv1/Conv", "conv1/Conv", "conv1", "conv1/", "a//b", "a/b", "a/./b", ".", "", "/"]
+    names += ["a", "a/0", "a/0/b", "0", "..", "/data/a", "/history", "#0", "#1", "diff/x"]
+    net = caffe_pb2.NetParameter(layer=[{"name": name} for name in names])
+    arrays = [[np.float32([index, 1])] for index in range(len(names))]
+    weights.write_weights(tmp_path / "w.h5", net, arrays, [[-one] for (one,) in arrays])
+    found = {one.name: one.blobs[0].values[0] for one in weights.read_weights(tmp_path / "w.h5")}
+    assert found == {name: index for index, name in enumerate(names)}
+
+
+@pytest.mark.spec("FILE-5")
+def test_a_layer_that_an_earlier_release_saved_outside_the_data_group_is_found(tmp_path):
+    with h5py.File(tmp_path / "w.h5", "w") as file:
+        file.create_group("data").create_group("/conv1/Conv")["0"] = [7.0]
+        file["data/fc/0"], file["diff/fc/0"], file["notes"] = [1.0], [2.0], "by me"
+    found = as_dict(weights.read_weights(tmp_path / "w.h5"))
+    assert found == {"/conv1/Conv/0": 7, "fc/0": 1}
+
+
+@pytest.mark.spec("FILE-5")
 def test_in_hdf5_a_shared_parameter_may_be_absent_but_a_name_may_not_repeat(tmp_path):
     with h5py.File(tmp_path / "w.h5", "w") as file:
         file["data/twin/1"] = [1.0, 2.0]
@@ -143,12 +163,28 @@ def test_weights_named_by_a_state_are_sought_beside_it_and_then_as_written(tmp_p
 
 
 @pytest.mark.spec("SOLVER-2")
-def test_a_renamed_snapshot_finds_the_weights_of_its_own_name_and_says_so(tmp_path):
-    shutil.copy(WEIGHTS, tmp_path / "best.caffemodel")
-    weights.write_state(tmp_path / "best.solverstate", 1, "net_iter_1.caffemodel", [], 0)
-    with pytest.warns(UserWarning, match="net_iter_1.*best.caffemodel"):
-        state = weights.read_state(tmp_path / "best.solverstate")
-    assert Path(state.weights) == tmp_path / "best.caffemodel"
+def test_a_renamed_state_takes_the_weights_of_its_own_name_unless_others_have_a_claim(tmp_path):
+    state, renamed = (
+        tmp_path / "best.solverstate",
+        shutil.copy(WEIGHTS, tmp_path / "best.caffemodel"),
+    )
+    named = tmp_path / "net_iter_1.caffemodel"
+    weights.write_state(state, 1, named, [], 0)
+    assert Path(weights.read_state(state).weights) == renamed
+    shutil.copy(WEIGHTS, named)
+    assert Path(weights.read_state(state).weights).read_bytes() == WEIGHTS.read_bytes()
+    named.write_bytes(WEIGHTS.read_bytes()[::-1])
+    with pytest.raises(FileError, match=r"best.caffemodel.*net_iter_1.caffemodel.*differ"):
+        weights.read_state(state)
+
+
+@pytest.mark.spec("SOLVER-2")
+def test_a_pair_that_was_moved_together_ignores_what_took_its_place(tmp_path):
+    (tmp_path / "old").mkdir()
+    (tmp_path / "a.caffemodel").write_bytes(b"a later run")
+    moved = shutil.copy(WEIGHTS, tmp_path / "old" / "a.caffemodel")
+    weights.write_state(tmp_path / "old" / "a.solverstate", 1, tmp_path / "a.caffemodel", [], 0)
+    assert Path(weights.read_state(tmp_path / "old" / "a.solverstate").weights) == moved
 
 
 READERS = {
@@ -228,11 +264,11 @@ def test_half_a_file_is_refused(tmp_path, path, read):
     [
         (
             {"layer": [{"name": "fc", "blobs": [{"shape": {"dim": [2**16, 2**15]}}]}]},
-            '"fc".*2\\^31',
+            '"fc".*2³¹',
         ),
-        ({"layer": [{"blobs": [{"shape": {"dim": [0, 2**40, 2**40]}}]}]}, "2\\^31"),
+        ({"layer": [{"blobs": [{"shape": {"dim": [0, 2**40, 2**40]}}]}]}, "2³¹"),
         ({"layer": [{"blobs": [{"shape": {"dim": [-1, -1]}, "data": [1]}]}]}, "negative"),
-        ({"layer": [{"blobs": [{"shape": {"dim": [1] * 33}, "data": [1]}]}]}, "33 axes"),
+        ({"layer": [{"blobs": [{"shape": {"dim": [1] * 33}, "data": [1]}]}]}, "32 axes, not 33"),
         ({"layer": [{"blobs": [{"shape": {"dim": [2**30]}, "data": [1]}]}]}, "holds 1 values"),
         ({"layers": [{"layer": {"name": "conv1", "num_output": 2}}]}, "V0"),
     ],
@@ -247,7 +283,7 @@ def test_impossible_weights_are_refused(tmp_path, net, cause):
 def test_a_small_hdf5_file_cannot_ask_for_a_huge_blob(tmp_path):
     with h5py.File(tmp_path / "w.h5", "w") as file:
         file.create_dataset("data/fc/0", shape=(2**20, 2**20), dtype="f4", chunks=(8, 8))
-    with pytest.raises(FileError, match=r"2\^31"):
+    with pytest.raises(FileError, match="2³¹"):
         weights.read_weights(tmp_path / "w.h5")
 
 

@@ -3,9 +3,11 @@
 import gzip
 import os
 import struct
+import tracemalloc
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from minicaffe.formats.datasets import lmdb_pass, lmdb_records
 from minicaffe.formats.stored import read_mean
@@ -49,6 +51,25 @@ def test_a_database_grows_as_far_as_it_needs(run, folder):
     (folder / "y").write_bytes(struct.pack(">2I", 0x801, count) + bytes(range(200)) * 3)
     run("convert idx x y out")
     assert [label for _, label in lmdb_pass("out")] == [*range(200)] * 3
+
+
+def test_memory_follows_one_picture_and_not_their_number(run, folder):
+    Image.new("RGB", (1500, 1000)).save("large.jpg")
+    (folder / "many.txt").write_text("large.jpg 0\n" * 16)
+    run("convert images list.txt first --root images")  # What is imported once does not count.
+    tracemalloc.start()
+    try:
+        run("convert images many.txt out")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * 1500 * 1000 * 3 and sum(1 for _ in lmdb_records("out")) == 16
+
+
+def test_what_a_killed_conversion_left_does_not_stop_the_next(run, folder):
+    (folder / "out").mkdir()
+    (folder / "out" / ".1234.partial").write_bytes(b"half")
+    assert "6 records" in run("convert idx images.idx labels.idx out").out
 
 
 def test_the_mean_is_caffes(run):

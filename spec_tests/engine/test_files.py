@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from minicaffe import core, workspace
-from minicaffe.operators.batches import Reader
+from minicaffe.formats.datasets import Reader
 from spec_tests.harness.running import assert_same, normal, refused
 
 
@@ -29,7 +29,7 @@ def test_a_crop_may_be_as_large_as_the_image(rng):
 @pytest.mark.cpu
 def test_images_that_do_not_fit_their_batch_or_their_mean():
     images = [np.zeros((1, 2, width)) for width in (2, 3, 4)]
-    with refused('"photos"', "(1, 2, 2)", "(1, 2, 4)", "Resize", "crop", "batch_size of 1"):
+    with refused('"photos"', "(1, 2, 2)", "(1, 2, 3)", "Resize", "crop", "batch_size of 1"):
         next_batch(images)
     with refused("mean image", "(1, 2, 3)", '"photos"', "(1, 2, 2)", "mean_value"):
         next_batch(images[:1], mean=images[1])

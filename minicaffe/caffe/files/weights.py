@@ -4,8 +4,10 @@ Weights are a NetParameter whose layers carry their blobs. In HDF5 they are the 
 /data/<layer>/<index>. A reader goes by a file's contents, and a writer by the suffix ".h5".
 """
 
+import filecmp
 import io
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,12 +17,13 @@ from typing import Any
 import numpy as np
 
 from minicaffe.caffe.files.upgrade import V0_REFUSAL, type_name
-from minicaffe.errors import FileError, prefixed, printable, quote, require, warn
-from minicaffe.formats.files import FilePath, atomic_write, read_bytes, same_file
+from minicaffe.errors import FileError, printable, quote, require
+from minicaffe.formats.files import FilePath, atomic_write, read_bytes
 from minicaffe.formats.kinds import DAMAGED, Kind, identify, prefixed_with_path, wrong_kind
-from minicaffe.formats.stored import StoredBlob, check_shape, encode_blob, float32_blob, open_hdf5
+from minicaffe.formats.stored import StoredBlob, decode_blob, encode_blob, open_hdf5, split
 from minicaffe.proto import wire
 from minicaffe.proto.caffe_pb2 import LayerParameter, NetParameter, SolverState, V1LayerParameter
+from minicaffe.tensor import checked_dims
 from minicaffe.typemeta import Array
 
 MAX_BLOBS_IN_A_LAYER = 1000
@@ -48,17 +51,24 @@ class State:
 def read_weights(path: FilePath) -> list[StoredLayer]:
     """Return the layers of a weights file that have parameters, in the file's order."""
     if is_hdf5(path, Kind.WEIGHTS):
-        layers = read_hdf5_weights(path)
-    else:
-        contents = read_bytes(path)
-        with prefixed_with_path(path, DAMAGED):
-            fields = by_number(contents)
-        old_layers = fields.get(NetParameter.LAYERS_FIELD_NUMBER, [])
-        with prefixed_with_path(path):
-            layers = [decode_layer(layer, V1LayerParameter) for layer in old_layers]
-            for layer in fields.get(NetParameter.LAYER_FIELD_NUMBER, []):
-                layers.append(decode_layer(layer, LayerParameter))
+        return read_hdf5_weights(path)
+    layers = []
+    with prefixed_with_path(path, DAMAGED):
+        _, fields = split(NetParameter, read_bytes(path), "layers", "layer")
+        old = [split(V1LayerParameter, layer, "blobs") for layer in fields["layers"]]
+        new = [split(LayerParameter, layer, "blobs") for layer in fields["layer"]]
+    if any(layer.HasField("layer") for layer, _ in old):
+        raise FileError(f"{quote(path)} cannot be used: {V0_REFUSAL}.")
+    for layer, views in [*old, *new]:
+        kind = type_name(layer.type) if isinstance(layer.type, int) else text(layer.type)
+        with prefixed_with_path(path, f" cannot be used, at layer {quote(text(layer.name))}"):
+            layers.append(StoredLayer(text(layer.name), kind, [*map(decode_blob, views["blobs"])]))
     return [layer for layer in layers if layer.blobs]
+
+
+def text(field: str | bytes) -> str:
+    """Return a string field as text. Protobuf gives bytes for one that is not UTF-8."""
+    return field if isinstance(field, str) else field.decode(errors="replace")
 
 
 def write_weights(
@@ -71,12 +81,11 @@ def write_weights(
     """Save a net with its parameters: `arrays[i]`, and `diffs[i]`, belong to `net.layer[i]`."""
     if hdf5 or Path(path).suffix == ".h5":
         with new_hdf5(path) as file:
+            file.create_group("data")
             for name, contents in [("data", arrays), ("diff", diffs)]:
-                if contents is not None:
-                    group = file.create_group(name)
-                    for layer, blobs in zip(net.layer, contents, strict=True):
-                        if len(blobs):
-                            add_datasets(group.create_group(layer.name), blobs)
+                for index, blobs in enumerate(contents or []):
+                    if len(blobs):
+                        add_datasets(layer_group(file, name, net.layer[index].name, index), blobs)
         return
 
     with atomic_write(path) as temporary, temporary.open("wb") as file:
@@ -93,41 +102,38 @@ def write_weights(
 
 
 def read_state(path: FilePath) -> State:
-    """Read a solver state. Its weights are looked for beside it, and then where it says."""
+    """Read a solver state, and find the weights that go with it."""
     if is_hdf5(path, Kind.STATE):
         with open_hdf5(path) as file, prefixed_with_path(path):
             iteration, step = (int(read_dataset(file[n]).item()) for n in ("iter", "current_step"))
-            weights = file["learned_net"][()] if "learned_net" in file else b""
-            weights = os.fsdecode(weights)
+            weights = os.fsdecode(file["learned_net"][()] if "learned_net" in file else "")
             group = file["history"]
             history = [StoredBlob(read_dataset(group[str(i)])) for i in range(len(group))]
     else:
-        contents = read_bytes(path)
         with prefixed_with_path(path, DAMAGED):
-            fields = by_number(contents)
-            iteration = integer(fields, SolverState.ITER_FIELD_NUMBER)
-            step = integer(fields, SolverState.CURRENT_STEP_FIELD_NUMBER)
-            weights = os.fsdecode(string(fields, SolverState.LEARNED_NET_FIELD_NUMBER))
-            blobs = fields.get(SolverState.HISTORY_FIELD_NUMBER, [])
-            history = [float32_blob(blob) for blob in blobs]
+            state, views = split(SolverState, read_bytes(path), "history")
+            history = [decode_blob(blob) for blob in views["history"]]
+        iteration, step, weights = state.iter, state.current_step, os.fsdecode(state.learned_net)
     if not (0 <= iteration < 2**31 and 0 <= step < 2**31):
         raise FileError(f"{quote(path)}{DAMAGED}: it is at iteration {iteration}, step {step}.")
+    return State(iteration, weights and find_weights(Path(path), weights), history, step)
 
-    return State(iteration, weights and _find_weights(Path(path), weights), history, step)
 
-
-def _find_weights(state: Path, named: str) -> str:
+def find_weights(state: Path, named: str) -> str:
     """Find the weights that a state names, though the two may have been moved or renamed."""
     state = state.resolve() if state.is_symlink() else state
     beside = state.parent / PureWindowsPath(named).name  # This splits at / and at \.
     namesake = state.with_name(state.name.replace(".solverstate", ".caffemodel"))
-    # A later run may have written to the place that the state names, so that place comes last.
-    found = next((path for path in (namesake, beside) if path != state and path.is_file()), None)
-    if found is None or same_file(found, named):
-        return named
-    if os.path.isfile(named) or not same_file(found, beside):
-        warn(f"The state names {quote(named)}, but the weights beside it are used: {quote(found)}.")
-    return str(found)
+    if namesake == beside and os.path.isfile(beside):  # The pair is as it was saved.
+        return str(beside)
+    found = [str(one) for one in (namesake, beside, named) if one != state and os.path.isfile(one)]
+    for other in found[1:]:
+        if not filecmp.cmp(found[0], other, shallow=False):
+            raise FileError(
+                f"{quote(state)} may go with {quote(found[0])} or with {quote(other)}, which "
+                "differ. Rename the one that is from another run."
+            )
+    return found[0] if found else named
 
 
 def write_state(
@@ -150,43 +156,6 @@ def write_state(
             file.write(wire.encode_field(SolverState.HISTORY_FIELD_NUMBER, encode_blob(array)))
 
 
-def by_number(message: wire.Bytes) -> dict[int, list[memoryview]]:
-    """Sort the values in a message by field number."""
-    values: dict[int, list[memoryview]] = {}
-    for field in wire.fields(message):
-        values.setdefault(field.number, []).append(field.value)
-    return values
-
-
-def integer(fields: dict[int, list[memoryview]], number: int) -> int:
-    """Return an optional integer field. If it was written twice, the last counts."""
-    return wire.decode_varint(fields[number][-1])[0] if number in fields else 0
-
-
-def string(fields: dict[int, list[memoryview]], number: int) -> bytes:
-    """Return an optional string field."""
-    return bytes(fields[number][-1]) if number in fields else b""
-
-
-def decode_layer(
-    message: memoryview, schema: type[LayerParameter | V1LayerParameter]
-) -> StoredLayer:
-    """Pick the name, type and blobs out of a layer. The rest, a fork's fields too, is skipped."""
-    fields = by_number(message)
-    name = string(fields, schema.NAME_FIELD_NUMBER).decode(errors="replace")
-    if schema is LayerParameter:
-        layer_type = string(fields, schema.TYPE_FIELD_NUMBER).decode(errors="replace")
-    elif V1LayerParameter.LAYER_FIELD_NUMBER in fields:
-        raise FileError(V0_REFUSAL)
-    else:
-        layer_type = type_name(integer(fields, schema.TYPE_FIELD_NUMBER))
-    try:
-        blobs = fields.get(schema.BLOBS_FIELD_NUMBER, [])
-        return StoredLayer(name, layer_type, [float32_blob(blob) for blob in blobs])
-    except FileError as error:
-        raise prefixed(error, f"in layer {quote(name)}, ") from error
-
-
 def precise_kind(path: FilePath) -> Kind:
     """Like `identify`, but look inside an HDF5 file for weights or a solver state."""
     kind = identify(path)
@@ -207,27 +176,41 @@ def is_hdf5(path: FilePath, needed: Kind) -> bool:
     return identify(path) is Kind.HDF5
 
 
+def layer_group(file: Any, section: str, name: str, index: int) -> Any:
+    """Make the HDF5 group for a layer's parameters. A "/" in a layer's name nests its group.
+
+    A name that is no path, as "/conv1" and "a//b" are not, is kept in an attribute instead.
+    """
+    is_path = not re.search(r"(^|/)\.?(/|$)|/\d+(/|$)|^#", name)  # "a/0" is a's first blob.
+    group = file.require_group(f"{section}/{name if is_path else f'#{index}'}")
+    if not is_path:
+        group.attrs["name"] = name
+    return group
+
+
 def read_hdf5_weights(path: FilePath) -> list[StoredLayer]:
-    """Gather the datasets under /data by layer. A "/" in a layer's name nests its group."""
+    """Gather the datasets by layer. Release 0.1 put a layer named "/conv1" outside /data."""
     layers: dict[str, list[StoredBlob | None]] = {}
 
     def collect(location: str, item: Any) -> None:
-        if hasattr(item, "dtype"):
-            name, _, index = location.rpartition("/")
-            if not (index.isdecimal() and int(index) < MAX_BLOBS_IN_A_LAYER):
-                raise FileError(f"{quote(location)} is not named <layer>/<index>, as Caffe's are")
-            blobs = layers.setdefault(name, [])
+        group, _, index = f"/{location}".rpartition("/")
+        numbered = index.isdecimal() and int(index) < MAX_BLOBS_IN_A_LAYER
+        if hasattr(item, "dtype") and numbered and not location.startswith("diff/"):
+            name = item.parent.attrs.get("name", group.removeprefix("/data/"))
+            blobs = layers.setdefault(str(name), [])
             blobs.extend([None] * (int(index) + 1 - len(blobs)))
             blobs[int(index)] = StoredBlob(read_dataset(item))
+        elif hasattr(item, "dtype") and location.startswith("data/"):
+            raise FileError(f"{quote(location)} is not named <layer>/<index>, as Caffe's are")
 
     with open_hdf5(path) as file, prefixed_with_path(path):
-        file["data"].visititems(collect)
+        file.visititems(collect)
     return [StoredLayer(name, "", blobs) for name, blobs in layers.items()]
 
 
 def read_dataset(dataset: Any) -> Array:
     """Read a whole dataset, once its size is known to be sane."""
-    check_shape(dataset.shape)
+    checked_dims(dataset.shape)
     return np.asarray(dataset[()], np.float32 if dataset.dtype.kind == "f" else np.int64)
 
 
@@ -244,7 +227,7 @@ def new_hdf5(path: FilePath) -> Iterator[Any]:
     try:
         with require("h5py", extra="data").File(contents, "w") as file:
             yield file
-    except ValueError as error:
+    except (OSError, ValueError) as error:
         raise FileError(
             f"Cannot write {quote(path)}: {printable(error)}. "
             "In HDF5, each layer with parameters needs a name of its own."

@@ -10,16 +10,16 @@ from contextlib import suppress
 from functools import partial
 
 from minicaffe.caffe.blob import Shape
-from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
+from minicaffe.caffe.compile.layer import LayerBuilder, LayerError, layer_type
 from minicaffe.caffe.files.upgrade import TRANSFORM_FIELDS
-from minicaffe.errors import FileError, MissingExtraError, quote, warn
+from minicaffe.errors import FileError, MissingExtraError
 from minicaffe.formats import datasets
 from minicaffe.formats.stored import read_mean
 from minicaffe.proto.caffe_pb2 import DataParameter, ImageDataParameter, LayerParameter
 
 
 @layer_type("Data", bottoms=0, tops=(1, 2), differentiable=False)
-def data(layer: Layer) -> None:
+def data(layer: LayerBuilder) -> None:
     """Batches of images and labels from an LMDB."""
     settings, transform = layer.proto.data_param, layer.proto.transform_param
     if transform.force_color and transform.force_gray:
@@ -42,7 +42,7 @@ def data(layer: Layer) -> None:
 
 
 @layer_type("ImageData", bottoms=0, tops=2, differentiable=False)
-def image_data(layer: Layer) -> None:
+def image_data(layer: LayerBuilder) -> None:
     """Batches of images and labels from a list of files."""
     settings = layer.proto.image_data_param
     root, color = settings.root_folder, settings.is_color
@@ -50,14 +50,17 @@ def image_data(layer: Layer) -> None:
     if any(size) and not all(size):
         raise LayerError("It needs both new_height and new_width, or neither.")
 
-    examples = datasets.listed_examples(settings.source, root, color, size)
-    shape = example_shape(layer, lambda: next(examples)[0].shape, known=(3 if color else 1, *size))
+    def first_shape() -> Shape:
+        name, _ = datasets.read_image_list(settings.source)[0]
+        return datasets.read_image(datasets.join(root, name), color, size).shape
+
+    shape = example_shape(layer, first_shape, known=(3 if color else 1, *size))
     order = {"shuffle": settings.shuffle, "random_skip": settings.rand_skip}
     emit_images(layer, settings, shape, "OpenImageList", root=root, color=color, size=size, **order)
 
 
 @layer_type("HDF5Data", bottoms=0, tops=(1, None), differentiable=False)
-def hdf5_data(layer: Layer) -> None:
+def hdf5_data(layer: LayerBuilder) -> None:
     """Batches of rows from HDF5 files: each top is the dataset of its name."""
     settings, names = layer.proto.hdf5_data_param, list(layer.proto.top)
     if layer.proto.HasField("transform_param"):
@@ -77,7 +80,7 @@ def hdf5_data(layer: Layer) -> None:
 
 
 @layer_type("WindowData", bottoms=(0, None), tops=(0, None))
-def window_data(layer: Layer) -> None:
+def window_data(layer: LayerBuilder) -> None:
     """Refused."""
     raise LayerError(
         "minicaffe does not have WindowData. Cut the windows out beforehand, list them with their "
@@ -97,7 +100,7 @@ def files_read(layers: Iterable[LayerParameter]) -> Iterator[str]:
                 yield datasets.join(images.root_folder, name)
 
 
-def example_shape(layer: Layer, read_shape: Callable[[], Shape], known: Shape = ()) -> Shape:
+def example_shape(layer: LayerBuilder, read_shape: Callable[[], Shape], known: Shape = ()) -> Shape:
     """Read the shape of an example, or take the scope's guess if the data is absent.
 
     `known` has the sizes that the layer's settings tell, and 0 for each of the others.
@@ -113,7 +116,7 @@ def example_shape(layer: Layer, read_shape: Callable[[], Shape], known: Shape = 
 
 
 def emit_images(
-    layer: Layer,
+    layer: LayerBuilder,
     settings: DataParameter | ImageDataParameter,
     shape: Shape,
     opener: str,
@@ -127,8 +130,11 @@ def emit_images(
         raise LayerError(
             f"It has {len(transform.mean_value)} mean_value for {shape[0]} channel(s)."
         )
-    for name in (name for name in TRANSFORM_FIELDS if settings.HasField(name)):
-        warn(f"Layer {quote(layer.name)}: {name} counts only in transform_param, as in Caffe.")
+    for name in filter(settings.HasField, TRANSFORM_FIELDS):
+        if getattr(settings, name) != getattr(transform, name):
+            raise LayerError(
+                f"Its {name} would be ignored where it is. Move it to transform_param."
+            )
 
     reader = layer.temporary("reader")
     mean_file = transform.mean_file or None
@@ -148,7 +154,7 @@ def emit_images(
 
 
 def emit_batches(
-    layer: Layer, reader: str, batch_size: int, shapes: list[Shape], **transform: object
+    layer: LayerBuilder, reader: str, batch_size: int, shapes: list[Shape], **transform: object
 ) -> None:
     """Emit the operator that fills the tops, given the shapes of one example's values."""
     if batch_size == 0:

@@ -1,0 +1,100 @@
+"""Reading an LMDB with the `lmdb` package, in a second process that runs this file.
+
+The package cannot be used in our own. It trusts the file, so a half-copied one kills the process,
+and it cannot open a database that the user's program has open. This file imports nothing of
+minicaffe's, so that the second process starts quickly.
+"""
+
+import atexit
+import functools
+import operator
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+Record = tuple[bytes, bytes]  # a key and its value
+
+
+def take(records: Iterable[Record], size: int) -> list[Record]:
+    """Return the next records, until they fill `size` bytes."""
+    chunk = []
+    for record in records:
+        chunk.append(record)
+        size -= len(record[1]) + 200  # Python's own cost for each record
+        if size <= 0:
+            break
+    return chunk
+
+
+def read_chunk(folder: str, after: bytes, size: int) -> list[Record] | str:
+    """Return the records that follow the key `after`, or else the reason why they are unreadable.
+
+    The database is closed again at once, so a writer is never kept from reusing its pages.
+    """
+    import lmdb
+
+    # A writer would have made the lock file. A database that we may only read is not locked.
+    lock = os.access(os.path.join(folder, "lock.mdb"), os.W_OK)
+    try:
+        with lmdb.open(folder, readonly=True, lock=lock) as database, database.begin() as snapshot:
+            cursor = snapshot.cursor()
+            found = cursor.set_range(after) and (cursor.key() != after or cursor.next())
+            chunk = take(cursor, size) if found else []
+    except lmdb.MapResizedError:  # A writer made it grow just as it was opened.
+        return read_chunk(folder, after, size)
+    except lmdb.Error as error:
+        return f"data.mdb is cut short or damaged, or cannot be opened ({error})"
+    keys = [after, *(key for key, _ in chunk)]
+    rising = all(map(operator.lt, keys, keys[1:]))
+    return chunk if rising else "data.mdb is damaged, or has several values for a key (dupsort)"
+
+
+@functools.cache
+def _second_process(parent: int) -> tuple[Any, threading.Lock]:
+    """Start the process that reads for `parent`. A forked program gets one of its own."""
+    process = subprocess.Popen(
+        [sys.executable, "-P", __file__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+        start_new_session=True,  # The terminal's signals are meant for the parent.
+        pipesize=2**20,
+    )
+    atexit.register(lambda: os.getpid() == parent and _stop(process))
+    return process, threading.Lock()
+
+
+def _stop(process: Any) -> None:
+    with suppress(OSError), process:  # Leaving this block closes the pipes and waits.
+        process.kill()
+
+
+def fetch_chunk(folder: str, after: bytes, size: int) -> list[Record] | str:
+    """Call `read_chunk` in the second process."""
+    process, lock = _second_process(os.getpid())
+    with lock:
+        try:
+            process.stdin.write(pickle.dumps((folder, after, size)))
+            process.stdin.flush()
+            answer: list[Record] | str = pickle.load(process.stdout)
+        except BaseException as error:  # It has died, or the pipe holds half of an answer.
+            _second_process.cache_clear()
+            _stop(process)
+            if not isinstance(error, EOFError | OSError | pickle.UnpicklingError):
+                raise
+            return "data.mdb is cut short or damaged, as an unfinished copy is"
+    return answer
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows sends Ctrl-C to both processes.
+    while True:  # until the parent ends, and there is nothing more to load
+        pickle.dump(read_chunk(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+        sys.stdout.flush()
