@@ -19,6 +19,8 @@ from contextlib import suppress
 from typing import Any
 
 Record = tuple[bytes, bytes]  # a key and its value
+ZEROS = bytes(1500)
+UNFINISHED = "data.mdb is cut short or damaged, as an unfinished copy is"
 
 
 def take(records: Iterable[Record], size: int) -> list[Record]:
@@ -46,6 +48,12 @@ def read_chunk(folder: str, after: bytes, size: int) -> list[Record] | str:
             cursor = snapshot.cursor()
             found = cursor.set_range(after) and (cursor.key() != after or cursor.next())
             chunk = take(cursor, size) if found else []
+            # The package does not check the pages of a large value, so it takes zeros for one.
+            if any(value.startswith(ZEROS) for _, value in chunk):
+                with open(os.path.join(folder, "data.mdb"), "rb") as file:
+                    file.seek(database.info()["last_pgno"] * database.stat()["psize"])
+                    if file.read(len(ZEROS)) == ZEROS:
+                        return UNFINISHED
     except lmdb.MapResizedError:  # A writer made it grow just as it was opened.
         return read_chunk(folder, after, size)
     except lmdb.Error as error:
@@ -89,7 +97,7 @@ def fetch_chunk(folder: str, after: bytes, size: int) -> list[Record] | str:
             _stop(process)
             if not isinstance(error, EOFError | OSError | pickle.UnpicklingError):
                 raise
-            return "data.mdb is cut short or damaged, as an unfinished copy is"
+            return UNFINISHED
     return answer
 
 

@@ -88,7 +88,7 @@ def test_a_damaged_lmdb_is_refused_and_ends_no_process():
         used = database.info()["last_pgno"] * database.stat()["psize"]
     path, pick = Path("db/data.mdb"), random.Random(0)
     whole = path.read_bytes()
-    for share in (0, 0.001, 0.3, 0.6, 0.9):
+    for share in (0, 0.001, 0.3, 0.6, 0.9, 0.99):
         for length in (0, len(whole)):  # A copy may end early, or end in zeros.
             path.write_bytes(whole[: int(used * share)].ljust(length, b"\0"))
             with pytest.raises(FileError, match="cut short or damaged"):

@@ -101,18 +101,17 @@ def files_read(layers: Iterable[LayerParameter]) -> Iterator[str]:
 
 
 def example_shape(layer: LayerBuilder, read_shape: Callable[[], Shape], known: Shape = ()) -> Shape:
-    """Read the shape of an example, or take the scope's guess if the data is absent.
+    """Read the shape of an example. For a net that is only shown, the data may be absent.
 
     `known` has the sizes that the layer's settings tell, and 0 for each of the others.
     """
     try:
         return read_shape()
-    except (FileError, MissingExtraError) as error:
-        if (guess := layer.scope.guess) is None:
+    except (FileError, MissingExtraError):
+        known = (*known[:1], *(side or layer.proto.transform_param.crop_size for side in known[1:]))
+        if not (layer.scope.looking and known and all(known)):
             raise
-        layer.scope.absent_data[layer] = str(error)
-        sizes = zip(known, (*guess, 1, 1), strict=False)
-        return tuple(size or guessed for size, guessed in sizes) or guess
+        return known
 
 
 def emit_images(
