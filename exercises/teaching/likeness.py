@@ -51,6 +51,10 @@ def _copied_share(stage: Stage, text: str) -> float:
 def _functions(text: str) -> dict[str, str]:
     """Return the body of each function and method of a file, in a standard form."""
     tree = source.parsed(text)
+    imported = {node.asname: node.name for node in ast.walk(tree) if isinstance(node, ast.alias)}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            node.id = imported.get(node.id, node.id)
     scopes = [("", tree.body)]
     scopes += [(f"{node.name}.", node.body) for node in tree.body if isinstance(node, ast.ClassDef)]
     return {

@@ -223,8 +223,11 @@ def test_update_adds_the_new_parts_and_touches_no_answer(opened, release):
 def test_grade_migrates_its_copy_and_not_the_submission(opened, capsys):
     course = opened("dcae182")
     before = course.contents()
-    assert main(["grade", str(course.path), "--chapters", "builder-names", "--csv"]) == 0
-    assert ",1,1," in capsys.readouterr().out and course.contents() == before
+    assert main(["grade", str(course.path), "--chapters", "math-gemm", "--csv"]) == 0
+    assert (
+        ",1,1,1,passed (public solution)," in capsys.readouterr().out
+        and course.contents() == before
+    )
 
 
 @pytest.mark.needs("slow")
