@@ -5,14 +5,10 @@ extra. `GetPydotGraph` and `GetPydotGraphMinimal` return pydot objects, as Caffe
 are boxes and blobs are ellipses; the backward pass has a colour and a frame of its own.
 """
 
-import functools
-import shutil
-import subprocess
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from minicaffe.errors import MissingExtraError, printable, require
+from minicaffe.errors import FileError, MissingExtraError, printable, require
 from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef
 
 __all__ = ["GetPydotGraph", "GetPydotGraphMinimal", "to_dot", "to_svg"]
@@ -28,7 +24,9 @@ Drawable = NetDef | HasProto | Iterable[OperatorDef]
 
 LONGEST_LABEL = 80
 MOST_EDGES_ACROSS = 20
-SECONDS_TO_DRAW = 120
+MOST_NODES = 20_000
+MOST_PIXELS = 250_000_000
+LONGEST_SMOOTH_SIDE = 32_000  # in pixels. Graphviz's smooth PNG writer shrinks a longer picture.
 NODE = {"fontname": "Helvetica", "fontsize": "11", "height": "0.3", "color": '"#57606a"'}
 BLOB = {"shape": "ellipse", "style": "filled", "fillcolor": "white"}
 FORWARD = {"shape": "box", "style": '"rounded,filled"', "fillcolor": '"#cfe3fb"'}
@@ -48,37 +46,60 @@ EDGE_ACROSS = {**EDGE, "color": '"#b35900"', "style": "dashed", "weight": "0"}
 LAYOUT = {"nodesep": "0.2", "ranksep": "0.3", "newrank": "true"}
 
 
-@dataclass
 class Graph:
     """Nodes and edges, with Graphviz's attributes. A node's name is its place in `nodes`."""
 
-    name: str
-    rankdir: str
-    nodes: list[dict[str, str]] = field(default_factory=list)
-    edges: list[tuple[int, int]] = field(default_factory=list)
-    backward: set[int] = field(default_factory=set)
+    def __init__(
+        self, net: Drawable, name: str | None, rankdir: str, minimal: bool, prune: bool = False
+    ) -> None:
+        """Make a node of each operator and, unless `minimal`, of each version of each blob.
 
-    def add(self, lines: Iterable[str], style: dict[str, str], backward: bool = False) -> int:
-        """Add a node that shows some lines of text, and return its number."""
-        self.nodes.append({"label": as_text(*lines), **NODE, **style})
+        With `prune`, drop each edge that a longer path implies.
+        """
+        if not isinstance(net, Iterable):
+            proto = net if isinstance(net, NetDef) else net.Proto()
+            net, name = proto.op, name or str(proto.name)
+        self.name, self.rankdir = as_text(name or "net"), rankdir
+        self.nodes: list[dict[str, str]] = []
+        self.edges: list[tuple[int, int]] = []
+        self.backward: set[int] = set()
+        source: dict[str, int] = {}  # the node that each blob's latest version is read from
+        ancestors: dict[int, set[int]] = {}
+
+        def add(style: dict[str, str], *lines: str | bytes) -> int:
+            return self.add({"label": as_text(*map(str, lines)), **NODE, **style}, backward)
+
+        for op in net:
+            backward = op.is_gradient_op
+            for blob in (blob for blob in op.input if blob not in source and not minimal):
+                source[blob] = add(BLOB, blob)
+            node = add(BACKWARD if backward else FORWARD, op.type, op.name)
+            parents = {source[blob] for blob in op.input if blob in source}
+            implied = {far for parent in parents for far in ancestors[parent]} if prune else set()
+            ancestors[node] = parents | implied
+            self.edges += [(parent, node) for parent in sorted(parents - implied)]
+            for blob in op.output:
+                source[blob] = node if minimal else add(BLOB, blob)
+                self.edges += [] if minimal else [(node, source[blob])]
+        self.shorten_edges()
+
+    def add(self, attributes: dict[str, str], backward: bool) -> int:
+        """Add a node, and return its number."""
         if backward:
-            self.backward.add(len(self.nodes) - 1)
+            self.backward.add(len(self.nodes))
+        self.nodes.append(attributes)
         return len(self.nodes) - 1
 
-    def shorten_edges(self) -> "Graph":
+    def shorten_edges(self) -> None:
         """In a large net, end each edge across at a dashed copy of its source, inside the frame.
 
         Hundreds of edges from one end of a graph to the other take Graphviz minutes to lay out,
         and nobody can follow them.
         """
         across = [i for i, edge in enumerate(self.edges) if self.edge_style(*edge) is EDGE_ACROSS]
-        if len(across) > MOST_EDGES_ACROSS:
-            for index in across:
-                source, target = self.edges[index]
-                self.edges[index] = (len(self.nodes), target)
-                self.backward.add(len(self.nodes))
-                self.nodes.append({**self.nodes[source], "style": "dashed"})
-        return self
+        for index in across if len(across) > MOST_EDGES_ACROSS else ():
+            source, target = self.edges[index]
+            self.edges[index] = self.add({**self.nodes[source], "style": "dashed"}, True), target
 
     def edge_style(self, source: int, target: int) -> dict[str, str]:
         """Return the attributes of an edge."""
@@ -96,12 +117,12 @@ class Graph:
             members = " ".join(f"n{number}" for number in sorted(self.backward))
             lines.append(f"subgraph cluster_backward {{ graph {listed(FRAME)} {members} }}")
         lines += [f"n{a} -> n{b} {listed(self.edge_style(a, b))}" for a, b in self.edges]
-        return f"digraph {as_text(self.name)} {{\n" + "".join(f"  {x};\n" for x in lines) + "}\n"
+        return f"digraph {self.name} {{\n" + "".join(f"  {x};\n" for x in lines) + "}\n"
 
     def pydot(self) -> Any:
         """Return the graph as a `pydot.Dot`."""
         pydot = require("pydot", extra="plot")
-        graph = pydot.Dot(as_text(self.name), rankdir=self.rankdir, **LAYOUT)
+        graph = pydot.Dot(self.name, rankdir=self.rankdir, **LAYOUT)
         for number, node in enumerate(self.nodes):
             graph.add_node(pydot.Node(f"n{number}", **node))
         if self.backward:
@@ -111,8 +132,11 @@ class Graph:
             graph.add_subgraph(frame)
         for a, b in self.edges:
             graph.add_edge(pydot.Edge(f"n{a}", f"n{b}", **self.edge_style(a, b)))
-        if shutil.which("dot") is None:  # pydot's create_png, write_svg and so on all call `create`
-            graph.create = functools.partial(create_without_dot, graph)
+
+        def create(prog: str | None = None, format: str = "ps", encoding: object = None) -> bytes:
+            return render(graph.to_string(), format, prog or graph.prog)
+
+        graph.create = create  # create_png, write_svg and so on call this. pydot's needs `dot`.
         return graph
 
 
@@ -123,71 +147,24 @@ def as_text(*lines: str) -> str:
     return '"' + "\\n".join(printable(line).translate(escapes) for line in short) + '"'
 
 
-def empty_graph(net: Drawable, name: str | None, rankdir: str) -> tuple[Graph, list[OperatorDef]]:
-    """Return a graph with no nodes yet, and the operators to draw in it."""
-    if isinstance(net, Iterable):
-        return Graph(name or "net", rankdir), list(net)
-    proto = net if isinstance(net, NetDef) else net.Proto()
-    return Graph(name or str(proto.name) or "net", rankdir), list(proto.op)
-
-
-def full_graph(net: Drawable, name: str | None, rankdir: str) -> Graph:
-    """Make a node of each operator, and of each version of each blob."""
-    graph, operators = empty_graph(net, name, rankdir)
-    latest: dict[str, int] = {}
-    for op in operators:
-        backward = op.is_gradient_op
-        for blob in op.input:
-            if blob not in latest:
-                latest[blob] = graph.add([str(blob)], BLOB, backward)
-        node = graph.add([str(op.type), str(op.name)], BACKWARD if backward else FORWARD, backward)
-        graph.edges += [(latest[blob], node) for blob in op.input]
-        for blob in op.output:
-            latest[blob] = graph.add([str(blob)], BLOB, backward)
-            graph.edges.append((node, latest[blob]))
-    return graph.shorten_edges()
-
-
-def minimal_graph(net: Drawable, name: str | None, rankdir: str, prune: bool = False) -> Graph:
-    """Make a node of each operator. With `prune`, drop each edge that a longer path implies."""
-    graph, operators = empty_graph(net, name, rankdir)
-    writer: dict[str, int] = {}
-    ancestors: list[set[int]] = []
-    for op in operators:
-        backward = op.is_gradient_op
-        node = graph.add([str(op.type), str(op.name)], BACKWARD if backward else FORWARD, backward)
-        parents = {writer[blob] for blob in op.input if blob in writer}
-        implied = {far for parent in parents for far in ancestors[parent]} if prune else set()
-        ancestors.append(parents | implied)
-        graph.edges += [(parent, node) for parent in sorted(parents - implied)]
-        writer.update(dict.fromkeys(op.output, node))
-    return graph.shorten_edges()
-
-
 def render(dot: str, file_format: str, layout: str = "dot") -> bytes:
-    """Draw DOT text as "svg" or "png", with the system's Graphviz or else the `plot` extra's."""
-    if shutil.which(layout) is None:
-        graph = require("pygraphviz", extra="plot").AGraph(string=dot)
-        return bytes(graph.draw(format=file_format, prog=layout))
-    command = [layout, f"-T{file_format}"]
-    try:
-        return subprocess.run(
-            command, input=dot.encode(), capture_output=True, check=True, timeout=SECONDS_TO_DRAW
-        ).stdout
-    except subprocess.SubprocessError as error:
-        raise MissingExtraError(f"Graphviz could not draw this graph: {error}") from error
-
-
-def create_without_dot(
-    graph: Any, prog: str | None = None, format: str = "ps", encoding: str | None = None
-) -> bytes:
-    """Stand in for `pydot.Dot.create`, which can draw only with the system's Graphviz."""
-    return render(graph.to_string(), format, prog or graph.prog)
+    """Draw DOT text as "svg", "png" or another of Graphviz's formats, or leave it as "dot"."""
+    if file_format in ("dot", "raw"):
+        return dot.encode()
+    graph = require("pygraphviz", extra="plot").AGraph(string=dot)
+    if len(graph) > MOST_NODES:
+        raise FileError(f"A picture may have {MOST_NODES:,} nodes, not {len(graph):,}. Write .dot.")
+    graph.layout(layout)
+    *_, width, height = (float(points) * 96 / 72 for points in graph.graph_attr["bb"].split(","))
+    if file_format == "png" and width * height > MOST_PIXELS:
+        raise FileError(f"A PNG of {width:,.0f} x {height:,.0f} pixels is too large. Write .svg.")
+    is_long = file_format == "png" and max(width, height) > LONGEST_SMOOTH_SIDE
+    return bytes(graph.draw(format="png:gd" if is_long else file_format))
 
 
 def GetPydotGraph(operators_or_net: Drawable, name: str | None = None, rankdir: str = "LR") -> Any:
     """Return a `pydot.Dot` of a net's operators and blobs. Its `create_png()` draws it."""
-    return full_graph(operators_or_net, name, rankdir).pydot()
+    return Graph(operators_or_net, name, rankdir, minimal=False).pydot()
 
 
 def GetPydotGraphMinimal(
@@ -197,17 +174,17 @@ def GetPydotGraphMinimal(
     minimal_dependency: bool = False,
 ) -> Any:
     """Return a `pydot.Dot` of the operators alone; `minimal_dependency` drops implied edges."""
-    return minimal_graph(operators_or_net, name, rankdir, minimal_dependency).pydot()
+    return Graph(operators_or_net, name, rankdir, True, minimal_dependency).pydot()
 
 
 def to_dot(net: Drawable, *, minimal: bool = False, rankdir: str = "LR") -> str:
     """Return a net as DOT text. A `minimal` graph leaves out the blobs."""
-    return (minimal_graph if minimal else full_graph)(net, None, rankdir).dot()
+    return Graph(net, None, rankdir, minimal).dot()
 
 
 def to_svg(net: Drawable, *, minimal: bool = False, rankdir: str = "TB") -> str | None:
     """Return a net as SVG, or None without the `plot` extra: a notebook then shows text."""
     try:
         return render(to_dot(net, minimal=minimal, rankdir=rankdir), "svg").decode()
-    except MissingExtraError:
+    except (MissingExtraError, FileError):
         return None

@@ -6,6 +6,7 @@ to the device before each run and is refreshed after it, for as long as the call
 
 import math
 import weakref
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, cast
@@ -111,11 +112,23 @@ def views_kept_current() -> Iterator[None]:
             view.download()
 
 
+class _Watched(np.ndarray[Any, Any]):
+    """The data of a missing parameter. Assigning to it counts, even if no value changes."""
+
+    blob: "Blob | None" = None
+
+    def __setitem__(self, index: Any, values: Any) -> None:
+        super().__setitem__(index, values)
+        if self.blob:
+            self.blob._checksum = None
+
+
 class Blob:
     """An entry of `net.blobs` or `net.params`. Neither array is allocated until it is needed."""
 
     def __init__(self, values: HostView, gradients: HostView) -> None:
         self.values, self._gradients = values, gradients
+        self._checksum: int | None = None  # of a filler's values, where a file had no weights
 
     @property
     def gradients(self) -> HostView:
@@ -126,7 +139,11 @@ class Blob:
     @property
     def data(self) -> Array:
         """The values, as a float32 view that is valid until the blob changes shape."""
-        return self.values.view()
+        if self._checksum is None:
+            return self.values.view()
+        watched = self.values.view().view(_Watched)
+        watched.blob = self
+        return watched
 
     @property
     def diff(self) -> Array:
@@ -146,6 +163,30 @@ class Blob:
     def reshape(self, *shape: int) -> None:
         """Give the blob a new shape. The next `forward` resizes whatever depends on it."""
         self.values.resize(checked_dims(shape))
+
+    def assign(self, values: Array) -> None:
+        """Give the blob the shape and the values of an array."""
+        self.reshape(*values.shape)
+        self.data[...] = values
+
+    def merge_into(self, other: "Blob") -> None:
+        """Give another blob our values, and from then on be a second name for it."""
+        if other.values.context.device == HOST.device:  # Arrays from `data` then stay valid.
+            other.values.blob.Reset(self.values.tensor)
+        else:
+            other.assign(self.data)
+        self.values, self._gradients = other.values, other._gradients
+
+    @property
+    def missing(self) -> bool:
+        """Whether this is a parameter that no file has given, and nothing has written since."""
+        if self._checksum is not None and self._checksum != zlib.crc32(self.data.data):
+            self._checksum = None
+        return self._checksum is not None
+
+    @missing.setter
+    def missing(self, missing: bool) -> None:
+        self._checksum = zlib.crc32(self.data.data) if missing else None
 
     def _legacy_axis(self, axis: int) -> int:
         return self.shape[axis] if axis < len(self.shape) else 1

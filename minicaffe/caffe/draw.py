@@ -29,7 +29,7 @@ def draw_net(
         or not (layer.include or phase in {rule.phase for rule in layer.exclude})
     ]
     dot = net_drawer.to_dot(NetDef(name=caffe_net.name, op=as_operators(layers)), rankdir=rankdir)
-    return dot.encode() if ext in ("dot", "raw") else net_drawer.render(dot, ext)
+    return net_drawer.render(dot, ext)
 
 
 def draw_net_to_file(

@@ -28,7 +28,7 @@ def set_device(number: int) -> None:
     """Choose the GPU that `set_mode_gpu` means."""
     global _gpu_number
     if not isinstance(number, Integral) or number < 0:
-        warn(f"set_device takes the number of one GPU, such as 0, and not {number!r}.")
+        raise DeviceError(f"set_device takes the number of one GPU, such as 0, and not {number!r}.")
     _gpu_number = number
 
 
@@ -44,7 +44,11 @@ def current_device() -> DeviceOption:
 
 def solver_device(solver: SolverParameter) -> DeviceOption:
     """Return the device for a new solver. The caller's choice comes before the file's."""
-    if _use_gpu or not solver.HasField("solver_mode") or solver.solver_mode != solver.GPU:
+    if (
+        _use_gpu is not None
+        or not solver.HasField("solver_mode")
+        or solver.solver_mode != solver.GPU
+    ):
         return current_device()
     gpu = _gpu(solver.device_id if solver.HasField("device_id") else _gpu_number)
     try:
@@ -52,7 +56,7 @@ def solver_device(solver: SolverParameter) -> DeviceOption:
     except (DeviceError, MissingExtraError) as error:
         warn(f"The solver asks for a GPU, but trains on the CPU. {error}")
         return DeviceOption()
-    return gpu if _use_gpu is None else DeviceOption()
+    return gpu
 
 
 def _gpu(number: int) -> DeviceOption:

@@ -1,11 +1,11 @@
 """Net: pycaffe's interface to a net, on minicaffe's engine."""
 
-import functools
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from numbers import Real
-from typing import Any, TypeVar, cast, overload
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,35 +20,18 @@ from minicaffe.caffe.files.prototxt import read_net
 from minicaffe.caffe.files.upgrade import upgrade_net
 from minicaffe.caffe.layers.data import files_read
 from minicaffe.caffe.layers.inputs import read_from_arrays
-from minicaffe.caffe.layers.python import as_in_pycaffe
 from minicaffe.caffe.mode import current_device
+from minicaffe.caffe.predictor import Predictor
 from minicaffe.caffe.runner import Runner
-from minicaffe.errors import NetError, prefixed, quote, suggest, warn
+from minicaffe.errors import FileError, NetError, prefixed, quote, suggest
 from minicaffe.formats.files import FilePath, check_output
-from minicaffe.interrupts import uninterrupted
+from minicaffe.op import make_op
 from minicaffe.proto.caffe2_pb2 import DeviceOption
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, NetParameter
 from minicaffe.typemeta import Array
 
 FORMS = "Give the net's phase, and its weights once: Net(model, [weights,] caffe.TRAIN or TEST)."
-Init = TypeVar("Init", bound=Callable[..., None])
-
-
-def _weights_before_or_after_phase(init: Init) -> Init:
-    """Let a path in the second or the third place be the weights, as pycaffe's scripts have it."""
-
-    @functools.wraps(init)
-    def wrapper(net: "Net", *given: Any, **named: Any) -> None:
-        for place, value in enumerate(given[1:3], start=1):
-            if isinstance(value, str | os.PathLike):
-                if "weights" in named or len(given) + ("phase" in named) < 3:
-                    raise NetError(FORMS)
-                named |= zip(("stages", "weights", "device"), given[3:], strict=False)
-                given, named["weights"] = given[:place] + given[place + 1 : 3], value
-                break
-        init(net, *given, **named)
-
-    return cast(Init, wrapper)
+OTHER_FORMATS = (".onnx", ".npz", ".npy", ".pt", ".pth", ".safetensors", ".pkl", ".prototxt")
 
 
 class Net:
@@ -56,32 +39,31 @@ class Net:
 
     `blobs` has every top by name, and `params` has each layer's parameters by the layer's name.
     The net lives on `device`, or else where `set_mode_cpu` and `set_mode_gpu` last said.
+
+    One file can describe several nets, by giving its layers `include` or `exclude` rules. `level`
+    is the number that a rule's `min_level` and `max_level` are compared with, in place of the
+    file's own. `stages` are the words that a rule's `stage` and `not_stage` look for, such as
+    `["deploy"]`. A stage that no rule mentions is refused.
     """
 
-    @overload
-    def __init__(
-        self, model: FilePath | NetParameter, weights: FilePath, /, phase: int, **others: Any
-    ) -> None: ...
-    @overload
     def __init__(
         self,
         model: FilePath | NetParameter,
-        phase: int,
-        level: int | FilePath | None = ...,
-        stages: Iterable[str] | None = ...,
-        weights: FilePath | None = ...,
-        device: DeviceOption | None = ...,
-    ) -> None: ...
-    @_weights_before_or_after_phase  # type: ignore[misc]
-    def __init__(
-        self,
-        model: FilePath | NetParameter,
-        phase: int,
+        *given: Any,
+        phase: int | None = None,
         level: int | None = None,
         stages: Iterable[str] | None = None,
         weights: FilePath | None = None,
         device: DeviceOption | None = None,
     ) -> None:
+        placed, named = [*given, None, None, None], [phase, level, stages, weights, device]
+        for place in (0, 1):  # As in pycaffe, a path before or after the phase is the weights.
+            if isinstance(placed[place], str | os.PathLike):
+                placed.insert(3, placed.pop(place))
+        pairs: list[tuple[Any, Any]] = list(zip_longest(placed, named))
+        if any(None not in pair for pair in pairs) or any(placed[5:]):
+            raise NetError(FORMS)
+        phase, level, stages, weights, device = (b if a is None else a for a, b in pairs[:5])
         if phase not in (TRAIN, TEST) or not isinstance(level, Real | None):
             raise NetError(FORMS)
         proto = upgrade_net(model) if isinstance(model, NetParameter) else read_net(model)
@@ -96,13 +78,8 @@ class Net:
                 raise
             raise prefixed(error, f"{quote(model)}, ") from error
 
-        if not isinstance(model, NetParameter):
-            self.runner.definition_file = os.path.abspath(model)
-        rules = [rule for layer in proto.layer for rule in (*layer.include, *layer.exclude)]
-        known = {stage for rule in rules for stage in (*rule.stage, *rule.not_stage)}
-        for stage in sorted(set(stages) - known):
-            warn(f"No layer mentions the stage {quote(stage)}.{suggest(stage, known)}")
-
+        self._definition = None if isinstance(model, NetParameter) else os.path.abspath(model)
+        self._weight_files: list[str] = []
         self.name, self.inputs, self.outputs = plan.name, list(plan.inputs), list(plan.outputs)
         self.layers = [
             replace(layer, blobs=[self.runner.blobs[p.blob] for p in layer.parameters])
@@ -114,7 +91,10 @@ class Net:
         self.blob_loss_weights = {name: plan.loss_weights.get(name, 0.0) for name in self.blobs}
         self.params = {layer.name: layer.blobs for layer in self.layers if layer.blobs}
         self._layer_names = [layer.name for layer in self.layers]
-        self.layers = list(map(as_in_pycaffe, self.layers))
+        for index, layer in enumerate(self.layers):
+            if layer._python:  # Its entry is the user's own object.
+                self.layers[index] = layer._python.instance
+                self.layers[index].blobs = layer.blobs
         self.layer_dict = dict(zip(self._layer_names, self.layers, strict=True))
         if weights is not None:
             self.copy_from(weights)
@@ -133,7 +113,8 @@ class Net:
         span = self._span(start, end)
         wanted = self._known([*(self.top_names[end] if end else self.outputs), *(blobs or ())])
         self._write("data", inputs, self.inputs)
-        with self.runner.whole_pass(), views_kept_current():
+        self.runner.require_weights(self.runner.plan.layers[span.start : span.stop])
+        with views_kept_current():
             self.runner.forward(span)
         return {name: self.blobs[name].data for name in wanted}
 
@@ -153,7 +134,7 @@ class Net:
         wanted = self._known([*(self.bottom_names[end] if end else self.inputs), *(diffs or ())])
         self._write("diff", outputs, self.outputs)
         plan = self.runner.plan
-        with uninterrupted(), views_kept_current():
+        with views_kept_current():
             self.runner.backward(span, bool(plan.loss_weights) and not plan.force_backward)
         return {name: self.blobs[name].diff for name in wanted}
 
@@ -170,6 +151,15 @@ class Net:
         """Like `forward_all`, with a `backward` after each batch. Give outputs' diffs by name."""
         return _in_batches(self, arrays, list(blobs or ()), list(diffs or ()))
 
+    def predictor(self) -> Predictor:
+        """Return the forward pass alone, optimised, with a copy of the weights as they are now.
+
+        Its `run([x])` takes an array for each of `inputs`, at any batch and image size, and
+        returns one for each of `outputs`.
+        """
+        self.runner.require_weights(self.runner.plan.layers)
+        return Predictor(self.runner)
+
     def reshape(self) -> None:
         """Resize every blob to suit the inputs' shapes, without running. `forward` does it too."""
         self.runner.reshape()
@@ -181,15 +171,17 @@ class Net:
 
     def set_input_arrays(self, data: Array, labels: Array) -> None:
         """Have the MemoryData layer cycle through these arrays, which are not copied."""
-        layers = [layer for layer in self.layers if layer.type == "MemoryData"]
-        if not layers:
-            raise NetError("set_input_arrays is for a net with a MemoryData layer.")
-        read_from_arrays(layers[0], self.runner.store, data, labels)
+        for layer in (one for one in self.runner.plan.layers if one.type == "MemoryData"):
+            return read_from_arrays(layer, self.runner.store, data, labels)
+        raise NetError("set_input_arrays is for a net with a MemoryData layer.")
 
     def copy_from(self, path: FilePath) -> None:
-        """Load the weights of the layers that a file has under the same names."""
+        """Load the weights of the layers that a file has under the same names.
+
+        A TEST net then refuses to run any other layer with weights, until you have written them.
+        """
         transfer.load_weights([self.runner], [path])
-        self.runner.started_from.append(os.path.abspath(path))
+        self._weight_files.append(os.path.abspath(path))
 
     load_hdf5 = copy_from  # A file's contents tell its format.
 
@@ -199,31 +191,62 @@ class Net:
 
     def save(self, path: FilePath) -> None:
         """Write the weights: as HDF5 if the name ends in ".h5", and otherwise as protobuf."""
-        check_output(path, source_files(self))
-        transfer.save_weights(self.runner, path)
-        if os.fspath(path).lower().endswith((".onnx", ".npz")):
-            warn(f"{quote(path)} is written as a .caffemodel. To convert, use `minicaffe export`.")
+        self._save(path, hdf5=os.fspath(path).lower().endswith((".h5", ".hdf5")))
 
     def save_hdf5(self, path: FilePath) -> None:
         """Write the weights as HDF5, whatever the name ends in."""
+        self._save(path, hdf5=True)
+
+    def _save(self, path: FilePath, hdf5: bool) -> None:
         check_output(path, source_files(self))
-        transfer.save_weights(self.runner, path, hdf5=True)
+        if os.fspath(path).lower().endswith(OTHER_FORMATS):
+            raise FileError(
+                f"The name {quote(path)} promises another format than Caffe's weights. Save a "
+                ".caffemodel, which `minicaffe export` can turn into .onnx or .npz."
+            )
+        transfer.save_weights(self.runner, path, hdf5=hdf5)
 
     def _repr_svg_(self) -> str | None:
         """Let a notebook show the net as the graph of its layers."""
         return net_drawer.to_svg(as_operators(layer.proto for layer in self.runner.plan.layers))
 
     def score(
-        self, iterations: int, progress: Callable[[int], None] = lambda done: None
+        self, iterations: int, progress: Callable[[int], bool | None] = lambda done: None
     ) -> dict[str, Array]:
-        """Return the mean of each output over some batches, telling `progress` after each."""
+        """Return the mean of each output over some batches, telling `progress` after each.
+
+        If that returns True, the batches so far are all that count.
+        """
+        if iterations < 1:
+            raise NetError(f"A score needs at least 1 iteration, not {iterations}.")
+        runner = self.runner
+        runner.require_weights(runner.plan.layers)
+        # The sums stay on the device, so that there is only one wait for it.
+        sums = [(name, runner.plan.name_for(name, "sum")) for name in self.outputs]
+        start = runner.create(make_op("Copy", [name], [total]) for name, total in sums)
+        add = runner.create(make_op("Sum", [total, name], [total]) for name, total in sums)
         with views_kept_current():
-            return self.runner.score(iterations, progress)
+            for done in range(1, iterations + 1):
+                runner.forward(runner.everything)
+                (add if done > 1 else start).Run()
+                if progress(done) is True:
+                    break
+        return {name: np.asarray(runner.store.FetchBlob(x) / done) for name, x in sums}
 
     def time_layers(self, iterations: int) -> list[tuple[str, float, float]]:
         """Return each layer's name, and the mean seconds of its forward and its backward run."""
+        if iterations < 1:
+            raise NetError(f"A timing needs at least 1 iteration, not {iterations}.")
+        runner, options = self.runner, (bool(self.runner.plan.loss_weights), False)
+        layers, there, back = runner.everything, *np.zeros((2, len(self.layers)))
         with views_kept_current():
-            return self.runner.time_layers(iterations)
+            backward, _ = runner.backward_pass(len(layers), *options)
+            runner.forward(layers)  # The first pass allocates, and is not counted.
+            runner.backward(layers, *options)
+            for _iteration in range(iterations):
+                there += [runner.forward_pass.time(index) / iterations for index in layers]
+                back[::-1] += [backward.time(index) / iterations for index in layers[::-1]]
+        return list(zip(self._layer_names, there.tolist(), back.tolist(), strict=True))
 
     def _span(self, first: str | None, last: str | None) -> range:
         names = self._layer_names
@@ -232,8 +255,10 @@ class Net:
                 raise NetError(f"The net has no layer {quote(name)}.{suggest(name, names)}")
         stop = len(names) if last is None else names.index(last) + 1
         span = range(0 if first is None else names.index(first), stop)
-        if names and not span:
-            warn(f"No layer runs, since {quote(first)} comes after {quote(last)} in the net.")
+        if not span:
+            raise NetError(
+                f"No layer would run, since {quote(first)} comes after {quote(last)} in the net."
+            )
         return span
 
     def _known(self, names: Iterable[str]) -> list[str]:
@@ -259,7 +284,7 @@ class Net:
 
 def source_files(net: Net) -> Iterator[str | None]:
     """Yield a net's definition and its data, which nothing that it writes may replace."""
-    yield net.runner.definition_file
+    yield net._definition
     yield from files_read(layer.proto for layer in net.runner.plan.layers)
 
 
@@ -272,19 +297,15 @@ def _in_batches(
     first = net._known(arrays)[0]
     lengths = {name: len(array) for name, array in arrays.items()}
     count, size = lengths[first], net.blobs[first].num
-    if min(lengths.values()) < count or size == 0:
-        raise NetError(f"The arrays have the lengths {lengths}, for a batch size of {size}.")
-    if max(lengths.values()) > count:
-        warn(f"The arrays have the lengths {lengths}, so only {count} examples are run.")
+    if len(set(lengths.values())) > 1 or size == 0:
+        raise NetError(f"The arrays need one length, and have {lengths}, for batches of {size}.")
 
-    def no_rows(names: list[str]) -> dict[str, list[Array]]:
-        return {k: [np.zeros((0, *net.blobs[k].shape[1:]), np.float32)] for k in net._known(names)}
-
-    values, gradients = no_rows(net.outputs + blobs), no_rows(net.inputs + (diffs or []))
+    values: dict[str, list[Array]] = {name: [] for name in net._known(net.outputs + blobs)}
+    gradients: dict[str, list[Array]] = {k: [] for k in net._known(net.inputs + (diffs or []))}
     for start in range(0, count, size):
         batch = {}
         for name, array in arrays.items():
-            rows = np.asarray(array[start : min(start + size, count)])
+            rows = np.asarray(array[start : start + size])
             batch[name] = np.zeros((size, *rows.shape[1:]), np.float32)  # Zeros fill the last up.
             batch[name][: len(rows)] = rows
         seeds = {k: batch.pop(k) for k in arrays if diffs is not None and k not in net.inputs}
@@ -295,6 +316,7 @@ def _in_batches(
                 gradients[name].append(np.array(array, ndmin=1))
 
     def joined(parts: dict[str, list[Array]]) -> dict[str, Array]:
-        return {name: np.concatenate(some[1:] or some)[:count] for name, some in parts.items()}
+        none = {k: [np.zeros((0, *net.blobs[k].shape[1:]), np.float32)] for k in parts}
+        return {name: np.concatenate(some or none[name])[:count] for name, some in parts.items()}
 
     return joined(values), joined(gradients)

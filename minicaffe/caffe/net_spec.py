@@ -142,5 +142,8 @@ class Parameters:
     def __getattr__(self, name: str) -> Any:
         return getattr(caffe_pb2, f"{name}Parameter")
 
+    def __dir__(self) -> list[str]:
+        return [name.removesuffix("Parameter") for name in BLOCKS if name.endswith("Parameter")]
+
 
 params = Parameters()

@@ -3,8 +3,7 @@
 `caffe.Net` and the solvers do their work through this.
 """
 
-import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from itertools import islice
 
@@ -12,18 +11,17 @@ from minicaffe.blob import BlobStore
 from minicaffe.caffe.blob import Blob, HostView
 from minicaffe.caffe.compile.backward import Backward, differentiate
 from minicaffe.caffe.compile.in_place import work_in_place
-from minicaffe.caffe.compile.layer import infer, layer_error
+from minicaffe.caffe.compile.layer import LayerBuilder, infer, layer_error
 from minicaffe.caffe.compile.plan import Plan
 from minicaffe.caffe.layers.inputs import wait_for_arrays
 from minicaffe.context import create_context
-from minicaffe.errors import MinicaffeError, NetError, RegistryError, warn
+from minicaffe.errors import MinicaffeError, NetError, RegistryError, quote
 from minicaffe.interrupts import uninterrupted
 from minicaffe.net import NetBase, create_net
-from minicaffe.op import make_op
+from minicaffe.op import clock
 from minicaffe.proto.caffe2_pb2 import DeviceOption, NetDef, OperatorDef
 from minicaffe.schema import TensorInfo
 from minicaffe.tensor import Tensor
-from minicaffe.typemeta import Array
 
 
 class Runner:
@@ -48,17 +46,18 @@ class Runner:
         for layer in plan.layers:
             if layer.type == "MemoryData":
                 wait_for_arrays(layer, self.store)
-        _Pass(self, [layer.init_operators for layer in plan.layers]).run(self.everything)
-        self._forward = _Pass(self, [layer.operators for layer in plan.layers])
-        self._backward: dict[tuple[int, bool, bool], tuple[_Pass, Backward]] = {}
-        self._last_span: range | None = None
+            if layer._python:
+                layer._python.join(self.blobs)
+        Pass(self, [layer.init_operators for layer in plan.layers]).run(self.everything)
+        self.forward_pass = Pass(self, [layer.operators for layer in plan.layers])
+        self._backward: dict[tuple[int, bool, bool], tuple[Pass, Backward]] = {}
+        self._last_span = range(0)
+        self._have_run: set[int] = set()  # the layers whose values a backward pass can read
         # A pass that moves a reader on, or updates statistics, must not be left half done.
         reads = any(op.type == "NextBatch" for layer in plan.layers for op in layer.emitted)
         has_state = reads or not all(layer.repeatable for layer in plan.layers)
-        self.whole_pass = uninterrupted if has_state else nullcontext
-        # The file that defines the net, and the others that training began from, such as weights.
-        self.definition_file: str | None = None
-        self.started_from: list[str] = []
+        self._whole_pass = uninterrupted if has_state else nullcontext
+        self.given: set[str] = set()  # the parameters that a file or another net has supplied
 
     def create(self, operators: Iterable[OperatorDef]) -> NetBase:
         """Make one of the engine's nets, on our blobs and our device."""
@@ -81,10 +80,22 @@ class Runner:
             for bottom in (name for index in span for name in self.plan.layers[index].proto.bottom):
                 self.blobs[bottom].values.allocated()
             self._copy((name, value) for value, name in self._hidden_values(span.start))
-        self._forward.run(span)
+        self._have_run.difference_update(span)  # in case this pass fails
+        with self._whole_pass():
+            self.forward_pass.run(span)
         if span.stop < len(self.plan.layers):
             self._copy(self._hidden_values(span.stop))
         self._last_span = span
+        self._have_run.update(span)
+
+    def require_weights(self, layers: Iterable[LayerBuilder]) -> None:
+        """Refuse layers whose weights were neither in the given files nor written since."""
+        lacking = [x for x in layers if any(self.blobs[p.blob].missing for p in x.parameters)]
+        if lacking:
+            raise NetError(
+                f"No weights were given for {listed(lacking)}. Use weights that belong to this "
+                "net, or write the missing ones into net.params[name][0].data."
+            )
 
     def _hidden_values(self, count: int) -> list[tuple[str, str]]:
         """List what the first layers leave under other names, as (that name, the file's name)."""
@@ -103,22 +114,23 @@ class Runner:
     def backward(self, span: range, losses_only: bool = False, accumulate: bool = True) -> None:
         """Run some layers backwards. The arguments are those of `differentiate`."""
         runnable, backward = self.backward_pass(span.stop, losses_only, accumulate)
-        if self._last_span is None:
-            self._stand_in_for_forward()
+        for index in (i for i in span if backward.operators[i] and i not in self._have_run):
+            name = quote(self.plan.layers[index].name)
+            raise NetError(f"backward needs the values of layer {name}. Run forward first.")
         for name in backward.given:
             self.blobs[name].gradients.allocated()
         runnable.run(reversed(span))
 
     def backward_pass(
         self, count: int, losses_only: bool, accumulate: bool
-    ) -> tuple["_Pass", Backward]:
+    ) -> tuple["Pass", Backward]:
         """Return the backward pass through the first layers, building it at first use."""
         if not self.plan.keeps_values:
             self._switch_to(work_in_place(self.plan, keep_values=True))
         key = (count, losses_only, accumulate)
         if key not in self._backward:
             backward = differentiate(self.plan, *key)
-            self._backward[key] = _Pass(self, backward.operators, backwards=True), backward
+            self._backward[key] = Pass(self, backward.operators, backwards=True), backward
         return self._backward[key]
 
     def _switch_to(self, plan: Plan) -> None:
@@ -126,40 +138,23 @@ class Runner:
         if plan.merged == self.plan.merged:  # The two have the same operators.
             self.plan = plan
             return
-        span, forward = self._last_span, _Pass(self, [layer.operators for layer in plan.layers])
-        self.plan, self._forward, self._last_span = plan, forward, None
-        if span is None:
-            return
-        if span.start > 0:
+        if self._last_span.start > 0:
             raise NetError(
                 "This net's first backward must follow a forward from its first layer. "
                 "Run one now, or give the net force_backward: true."
             )
-        self._run_unseen(span, plan.blobs)
-
-    def _stand_in_for_forward(self) -> None:
-        """Make what gradients read, such as masks, from the blobs as they are. No data is read."""
-        warn("backward comes before any forward, so a blob that you have not written holds zeros.")
-        self.reshape()
-        for blob in self.blobs.values():
-            blob.values.allocated()
-        for layer in (layer for layer in self.plan.layers if not layer.bottoms):
-            pairs = zip(layer.proto.top, layer.tops, strict=True)
-            self._copy((name, value) for name, value in pairs if name != value)
-        self._run_unseen(self.everything, self.blobs)
-
-    def _run_unseen(self, span: range, names: Iterable[str]) -> None:
-        """Run layers on the batch at hand, and put some blobs back: `backward` changes no data."""
-        shown = [self.blobs[name].values.tensor for name in names]
+        forward = Pass(self, [layer.operators for layer in plan.layers])
+        again = self._have_run.intersection(self._last_span)
+        self.plan, self.forward_pass, self._have_run = plan, forward, set()
+        # backward changes no data, so the blobs that the caller sees are put back afterwards.
+        shown = [self.blobs[name].values.tensor for name in plan.blobs]
         kept = [(one, Tensor(context=self.context)) for one in shown if one.layout is not None]
         for tensor, copy in kept:
             copy.CopyFrom(tensor)
-        try:
-            self._forward.run(index for index in span if self.plan.layers[index].bottoms)
-        finally:
-            for tensor, copy in kept:
-                tensor.CopyFrom(copy)
-        self._last_span = span
+        forward.run(index for index in sorted(again) if plan.layers[index].bottoms)
+        for tensor, copy in kept:
+            tensor.CopyFrom(copy)
+        self._have_run = again
 
     def reshape(self) -> None:
         """Give every blob the shape that follows from those of the inputs. Nothing is run."""
@@ -170,54 +165,23 @@ class Runner:
                 known.update(zip(layer.tops, [known[top] for top in layer.proto.top], strict=True))
                 continue
             try:
-                for op in layer.emitted:
-                    infer(op, known)
+                infer(layer.emitted, known)
             except MinicaffeError as error:
                 raise layer_error(layer.proto, error) from error
         for name in self.plan.blobs:
-            self.blobs[name].values.resize(known[name].dims)
-
-    def score(self, iterations: int, progress: Callable[[int], None]) -> dict[str, Array]:
-        """Return the mean of each output over some batches. It waits for the device only once."""
-        if iterations < 1:
-            raise NetError(f"A score needs at least 1 iteration, not {iterations}.")
-        means = {name: self.plan.name_for(name, "mean") for name in self.plan.outputs}
-        pairs = means.items()
-        start = self.create(make_op("Copy", [name], [mean]) for name, mean in pairs)
-        add = self.create(make_op("Sum", [mean, name], [mean]) for name, mean in pairs)
-        for iteration in range(iterations):
-            with self.whole_pass():
-                self.forward(self.everything)
-            (add if iteration else start).Run()
-            progress(iteration + 1)
-        self.create(make_op("Scale", [m], [m], scale=1 / iterations) for m in means.values()).Run()
-        return {name: self.store.FetchBlob(mean) for name, mean in pairs}
-
-    def time_layers(self, iterations: int) -> list[tuple[str, float, float]]:
-        """Return each layer's name, and the mean seconds of its forward and its backward run."""
-        if iterations < 1:
-            raise NetError(f"A timing needs at least 1 iteration, not {iterations}.")
-        options = (bool(self.plan.loss_weights), False)
-        self.forward(self.everything)
-        self.backward(self.everything, *options)
-        backward, _ = self.backward_pass(len(self.plan.layers), *options)
-        there, back = [0.0] * len(self.plan.layers), [0.0] * len(self.plan.layers)
-        self.context.FinishDeviceComputation()
-        for _ in range(iterations):
-            for index in self.everything:
-                there[index] += self._time(self._forward, index) / iterations
-            for index in reversed(self.everything):
-                back[index] += self._time(backward, index) / iterations
-        return list(zip([layer.name for layer in self.plan.layers], there, back, strict=True))
-
-    def _time(self, direction: "_Pass", index: int) -> float:
-        start = time.perf_counter()
-        direction.run([index])
-        self.context.FinishDeviceComputation()
-        return time.perf_counter() - start
+            if self.blobs[name].shape != known[name].dims:
+                self.blobs[name].values.resize(known[name].dims)
+                self._have_run.clear()
 
 
-class _Pass:
+def listed(layers: Iterable[LayerBuilder], most: int = 20) -> str:
+    """Name some layers in a message."""
+    names = list(dict.fromkeys(quote(layer.name) for layer in layers))
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return f"layer{'s' * (len(names) > 1)} {', '.join(names[:most])}{more}"
+
+
+class Pass:
     """One of the engine's nets, whose operators are grouped by the layer that they came from."""
 
     def __init__(
@@ -230,6 +194,12 @@ class _Pass:
         created = iter(self.operators)
         self._groups = {index: list(islice(created, len(groups[index]))) for index in order}
 
+    def time(self, index: int) -> float:
+        """Run one layer, and return the seconds that it took."""
+        start = clock(self._groups[index])
+        self.run([index])
+        return clock(self._groups[index]) - start
+
     def run(self, indices: Iterable[int]) -> None:
         with self._context.SwitchToDevice():
             for index in indices:
@@ -237,4 +207,8 @@ class _Pass:
                     for operator in self._groups[index]:
                         operator.Run()
                 except MinicaffeError as error:
-                    raise layer_error(self._layers[index].proto, error) from error
+                    layer, cause = self._layers[index], error.__cause__
+                    if not (layer._python and cause) or isinstance(cause, MinicaffeError):
+                        raise layer_error(layer.proto, error) from error
+                    cause.add_note(f"It was raised by the Python layer {quote(layer.name)}.")
+                    raise cause from cause.__cause__

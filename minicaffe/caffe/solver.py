@@ -1,8 +1,7 @@
 """Solver: the training loop. It tests, steps, reports and saves; operators do the arithmetic."""
 
-import itertools
-import math
 import os
+import re
 import sys
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -11,22 +10,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from minicaffe.caffe import transfer
+from minicaffe.caffe import solver_files, transfer
 from minicaffe.caffe.blob import HostView, views_kept_current
 from minicaffe.caffe.compile.updates import Updates, check_settings, rate_drops
 from minicaffe.caffe.files.weights import read_state, write_state
 from minicaffe.caffe.mode import solver_device
 from minicaffe.caffe.net import source_files
-from minicaffe.caffe.solver_files import (
-    check_snapshot_folder,
-    load_settings,
-    make_nets,
-    snapshot_paths,
-    snapshots_in_the_way,
-)
 from minicaffe.context import HOST, seed
-from minicaffe.errors import FileError, printable, quote, warn
-from minicaffe.formats.files import FilePath, check_output, same_file
+from minicaffe.errors import FileError, MinicaffeError, NetError, printable, quote, warn
+from minicaffe.formats.files import FilePath, same_file
 from minicaffe.interrupts import uninterrupted
 from minicaffe.op import make_op
 from minicaffe.proto.caffe_pb2 import SolverParameter
@@ -56,32 +48,25 @@ class Reporter:
         print(f"Saved {quote(weights_path)} and {quote(state_path)}", file=sys.stderr)
 
 
-class _Stopped(Exception):
-    """Ends a test early, when the solver has been told to stop."""
-
-
 class Solver:
     """Trains `net`, and scores `test_nets`, as a solver prototxt or a `SolverParameter` says."""
 
     fixed_type: ClassVar[str | None] = None
 
     def __init__(self, source: FilePath | SolverParameter) -> None:
-        self.param = load_settings(source)
+        self.param = solver_files.load_settings(source)
         self.param.type = self.fixed_type or self.param.type
         check_settings(self.param)
         if self.param.snapshot:
-            check_snapshot_folder(self.param)
+            self._check_folder()
         if self.param.random_seed >= 0:
             seed(self.param.random_seed)
-        self.net, self.test_nets = make_nets(self.param, solver_device(self.param))
+        self.net, self.test_nets = solver_files.make_nets(self.param, solver_device(self.param))
         self.reporter, self.stopped = Reporter(), False
 
         self._runner = runner = self.net.runner
         self._losses_only = not runner.plan.force_backward
-        if not isinstance(source, SolverParameter):
-            runner.started_from.append(os.path.abspath(source))
-        self._restored_files: list[str] = []
-        self._reported_nan, self._saved_at = False, -1
+        self._saved_at = -1
         self._updates = Updates(self.param, runner.plan)
         self._history: list[HostView] = []
         for name, shape in self._updates.history:
@@ -103,6 +88,13 @@ class Solver:
         self._iteration, self._drops = iteration, rate_drops(self.param, iteration, dropped)
         self._runner.store.FeedBlob(self._updates.iteration, np.array([iteration], np.int64))
         _, backward = self._runner.backward_pass(len(self.net.layers), self._losses_only, False)
+        learned = {p.blob for p in self._runner.plan.parameters if p.spec.lr_mult != 0}
+        if not learned & backward.reached:
+            raise NetError(
+                "No gradient reaches any parameter, so this net cannot learn. It needs a loss, and "
+                "below that a layer with weights whose lr_mult is not 0, with nothing between that "
+                "stops gradients, such as Threshold, ArgMax or propagate_down: false."
+            )
         self._update = self._runner.create(self._updates.operators(backward.reached, self._drops))
         self._find_rate = self._update.operators[0].Run
         self._find_rate()
@@ -127,6 +119,8 @@ class Solver:
     def step(self, count: int) -> None:
         """Take some steps, with the tests, reports and snapshots that fall due on the way."""
         self.stopped = False
+        for net in self.test_nets:
+            net.runner.require_weights(net.runner.plan.layers)
         for _ in range(count):
             if self._is_due(self.param.test_interval) and (
                 self.iter > 0 or self.param.test_initialization
@@ -136,57 +130,80 @@ class Solver:
                 break
             display = self._is_due(self.param.display)
             with uninterrupted():
-                self._take_step()
-            # On a GPU, reading the loss would make every step wait for the device.
-            at_hand = display or self._runner.context.device == HOST.device
-            if at_hand and not math.isfinite(loss := float(self._losses[-1].to_numpy())):
-                self._report_nan(f"The loss is {loss} at iteration {self.iter - 1}")
+                self._take_step(display)
             if display:
                 self._display(self.iter - 1)
             self.reporter.stepped(self)
             if self._is_due(self.param.snapshot):
-                self.snapshot()
+                self._try_snapshot()
             if self.stopped:
                 break
 
-    def _take_step(self) -> None:
+    def _take_step(self, display: bool) -> None:
         runner = self._runner
         with views_kept_current():
             for batch in range(self.param.iter_size):
                 self._forward()
+                # On a GPU, reading the loss would make every step wait for the device.
+                if display or runner.context.device == HOST.device:
+                    self._check_finite("the loss", self._losses[-1].to_numpy())
                 runner.backward(runner.everything, self._losses_only, accumulate=batch > 0)
             self._update.Run()
             self._iteration += 1
-            for frozen in (p for p in runner.plan.parameters if p.lr_mult == 0):
+            for frozen in (p for p in runner.plan.parameters if p.spec.lr_mult == 0):
                 runner.blobs[frozen.blob].gradients.clear()
 
-    def _report_nan(self, fact: str) -> None:
-        if not self._reported_nan:
-            self._reported_nan = True
-            warn(
-                f"{fact}. Lower base_lr or set clip_gradients, and check the data for NaN. "
+    def _check_finite(self, what: str, *arrays: Array) -> None:
+        if not all(np.isfinite(array).all() for array in arrays):
+            raise NetError(
+                f"Training failed at iteration {self.iter}, with NaN or infinity in {what}. "
+                "Lower base_lr or set clip_gradients, and check the data for NaN. "
                 "minicaffe.observers.check_finite() finds the first operator that goes wrong."
             )
 
+    def _check_weights(self) -> None:
+        for name, blobs in self.net.params.items():
+            self._check_finite(f"layer {quote(name)}", *(blob.data for blob in blobs))
+
+    def _check_folder(self) -> None:
+        """Find out now, and not after hours of training, that a snapshot cannot be written."""
+        with solver_files.drafts(
+            solver_files.snapshot_paths(self.param, self.param.max_iter)
+        ) as drafts:
+            drafts[1].write_bytes(b"trial")
+
+    def _check_first_weights(self) -> None:
+        """Refuse to move aside the weights that this run began with, and that its command names."""
+        for path in self.net._weight_files:
+            for due in map(int, re.findall(r"_iter_(\d+)", os.path.realpath(path))):
+                saves = due == self.param.max_iter or self._is_due(self.param.snapshot, due)
+                weights = solver_files.snapshot_paths(self.param, due)[0]
+                if saves and self.iter < due <= self.param.max_iter and same_file(path, weights):
+                    raise FileError(
+                        f"The snapshot {quote(weights)} is also an input of this run. "
+                        "Give the solver another snapshot_prefix."
+                    )
+
     def solve(self, state_path: FilePath | None = None) -> None:
         """Train until `max_iter`, from a saved state if one is given, and save the result."""
-        saves = self.param.snapshot_after_train or self.param.snapshot
-        if saves:
-            check_snapshot_folder(self.param)
+        if not self.param.HasField("max_iter") or self.param.max_iter < 0:
+            raise NetError("To train to the end, a solver needs a max_iter.")
         if state_path is not None:
             self.restore(state_path)
-        for path in snapshots_in_the_way(self.param, self.iter) if saves else ():
-            try:
-                check_output(path, input_files(self))
-            except FileError as error:
-                raise FileError(f"{error} Give the solver another snapshot_prefix.") from error
-        first = self.iter
-        self.step(self.param.max_iter - self.iter)
-        saved_already = 0 < self.iter == self._saved_at and self._is_due(self.param.snapshot)
-        if self.iter == first and self._restored_files:  # It may be the very one that was read.
-            state = snapshot_paths(self.param, first)[1]
-            saved_already |= same_file(state, self._restored_files[0])
-        if (self.param.snapshot_after_train or self.stopped) and not saved_already:
+        if self.param.snapshot_after_train or self.param.snapshot:
+            self._check_folder()
+            self._check_first_weights()
+        first, self._saved_at = self.iter, -1
+        try:
+            self.step(self.param.max_iter - self.iter)
+        except MinicaffeError:  # A bad batch must not cost the steps before it.
+            with suppress(NetError):
+                if self.iter > first:
+                    self._try_snapshot()
+            raise
+        self._check_weights()
+        due = self.iter > first and self._is_due(self.param.snapshot)
+        if (self.param.snapshot_after_train or self.stopped or due) and self._saved_at != self.iter:
             self.snapshot()
         if self.stopped:
             return
@@ -202,8 +219,8 @@ class Solver:
         """End `step` or `solve` once the running step is done. A signal handler may call this."""
         self.stopped = True
 
-    def _is_due(self, interval: int) -> bool:
-        return interval > 0 and self.iter % interval == 0
+    def _is_due(self, interval: int, iteration: int | None = None) -> bool:
+        return interval > 0 and (iteration or self.iter) % interval == 0
 
     def _forward(self, counts_as: int = 1) -> None:
         """Run the net on a batch, and note its loss as that of so many batches."""
@@ -218,57 +235,57 @@ class Solver:
         self.reporter.displayed(iteration, self.loss, self.rate, outputs)
 
     def _test(self) -> None:
-        def go_on(batches: int) -> None:
-            if self.stopped:
-                raise _Stopped
-
-        with suppress(_Stopped):
-            for index, net in enumerate(self.test_nets):
-                if (batches := self.param.test_iter[index]) > 0 and not self.stopped:
-                    self.reporter.tested(self.iter, index, net.score(batches, go_on))
+        for index, (net, count) in enumerate(
+            zip(self.test_nets, self.param.test_iter, strict=True)
+        ):
+            if count > 0 and not self.stopped:
+                scores = net.score(count, lambda done: self.stopped)
+                if not self.stopped:
+                    self.reporter.tested(self.iter, index, scores)
 
     def copy_from(self, paths: FilePath) -> None:
         """Load weights into the training and test nets. Commas separate several files."""
         files = [paths] if os.path.isfile(paths) else os.fspath(paths).split(",")
         transfer.load_weights([net.runner for net in [self.net, *self.test_nets]], files)
-        self._runner.started_from += map(os.path.abspath, files)
+        self.net._weight_files += map(os.path.abspath, files)
 
     def snapshot(self) -> str:
-        """Save the weights and the solver's state, and return the state's path."""
-        weights, state = snapshot_paths(self.param, self.iter)
-        try:
-            for path in filter(os.path.isfile, (weights, state)):
-                check_output(path, input_files(self, restored=False))
-        except FileError as error:  # Neither that file nor the training may be lost.
-            names = (
-                snapshot_paths(self.param, f"{self.iter}_{copy}") for copy in itertools.count(2)
-            )
-            weights, state = next(pair for pair in names if not any(map(os.path.lexists, pair)))
-            warn(f"This snapshot is saved as {quote(weights)}. {error}")
+        """Save the weights and the solver's state, and return the state's path.
+
+        Other files of those names are moved into a folder. Weights that hold NaN are refused.
+        """
+        self._check_weights()
+        weights, state = paths = solver_files.snapshot_paths(self.param, self.iter)
         dropped = 0
         if self.param.lr_policy == "multistep":
             dropped = sum(drop < self.iter for drop in self._drops)
         elif self.param.lr_policy == "step":
             dropped = max(self.iter - 1, 0) // self.param.stepsize
-        with uninterrupted():  # New weights must not be left beside an old state.
-            transfer.save_weights(self._runner, weights, self.param.snapshot_diff)
-            write_state(state, self.iter, weights, [one.view() for one in self._history], dropped)
-            self._saved_at = self.iter
-        for name, blobs in self.net.params.items():
-            if not all(np.isfinite(blob.data).all() for blob in blobs):
-                self._report_nan(f"Layer {quote(name)} has NaN or infinity in {quote(weights)}")
+        with solver_files.drafts(paths) as drafts:
+            transfer.save_weights(self._runner, drafts[0], self.param.snapshot_diff)
+            write_state(drafts[1], self.iter, weights, [x.view() for x in self._history], dropped)
+            solver_files.put_in_place(drafts, paths, self.param.snapshot_prefix)
+        self._saved_at = self.iter
         self.reporter.saved(weights, state)
         return state
+
+    def _try_snapshot(self) -> None:
+        """Save on the way. A later snapshot may succeed, so a failure does not end the run."""
+        try:
+            if self._saved_at != self.iter:
+                self.snapshot()
+        except FileError as error:
+            warn(f"{error} Training goes on.")
 
     def restore(self, path: FilePath) -> None:
         """Carry on from a .solverstate, and from the weights that it names."""
         state = read_state(path)
-        if state.weights and not os.path.isfile(state.weights):
+        if not os.path.isfile(state.weights):
             raise FileError(
                 f"{quote(path)} goes with the weights {quote(state.weights)}, which are neither "
                 "there nor beside it under that name."
             )
-        shapes = [shape for _, shape in self._updates.history]
+        shapes = [view.tensor.dims() for view in self._history]
         if len(state.history) != len(shapes):
             raise FileError(
                 f"{quote(path)} has {len(state.history)} history blobs, but {self.param.type} "
@@ -281,20 +298,17 @@ class Solver:
                     f"of shape {shape}. It is from another net."
                 )
         with uninterrupted():
-            if state.weights:
-                transfer.load_weights([self._runner], [state.weights])
+            transfer.load_weights([self._runner], [state.weights], whole=True)
             for stored, view in zip(state.history, self._history, strict=True):
                 view.view()[...] = stored.values.reshape(view.tensor.dims())
             self._start_at(state.iteration, state.current_step)
-            self._saved_at = state.iteration
-            self._restored_files = [os.path.abspath(one) for one in (path, state.weights)]
+            self._saved_at = -1
 
 
-def input_files(solver: Solver, restored: bool = True) -> Iterator[str | None]:
-    """Yield the files that a solver started from: its own, its nets', their data and weights."""
-    yield from solver._restored_files if restored else ()
+def input_files(solver: Solver) -> Iterator[str | None]:
+    """Yield the files that a solver's nets started from: their definitions, data and weights."""
     for net in (solver.net, *solver.test_nets):
-        yield from (*net.runner.started_from, *source_files(net))
+        yield from (*net._weight_files, *source_files(net))
 
 
 def get_solver(source: FilePath | SolverParameter) -> Solver:

@@ -1,17 +1,23 @@
 """What a SolverParameter says about files: which nets to make, and where snapshots go."""
 
+import filecmp
+import itertools
 import os
-import re
+import time
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from minicaffe.caffe.files.prototxt import read_net, read_solver
 from minicaffe.caffe.files.upgrade import upgrade_solver
 from minicaffe.caffe.net import Net
-from minicaffe.errors import FileError, NetError, quote
+from minicaffe.caffe.transfer import mark_missing
+from minicaffe.errors import FileError, NetError, quote, warn
 from minicaffe.formats.files import FilePath
+from minicaffe.interrupts import uninterrupted
 from minicaffe.proto.caffe2_pb2 import DeviceOption
-from minicaffe.proto.caffe_pb2 import TEST, TRAIN, NetParameter, NetState, SolverParameter
+from minicaffe.proto.caffe_pb2 import TEST, TRAIN, NetParameter, NetState, Phase, SolverParameter
 
 NET_FIELDS = ("net", "net_param", "train_net", "train_net_param")
 
@@ -28,31 +34,57 @@ def load_settings(source: FilePath | SolverParameter) -> SolverParameter:
     return solver
 
 
-def check_snapshot_folder(solver: SolverParameter) -> None:
-    """Find out now, and not after hours of training, that a snapshot cannot be written."""
-    folder = os.path.dirname(solver.snapshot_prefix) or "."
-    if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
-        raise FileError(
-            f"The snapshot_prefix {quote(solver.snapshot_prefix)} needs the folder "
-            f"{quote(os.path.abspath(folder))}, which does not exist or cannot be written."
-        )
-
-
-def snapshot_paths(solver: SolverParameter, label: object) -> tuple[str, str]:
+def snapshot_paths(solver: SolverParameter, iteration: int) -> tuple[str, str]:
     """Name the weights and the state of one iteration."""
-    stem = f"{solver.snapshot_prefix}_iter_{label}"
+    stem = f"{solver.snapshot_prefix}_iter_{iteration}"
     suffix = ".h5" if solver.snapshot_format == SolverParameter.HDF5 else ""
     return f"{stem}.caffemodel{suffix}", f"{stem}.solverstate{suffix}"
 
 
-def snapshots_in_the_way(solver: SolverParameter, start: int) -> Iterator[str]:
-    """Yield the files that exist, and that training from `start` to the end would replace."""
-    names = os.listdir(os.path.dirname(solver.snapshot_prefix) or ".")
-    for iteration in sorted({int(n) for n in re.findall(r"_iter_(\d+)\.", " ".join(names))}):
-        due = solver.snapshot > 0 and iteration % solver.snapshot == 0
-        last = solver.snapshot_after_train and iteration == solver.max_iter
-        if start < iteration <= solver.max_iter and (due or last):
-            yield from filter(os.path.exists, snapshot_paths(solver, iteration))
+@contextmanager
+def drafts(paths: tuple[str, str]) -> Iterator[list[Path]]:
+    """Give a place for each file of a snapshot, under its own name in a hidden folder."""
+    try:
+        with TemporaryDirectory(".partial", ".", Path(paths[0]).parent) as folder:
+            yield [Path(folder, os.path.basename(path)) for path in paths]
+    except (OSError, FileError) as error:
+        cause = getattr(error.__cause__ or error, "strerror", None) or error
+        raise FileError(f"Cannot write {quote(paths[0])} and its state: {cause}.") from error
+
+
+def put_in_place(written: list[Path], paths: tuple[str, str], prefix: str) -> None:
+    """Rename a snapshot's two files. Others of those names are first moved into a folder."""
+    with _alone(f"{paths[0]}.lock"), uninterrupted():
+        old = [Path(path) for path in paths if os.path.lexists(path)]
+        with suppress(OSError):
+            if all(filecmp.cmp(*pair, shallow=False) for pair in zip(written, paths, strict=True)):
+                return
+        if old:
+            folders = (Path(f"{prefix}_earlier_{number}") for number in itertools.count(1))
+            aside = next(x for x in folders if not any(os.path.lexists(x / p.name) for p in old))
+            aside.mkdir(exist_ok=True)
+        # A state leaves first and comes last, so that no kill puts one beside other weights.
+        for path in reversed(old):
+            path.rename(aside / path.name)
+        for draft, name in zip(written, paths, strict=True):
+            draft.rename(name)
+    if old:
+        warn(f"An earlier {quote(old[0].name)} was in the way, and is now in {quote(aside)}.")
+
+
+@contextmanager
+def _alone(lock: str) -> Iterator[None]:
+    """Wait for any other run that is in this block. After 5 seconds, that run has been killed."""
+    for _ in range(500):
+        with suppress(FileExistsError):
+            os.mkdir(lock)
+            break
+        time.sleep(0.01)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            os.rmdir(lock)
 
 
 def make_nets(solver: SolverParameter, device: DeviceOption) -> tuple[Net, list[Net]]:
@@ -71,16 +103,17 @@ def make_nets(solver: SolverParameter, device: DeviceOption) -> tuple[Net, list[
     if tests and solver.test_interval < 1:
         raise NetError("A solver with a test net needs a test_interval of at least 1.")
 
-    def make(model: str | NetParameter, phase: int, override: NetState) -> Net:
+    def make(model: str | NetParameter, phase: Phase.ValueType, override: NetState) -> Net:
         own = model.state if isinstance(model, NetParameter) else read_net(model).state
-        for state in (own, override):
-            phase = state.phase if state.HasField("phase") else phase
-        level = override.level if override.HasField("level") else None
-        return Net(model, phase, level, override.stage, device=device)
+        state = NetState(phase=phase)
+        state.MergeFrom(own)
+        state.MergeFrom(override)
+        return Net(model, state.phase, state.level, override.stage, device=device)
 
     net = make(model, TRAIN, solver.train_state)
     states = solver.test_state or [NetState()] * len(tests)
     test_nets = [make(test, TEST, state) for test, state in zip(tests, states, strict=True)]
     for test_net in test_nets:
         test_net.share_with(net)
+        mark_missing(test_net.runner)  # Nothing would ever train a layer that only it has.
     return net, test_nets

@@ -11,16 +11,13 @@ from typing import TypeVar
 from minicaffe.caffe.blob import views_kept_current
 from minicaffe.caffe.compile.layer import LayerBuilder
 from minicaffe.caffe.files.weights import StoredLayer, read_weights, write_weights
-from minicaffe.caffe.runner import Runner
+from minicaffe.caffe.runner import Runner, listed
 from minicaffe.errors import FileError, NetError, quote, warn
 from minicaffe.formats.files import FilePath
 from minicaffe.formats.stored import StoredBlob
 from minicaffe.interrupts import uninterrupted
 from minicaffe.proto.caffe_pb2 import NetParameter
 from minicaffe.typemeta import Array
-
-MOST_NAMES_IN_A_WARNING = 20
-
 
 Source = TypeVar("Source", LayerBuilder, StoredLayer)
 
@@ -37,30 +34,55 @@ def _by_name(
             yield layer, waiting[layer.name].popleft()
 
 
-def load_weights(runners: Sequence[Runner], paths: Sequence[FilePath]) -> None:
-    """Copy the weights in some files into some nets, and name the layers that get none."""
+def load_weights(runners: Sequence[Runner], paths: Sequence[FilePath], whole: bool = False) -> None:
+    """Copy the weights in some files into some nets, and name the layers that get none.
+
+    If the files are meant to be the `whole` of a net, such a layer is an error.
+    """
     values: dict[tuple[Runner, str], Array] = {}
+    needy = [(one, layer) for one in runners for layer in one.plan.layers if layer.parameters]
     for path in paths:
         stored = read_weights(path)
-        for runner in runners:
-            for layer, source in _by_name(runner.plan.layers, stored):
-                values.update({(runner, blob): array for blob, array in _fit(layer, source, path)})
+        pairs = [(one, *pair) for one in runners for pair in _by_name(one.plan.layers, stored)]
+        if needy and not pairs:
+            raise FileError(
+                f"{quote(path)} has no weights for any of {listed(layer for _, layer in needy)}. "
+                "Layers are matched by name, and `minicaffe show` lists those of a file."
+            )
+        for runner, layer, source in pairs:
+            values.update({(runner, blob): array for blob, array in _fit(layer, source, path)})
+    left_out = [x for one, x in needy if any((one, p.blob) not in values for p in x.parameters)]
+    problem = f"{' or '.join(map(quote, paths))} has no weights for {listed(left_out)}"
+    if left_out and whole:
+        raise FileError(f"{problem}, so it is from another net. To fine-tune it, use --weights.")
     with uninterrupted(), views_kept_current():
         for (runner, blob), array in values.items():
             runner.context.Copy(array.size, array, runner.blobs[blob].values.tensor.data())
-
-    left_out, uncounted = [], []
+            runner.given.add(blob)
+            runner.blobs[blob].missing = False
     for runner in runners:
-        for layer in runner.plan.layers:
-            arrays = [values.get((runner, parameter.blob)) for parameter in layer.parameters]
-            if any(array is None for array in arrays):
-                left_out.append(layer.name)
-            if layer.type == "BatchNorm" and _ignores_statistics(arrays):
-                uncounted.append(layer.name)
-    files = " or ".join(map(quote, paths))
-    _warn_of_layers(f"{files} has no weights for these layers, which keep theirs: ", left_out)
-    problem = "These BatchNorm layers were saved with a count of 0, as NVIDIA's fork does, "
-    _warn_of_layers(problem + "so their means and variances count as 0: ", uncounted)
+        mark_missing(runner)
+    if left_out:
+        warn(f"{problem}. Training starts those afresh, and a TEST net needs them written.")
+
+
+def mark_missing(runner: Runner) -> None:
+    """In a TEST net, mark each layer's first parameter as missing if nothing has supplied it.
+
+    A bias may stay 0. A prototxt can also state weights in full: as `blobs`, or as a frozen
+    bilinear filler.
+    """
+    for layer in () if runner.plan.training else runner.plan.layers:
+        bilinear = {op.output[0] for op in layer.init_operators if op.type == "BilinearFill"}
+        runner.given.update(
+            parameter.blob
+            for index, parameter in enumerate(layer.parameters)
+            if index < len(layer.proto.blobs)
+            or (parameter.blob in bilinear and parameter.spec.lr_mult == 0)
+        )
+        if layer.parameters and (first := layer.parameters[0].blob) not in runner.given:
+            runner.given.add(first)  # so that a later file does not undo what was written
+            runner.blobs[first].missing = True
 
 
 def _fit(layer: LayerBuilder, source: StoredLayer, path: FilePath) -> Iterator[tuple[str, Array]]:
@@ -84,21 +106,12 @@ def _fit(layer: LayerBuilder, source: StoredLayer, path: FilePath) -> Iterator[t
         if not blob.fits(shape):
             raise misfit(f"the shape {blob.values.shape}, but the net needs {shape}")
         yield parameter.blob, blob.values
-
-
-def _ignores_statistics(arrays: Sequence[Array | None]) -> bool:
-    _, variance, count = arrays
-    return variance is not None and count is not None and bool(variance.any() and not count.any())
-
-
-def _warn_of_layers(message: str, names: Sequence[str]) -> None:
-    """Warn about some layers, if there are any."""
-    if not (names := list(dict.fromkeys(names))):
-        return
-    shown = ", ".join(map(quote, names[:MOST_NAMES_IN_A_WARNING]))
-    hidden = len(names) - MOST_NAMES_IN_A_WARNING
-    more = f" and {hidden} more" if hidden > 0 else ""
-    warn(f"{message}{shown}{more}.")
+    if layer.type == "BatchNorm" and [b and b.values.any() for b in blobs[1:]] == [True, False]:
+        raise FileError(
+            f"{quote(path)} gives layer {quote(layer.name)} statistics with a count of 0, so Caffe "
+            "would drop them. NVIDIA's fork saves plain means and variances in that way: in its "
+            "files, set the third blob of each BatchNorm to 1."
+        )
 
 
 def save_weights(runner: Runner, path: FilePath, diffs: bool = False, hdf5: bool = False) -> None:
@@ -130,9 +143,10 @@ def share_weights(runner: Runner, other: Runner) -> None:
             )
     if runner.context.device != other.context.device:
         raise NetError("Nets on different devices cannot share weights.")
-    with uninterrupted():
-        for layer, source in pairs:
-            for ours, theirs in zip(layer.parameters, source.parameters, strict=True):
-                view = other.blobs[theirs.blob].values
-                runner.store.GetBlob(ours.blob).Reset(view.tensor)
-                runner.blobs[ours.blob].values = view
+    for layer, source in pairs:
+        for ours, theirs in zip(layer.parameters, source.parameters, strict=True):
+            blob, shared = runner.blobs[ours.blob], other.blobs[theirs.blob]
+            runner.store.GetBlob(ours.blob).Reset(shared.values.tensor)
+            blob.values = shared.values
+            blob.missing = shared.missing
+            runner.given.add(ours.blob)

@@ -7,13 +7,12 @@ import numpy as np
 
 import minicaffe
 from minicaffe import brew, core, optimizer, workspace
+from minicaffe.cli import options
 from minicaffe.cli.progress import Progress
-from minicaffe.context import create_context
 from minicaffe.data import fashion_mnist
 from minicaffe.errors import FileError
 from minicaffe.formats.files import check_output
 from minicaffe.model_helper import ModelHelper
-from minicaffe.proto import caffe2_pb2
 
 BATCH = 64
 
@@ -74,25 +73,24 @@ def accuracy() -> float:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--iterations", type=int, default=500, help="training steps (500)")
+    parser.add_argument(
+        "--iterations", type=options.positive, default=500, help="training steps (500)"
+    )
     parser.add_argument("--seed", type=int, default=0, help="for the weights and batches (0)")
     parser.add_argument("--save", metavar="FILE", help="write the weights, for the Load operator")
-    parser.add_argument("--gpu", type=int, metavar="N", help="train on GPU number N")
+    options.add_gpu(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.iterations < 1 or min(args.seed, args.gpu or 0) < 0:
-        args.wrong_call("--iterations must be 1 or more, and --seed and --gpu 0 or more")
+    if args.seed < 0:
+        args.wrong_call("--seed must be 0 or more")
     try:
         if args.save is not None:
             check_output(args.save, Path(minicaffe.data.__file__).parent.iterdir())
     except FileError as error:
         args.wrong_call(f"--save needs a file in a folder that exists. {error}")
     minicaffe.seed(args.seed)
-    device = caffe2_pb2.CPU if args.gpu is None else caffe2_pb2.CUDA
-    option = core.DeviceOption(device, args.gpu or 0)
-    create_context(option)  # if there is no such GPU, say so before anything else
-    with core.DeviceScope(option):
+    with core.DeviceScope(options.device(args.gpu)):
         model = training_model(args.iterations)
         train(model, args.iterations, args.seed)
         if args.save:

@@ -7,17 +7,15 @@ from pathlib import Path
 from minicaffe import net_drawer
 from minicaffe.caffe.compile.backward import differentiate
 from minicaffe.caffe.compile.in_place import work_in_place
-from minicaffe.caffe.compile.sketch import sketches
-from minicaffe.caffe.compile.translate import choose_layers
+from minicaffe.caffe.compile.sketch import Sketcher, is_known
+from minicaffe.caffe.compile.translate import layers_in_state
 from minicaffe.caffe.draw import as_operators
-from minicaffe.caffe.files.prototxt import read_net
 from minicaffe.cli import options
-from minicaffe.cli.summaries import read_caffe2_net, warn_of_ignored
-from minicaffe.errors import NetError, quote, warn
+from minicaffe.cli.summaries import read_caffe2_net, refuse_net_flags
+from minicaffe.errors import NetError, quote
 from minicaffe.formats.files import atomic_write, check_output
 from minicaffe.formats.kinds import Kind, expect, prefixed_with_path
 from minicaffe.gradient import backward_pass
-from minicaffe.op import make_op
 from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef
 
 
@@ -31,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--rankdir", choices=["TB", "BT", "LR", "RL"], default="TB", help="the direction of flow"
     )
-    options.add_state(parser, "by default TRAIN, if the net reads data files, and else TEST")
+    options.add_looking(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -44,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
     with prefixed_with_path(args.file, "", NetError):
         net = caffe_graph(args) if kind in (Kind.NET, Kind.TEXT) else caffe2_graph(args)
     dot = net_drawer.to_dot(net, minimal=args.minimal, rankdir=args.rankdir)
-    picture = dot.encode() if file_format == "dot" else net_drawer.render(dot, file_format)
+    picture = net_drawer.render(dot, file_format)
     with atomic_write(args.output) as temporary:
         temporary.write_bytes(picture)
     print(f"Wrote {quote(args.output)}.")
@@ -52,25 +50,21 @@ def run(args: argparse.Namespace) -> None:
 
 def caffe_graph(args: argparse.Namespace) -> NetDef:
     """Return a Caffe net's operators; or its layers, written as if they were operators."""
-    net = read_net(args.file)
-    if args.level is not None:
-        net.state.level = args.level
-    state = (options.phase_to_look_at(net, args.phase), args.level, args.stage)
+    net, phase = options.net_to_look_at(args)
     if not (args.operators or args.backward):
-        return NetDef(name=net.name, op=as_operators(choose_layers(net, *state)))
+        return NetDef(name=net.name, op=as_operators(layers_in_state(net, phase)))
 
-    sketch = sketches(net, *state)[0]
-    plan = sketch.plan
-    if None in sketch.top_shapes:
-        warn('The layers marked "?" are drawn whole, and no backward pass can be drawn.')
-        graph = NetDef(name=net.name)
-        for layer, shapes in zip(plan.layers, sketch.top_shapes, strict=True):
-            unknown = make_op(f"{layer.type} ?", layer.bottoms, layer.tops)
-            unknown.name = layer.name
-            graph.op.extend([unknown] if shapes is None else layer.operators)
-        return graph
+    sketcher = Sketcher(net, phase, dict(args.input))
+    plan, graph = sketcher.plan(), NetDef(name=net.name)
     if not args.backward:
-        return plan.forward_net()
+        for layer in plan.layers:
+            graph.op.extend(layer.operators)
+            if not is_known(layer):
+                kind = f"{layer.type} ?"
+                graph.op.add(type=kind, name=layer.name, input=layer.bottoms, output=layer.tops)
+        return graph
+    for reason in sketcher.reasons:
+        raise NetError(f"The backward pass depends on the {reason}")
     if not plan.loss_weights:  # Without a loss, there would be few gradients to draw.
         plan = replace(plan, force_backward=True)
     plan = work_in_place(plan, keep_values=True)
@@ -80,7 +74,7 @@ def caffe_graph(args: argparse.Namespace) -> NetDef:
 
 def caffe2_graph(args: argparse.Namespace) -> NetDef:
     """Return a Caffe2 net. If it needs a backward pass, that starts from its last output."""
-    warn_of_ignored(args, "phase", "level", "stage")
+    refuse_net_flags(args, "input", "phase", "level", "stage")
     net = read_caffe2_net(args.file)
     outputs = [name for op in net.op for name in op.output]
     if not (args.backward and outputs) or any(op.is_gradient_op for op in net.op):

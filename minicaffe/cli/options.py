@@ -4,15 +4,18 @@ import argparse
 import importlib
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
-from minicaffe.caffe import mode
+from minicaffe.caffe.files.prototxt import read_net
+from minicaffe.context import create_context
 from minicaffe.errors import BlobError, prefixed, printable, quote
-from minicaffe.proto import caffe_pb2
+from minicaffe.proto.caffe2_pb2 import PROTO_CUDA, DeviceOption
+from minicaffe.proto.caffe_pb2 import NetParameter, NetState, Phase
 from minicaffe.tensor import checked_dims
 from minicaffe.typemeta import Array
 
@@ -33,7 +36,7 @@ def gpu_number(text: str) -> int:
 
 def level(text: str) -> int:
     """Parse a net's level, for argparse."""
-    return caffe_pb2.NetState(level=int(text)).level  # which refuses one that is too large
+    return NetState(level=int(text)).level  # which refuses one that is too large
 
 
 def comma_separated(text: str) -> list[str]:
@@ -89,6 +92,19 @@ def add_state(parser: argparse.ArgumentParser, phase_help: str = "") -> None:
     )
 
 
+def add_input(parser: argparse.ArgumentParser, parse: Callable[[str], object], more: str) -> None:
+    """Add --input, which may be given several times."""
+    text = f"the shape of an input, {more}"
+    add = parser.add_argument
+    add("--input", type=parse, action="append", default=[], metavar="NAME=SHAPE", help=text)
+
+
+def add_looking(parser: argparse.ArgumentParser) -> None:
+    """Add the flags of a command that looks at a net and does not run it."""
+    add_input(parser, named_shape, "or of absent data, as in data=64,1,28,28")
+    add_state(parser, "by default TRAIN, if the net reads data files, and else TEST")
+
+
 def add_model(parser: argparse.ArgumentParser, counted: str, phase_help: str = "") -> None:
     """Add the flags of a command that runs one net a number of times."""
     parser.add_argument("--model", required=True, metavar="FILE", help="the net's definition")
@@ -99,27 +115,19 @@ def add_model(parser: argparse.ArgumentParser, counted: str, phase_help: str = "
     add_state(parser, phase_help)
 
 
-@contextmanager
-def device(gpu: int | None) -> Iterator[None]:
-    """Make nets on the GPU that --gpu names, if it names one. An absent GPU is an error."""
-    if gpu is None:
-        yield
-        return
-    mode.set_device(gpu)
-    try:
-        mode.set_mode_gpu()
-        yield
-    finally:
-        mode.set_device(0)
-        mode.set_mode_cpu()
+def device(gpu: int | None) -> DeviceOption:
+    """Return the GPU that --gpu names, or else the CPU. An absent GPU is an error."""
+    option = DeviceOption() if gpu is None else DeviceOption(device_type=PROTO_CUDA, device_id=gpu)
+    create_context(option)
+    return option
 
 
-def phase_to_look_at(net: caffe_pb2.NetParameter, asked: str | None) -> caffe_pb2.Phase.ValueType:
-    """Return the phase that was asked for. By default, a net that reads data is for training."""
-    if asked:
-        return caffe_pb2.Phase.Value(asked)
+def net_to_look_at(args: argparse.Namespace) -> tuple[NetParameter, Phase.ValueType]:
+    """Read a net, and put it in the state that the flags ask for."""
+    net = read_net(args.file)
+    net.state.MergeFrom(NetState(level=args.level, stage=args.stage))
     reads_files = any(layer.type in ("Data", "ImageData", "HDF5Data") for layer in net.layer)
-    return caffe_pb2.TRAIN if reads_files else caffe_pb2.TEST
+    return net, Phase.Value(args.phase or ("TRAIN" if reads_files else "TEST"))
 
 
 def scores(outputs: Mapping[str, Array]) -> str:
@@ -135,14 +143,12 @@ def scores(outputs: Mapping[str, Array]) -> str:
 
 def print_table(rows: Sequence[Sequence[str] | str], numbers: int = 0) -> None:
     """Print aligned columns, the last `numbers` to the right. A row that is a string spans all."""
-    cells = [[printable(cell) for cell in row] for row in rows if not isinstance(row, str)]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    cells = [[Text(printable(cell)) for cell in row] for row in rows if not isinstance(row, str)]
+    table, console = Table.grid(padding=(0, 2)), Console(width=2**20)  # Nothing is cut or wrapped.
+    for index in reversed(range(len(cells[0]) if cells else 0)):
+        table.add_column(justify="right" if index < numbers else "left")
+    for texts in cells:
+        table.add_row(*texts)
+    lines = iter("".join(segment.text for segment in console.render(table)).split("\n"))
     for row in rows:
-        if isinstance(row, str):
-            print(printable(row))
-            continue
-        padded = []
-        for index, cell in enumerate(map(printable, row)):
-            gap = " " * (widths[index] - cell_len(cell))
-            padded.append(gap + cell if index >= len(row) - numbers else cell + gap)
-        print("  ".join(padded).rstrip())
+        print(printable(row) if isinstance(row, str) else next(lines).rstrip())

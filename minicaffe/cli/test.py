@@ -17,8 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Print the mean of each output of the TEST net."""
-    with options.device(args.gpu):
-        net = Net(args.model, TEST, args.level, args.stage, args.weights)
+    net = Net(args.model, TEST, args.level, args.stage, args.weights, options.device(args.gpu))
     if net.inputs:
         raise FileError(
             f"{quote(args.model)} has no data to be scored on: its input {quote(net.inputs[0])} "

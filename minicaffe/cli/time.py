@@ -6,7 +6,6 @@ import numpy as np
 
 from minicaffe import observers
 from minicaffe.blob import BlobStore
-from minicaffe.caffe import mode
 from minicaffe.caffe.net import Net
 from minicaffe.cli import options
 from minicaffe.cli.summaries import read_caffe2_net
@@ -30,23 +29,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare Caffe's flags, and those that a Caffe2 net needs."""
     options.add_model(parser, "passes to time", phase_help="by default TRAIN")
     parser.add_argument("--weights", metavar="FILE", help="a .caffemodel, or a Caffe2 init net")
-    parser.add_argument(
-        "--input",
-        type=made_up_input,
-        action="append",
-        default=[],
-        metavar="NAME=SHAPE",
-        help="give an input a shape, as in data=1,3,224,224 or label=64:int32",
-    )
+    options.add_input(parser, made_up_input, "as in data=1,3,224,224 or label=64:int32")
 
 
 def run(args: argparse.Namespace) -> None:
     """Print each layer's mean times, and their sum."""
-    with options.device(args.gpu):
-        if identify(args.model) in CAFFE2:
-            return time_operators(args)
-        phase = Phase.Value(args.phase or "TRAIN")
-        net = Net(args.model, phase, args.level, args.stage, args.weights)
+    if identify(args.model) in CAFFE2:
+        return time_operators(args)
+    phase = Phase.Value(args.phase or "TRAIN")
+    net = Net(args.model, phase, args.level, args.stage, args.weights, options.device(args.gpu))
     for name, values in args.input:
         if name not in net.inputs:
             raise NetError(f"The net has no input {quote(name)}.{suggest(name, net.inputs)}")
@@ -68,7 +59,7 @@ def time_operators(args: argparse.Namespace) -> None:
     """Print the profile of a Caffe2 net, after one run that allocates its memory."""
     if args.phase or args.stage or args.level is not None:
         args.wrong_call("--phase, --level and --stage are for a Caffe net, and this is Caffe2's")
-    store, device, definition = BlobStore(), mode.current_device(), read_caffe2_net(args.model)
+    store, device, definition = BlobStore(), options.device(args.gpu), read_caffe2_net(args.model)
     definition.device_option.CopyFrom(device)
     if args.weights is not None:
         expect(args.weights, *CAFFE2)

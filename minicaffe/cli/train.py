@@ -7,14 +7,12 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
-import numpy as np
-
 from minicaffe.caffe.solver import Reporter, Solver, input_files
 from minicaffe.caffe.solver_files import load_settings
 from minicaffe.cli import options
 from minicaffe.cli.curves import Curves
 from minicaffe.cli.progress import Progress
-from minicaffe.errors import FileError, NetError, quote, warn
+from minicaffe.errors import NetError, quote
 from minicaffe.formats.files import check_output
 from minicaffe.formats.kinds import prefixed_with_path
 from minicaffe.interrupts import handling, named
@@ -51,7 +49,7 @@ def run(args: argparse.Namespace) -> None:
     curves = Curves(args.plot) if args.plot else None
     solver = make_solver(args)
     if args.plot:
-        check_output(args.plot, input_files(solver))
+        check_output(args.plot, [args.solver, *input_files(solver)])
 
     effects = dict.fromkeys(named("SIGTERM", "SIGBREAK"), "stop")
     effects |= dict.fromkeys(named("SIGHUP"), args.sighup_effect)
@@ -61,24 +59,22 @@ def run(args: argparse.Namespace) -> None:
     solver.reporter = display = Display(solver, effects, bar, curves)
     with handling(effects, display.signalled), bar:
         bar.log(f"Training {quote(solver.net.name or args.solver)} from iteration {first}.")
-        solver.solve()
+        try:
+            solver.solve()
+        finally:  # The curves of a run that failed may show why.
+            if curves:
+                curves.save()
+                bar.log(f"Wrote {quote(args.plot)}.")
     steps = f"{solver.iter - first:,} steps in {time.perf_counter() - start:.1f} s"
     ending = (
         f"Stopped after {steps}. Resume with --snapshot." if solver.stopped else f"Took {steps}."
     )
     bar.log(ending)
-    if curves:
-        curves.save()
-        bar.log(f"Wrote {quote(args.plot)}.")
     if bar.output_error:
         with suppress(OSError):
             print(display.last_saved, ending, file=sys.stderr)
         if not display.signals:
             raise bar.output_error
-    weights = [blob.data for blobs in solver.net.params.values() for blob in blobs]
-    finite = np.isfinite(solver.loss) and all(np.isfinite(array).all() for array in weights)
-    if solver.iter > first and not finite:
-        raise NetError("Training failed: it ended with NaN or infinity in the loss or the weights.")
 
 
 def make_solver(args: argparse.Namespace) -> Solver:
@@ -89,9 +85,10 @@ def make_solver(args: argparse.Namespace) -> Solver:
     if args.level is not None:
         settings.train_state.level = args.level
     settings.train_state.stage.extend(args.stage)
-    with options.device(args.gpu), prefixed_with_path(args.solver, "", NetError):
+    if args.gpu is not None:
+        settings.solver_mode, settings.device_id = settings.GPU, options.device(args.gpu).device_id
+    with prefixed_with_path(args.solver, "", NetError):
         solver = Solver(settings)
-    solver.net.runner.started_from.append(args.solver)
     if args.snapshot is not None:
         solver.restore(args.snapshot)
     return solver
@@ -122,10 +119,7 @@ class Display(Reporter):
             solver.stop()
         elif "snapshot" in self._wanted:
             self._wanted.remove("snapshot")
-            try:
-                solver.snapshot()
-            except FileError as error:
-                warn(f"{error} Training goes on.")
+            solver._try_snapshot()
         # Reading the loss waits for the device, so it is not done at every step.
         if self.bar.on_terminal and time.monotonic() >= self._next_update:
             self._next_update = time.monotonic() + SECONDS_BETWEEN_UPDATES

@@ -157,30 +157,23 @@ def test_show_and_draw_go_past_an_unknown_layer(tmp_path, capsys):
     )
     assert main(["show", path]) == 0
     printed = " ".join(capsys.readouterr().out.split())
-    assert (
-        "up Upsample ? ? ? after InnerProduct ? x 2 ? ? beside InnerProduct 4 x 2 8 24" in printed
-    )
-    assert "10 + ? parameters; 24 + ? multiply-adds" in printed and 'type "Upsample"' in printed
-    for flags, marked in [([], False), (["--operators"], True), (["--backward"], True)]:
+    assert "up Upsample ? ? ? after InnerProduct ? ? ? beside InnerProduct 4 x 2 8 24" in printed
+    assert "8 + ? parameters; 24 + ? multiply-adds" in printed and 'type "Upsample"' in printed
+    for flags, marked in [([], False), (["--operators"], True)]:
         assert main(["draw", path, str(picture), *flags]) == 0
         text = picture.read_text(encoding="utf-8")
         assert "Upsample" in text and ("Upsample ?" in text and "FC" in text) == marked
+    assert main(["draw", path, str(picture), "--backward"]) == 1
+    assert 'type "Upsample"' in capsys.readouterr().err
 
 
 @pytest.mark.spec("CAFFE-10", "FILE-2")
-@pytest.mark.parametrize(
-    ("text", "blamed"),
-    [
-        (layer("ReLU", "missing", "y"), False),
-        (layer("Pooling", "x", "y", "pooling_param { kernel_size: 2 pad: 2 }"), False),
-        (layer("Reshape", "x", "y", "reshape_param { shape { dim: 11 } }"), True),
-    ],
-)
-def test_show_blames_its_guess_at_the_data_only_for_a_shape(text, blamed, tmp_path, capsys):
+def test_show_checks_the_wiring_of_layers_that_it_cannot_look_into(tmp_path, capsys):
     source = 'data_param { source: "absent" backend: LMDB batch_size: 2 }'
-    (tmp_path / "net.prototxt").write_text(layer("Data", "", "x", source) + text)
+    text = layer("Data", "", "x", source) + layer("ReLU", "missing", "y")
+    (tmp_path / "net.prototxt").write_text(text)
     assert main(["show", str(tmp_path / "net.prototxt")]) == 1
-    assert ("was a guess" in capsys.readouterr().err) == blamed
+    assert '"missing"' in capsys.readouterr().err
 
 
 @pytest.mark.spec("CLI-1")
@@ -188,8 +181,8 @@ def test_show_blames_its_guess_at_the_data_only_for_a_shape(text, blamed, tmp_pa
 def test_a_flag_for_caffe_nets_is_not_ignored_in_silence(tmp_path, capsys):
     path = str(RECORDED.parent / "caffe2" / "predict_net.pb")
     for words in (["show", path], ["draw", path, str(tmp_path / "net.dot")]):
-        assert main([*words, "--stage", "deploy"]) == 0
-        assert "--stage is ignored" in capsys.readouterr().err
+        assert main([*words, "--stage", "deploy"]) == 2
+        assert "--stage" in capsys.readouterr().err
 
 
 @pytest.mark.spec("FILE-4")
@@ -200,24 +193,17 @@ def test_draw_does_not_overwrite_the_net(tmp_path):
     assert path.read_text() == text
 
 
-@pytest.mark.spec("CAFFE-10")
-def test_show_gives_the_sizes_that_an_unknown_layer_cannot_change(tmp_path, capsys):
-    def conv(bottom, top, group):
-        settings = f"convolution_param {{ num_output: 6 kernel_size: 3 group: {group} }}"
-        return layer("Convolution", bottom, top, settings, top)
-
-    text = (
-        layer("Python", "", "x")
-        + layer("ReLU", "x", "r", name="r")
-        + conv("x", "a", 1)
-        + conv("a", "b", 2)
-        + conv("x", "c", 6)
-    )
-    (tmp_path / "net.prototxt").write_text(text)
-    assert main(["show", str(tmp_path / "net.prototxt")]) == 0
+@pytest.mark.spec("CAFFE-10", "CLI-4")
+def test_show_takes_the_shape_of_a_python_layers_data_from_the_user(tmp_path, capsys):
+    path = tmp_path / "net.prototxt"
+    path.write_text(layer("Python", "", "x") + dense("x", "y"))
+    assert main(["show", str(path)]) == 0
     printed = " ".join(capsys.readouterr().out.split())
-    assert "a Convolution ? x 6 x ? x ? ? ? b Convolution ? x 6 x ? x ? " in printed
-    assert "c Convolution ? ? ?" in printed and "r ReLU ? x ..." in printed
+    assert "y InnerProduct ? ? ?" in printed and "--input x=SHAPE" in printed
+    assert main(["show", str(path), "--input", "x=5,7"]) == 0
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "y InnerProduct 5 x 2 16 70" in printed and "?" not in printed
+    assert main(["show", str(path), "--input", "y=5,7"]) == 1
 
 
 @pytest.mark.spec("CLI-4")
@@ -227,5 +213,5 @@ def test_show_goes_past_a_pooling_mask_which_a_net_refuses(tmp_path, capsys):
     (tmp_path / "net.prototxt").write_text(text, encoding="utf-8")
     assert main(["show", str(tmp_path / "net.prototxt")]) == 0
     assert "the mask" in capsys.readouterr().out
-    with pytest.raises(MinicaffeError, match="no second top, the mask"):
+    with pytest.raises(MinicaffeError, match="1 top"):
         make_net(text)

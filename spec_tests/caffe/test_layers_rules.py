@@ -268,7 +268,7 @@ def filler(settings):
         (("Pooling", "x", "y", "pooling_param { kernel_size: 2 stride: 0 }"), "stride"),
         (("Pooling", "x", "y", "pooling_param { kernel_size: 2 pad: 2 }"), "pad"),
         (("Pooling", "x", "y", "pooling_param { kernel_size: 2 pool: STOCHASTIC }"), "STOCHASTIC"),
-        (("Pooling", "x", "y mask", "pooling_param { kernel_size: 2 }"), "the mask"),
+        (("Pooling", "x", "y mask", "pooling_param { kernel_size: 2 }"), "1 top"),
         (("Pooling", "x", "y", "pooling_param { global_pooling: true stride: 2 }"), "global"),
         (("LRN", "x", "y", "lrn_param { local_size: 4 }"), "odd"),
         (("BatchNorm", "x", "y", "param { lr_mult: 1 }"), "lr_mult"),
@@ -326,5 +326,5 @@ def test_a_net_that_needs_a_stage_says_so():
     advice = '"in" was left out by its rule include { stage: "deploy" }.*--stage'
     with pytest.raises(MinicaffeError, match=advice):
         make_net(source + layer("ReLU", "x", "y"))
-    with pytest.warns(UserWarning, match=advice):
+    with pytest.raises(MinicaffeError, match=advice):
         make_net(source)

@@ -59,23 +59,23 @@ def test_saved_weights_load_in_each_of_the_three_ways(name, tmp_path, rng):
         assert_close(net.forward(x=x), {"y": by_hand(first, x)})
 
 
-@pytest.mark.spec("CAFFE-7", "SOLVER-3")
+@pytest.mark.spec("CAFFE-7", "CAFFE-12")
 def test_a_renamed_layer_keeps_its_filler_and_is_reported(tmp_path):
     old = make_net(TWO_LAYERS)
     old.save(tmp_path / "old.caffemodel")
     new = make_net(inputs(x=[2, 3]) + dense("x", "h", 4) + dense("h", "mine", 7, filler="value: 3"))
-    with pytest.warns(MinicaffeWarning, match=r'old\.caffemodel.*: "mine"\.$'):
+    with pytest.warns(MinicaffeWarning, match=r'old\.caffemodel.*layer "mine"\.'):
         new.copy_from(tmp_path / "old.caffemodel")
     np.testing.assert_array_equal(new.params["h"][0].data, old.params["h"][0].data)
     assert (new.params["mine"][0].data == 3).all()
 
 
-@pytest.mark.spec("SOLVER-3")
-def test_batch_norm_statistics_with_a_count_of_zero_are_reported(tmp_path):
+@pytest.mark.spec("CAFFE-12")
+def test_batch_norm_statistics_with_a_count_of_zero_are_refused(tmp_path):
     net = make_net(inputs(x=[2, 3]) + layer("BatchNorm", "x", "y"))
     net.params["batchnorm_y"][1].data[...] = 2
     net.save(tmp_path / "fork.caffemodel")
-    with pytest.warns(MinicaffeWarning, match='count of 0.*"batchnorm_y"'):
+    with pytest.raises(MinicaffeError, match=r'"batchnorm_y".*count of 0'):
         net.copy_from(tmp_path / "fork.caffemodel")
 
 

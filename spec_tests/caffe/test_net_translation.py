@@ -70,7 +70,7 @@ def test_importing_caffe_adds_no_operator():
 @pytest.mark.spec("CAFFE-1")
 def test_nothing_changes_a_plan_or_the_message_that_it_came_from():
     def contents(plan):
-        return plan.forward_net(), plan.shapes, dict(plan.merged), plan.keeps_values
+        return plan.forward_net(), dict(plan.tensors), dict(plan.merged), plan.keeps_values
 
     message = parse(BLOCK)
     net = caffe.Net(message, caffe.TEST)
@@ -90,7 +90,7 @@ def test_the_translation_runs_in_a_plain_workspace_at_any_size(rng):
     translation = translate(parse(text + layer("Bias", "f", "y", "bias_param {filler{value: 2}}")))
     x = rng.random((5, 2, 7, 3), np.float32)
     workspace.FeedBlob("x", x)
-    workspace.RunNetOnce(translation.init_net())
+    workspace.RunOperatorsOnce([op for one in translation.layers for op in one.init_operators])
     workspace.RunNetOnce(translation.forward_net())
     np.testing.assert_array_equal(workspace.FetchBlob("y"), x.reshape(5, 2, 21) + 2)
 
@@ -160,7 +160,7 @@ def test_the_files_names_cannot_clash_with_ours(rng):
 )
 def test_rules_choose_layers(rules, kept):
     text = "state { stage: 'own' }" + inputs(x=[1]) + layer("ReLU", "x", "y", rules)
-    text += layer("FromAFork", "x", "z", "include { phase: TRAIN }")
+    text += layer("FromAFork", "x", "z", "include { phase: TRAIN stage: ['a', 'b', 'own'] }")
     assert ("y" in make_net(text, caffe.TEST, level=2, stages=["a", "b"]).blobs) == kept
 
 

@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 
 from minicaffe import caffe
-from minicaffe.caffe.files.weights import read_weights
-from minicaffe.errors import FileError, MinicaffeWarning, NetError
+from minicaffe.errors import DeviceError, FileError, MinicaffeWarning, NetError
 from spec_tests.caffe.nets import dense, make_net, make_solver, write_database
 from spec_tests.recorded import record_caffe_sequences
 from spec_tests.recorded.record_caffe_sequences import layer
@@ -78,6 +77,24 @@ def test_the_first_backward_of_a_test_net_changes_no_data():
     assert (net.blobs["h"].data == 7).all()
 
 
+@pytest.mark.spec("PYCAFFE-1")
+@pytest.mark.parametrize("phase", [caffe.TRAIN, caffe.TEST])
+def test_backward_is_refused_through_a_layer_that_has_not_run(phase):
+    net = make_net(NET + layer("Sigmoid", "y", "z"), phase)
+    with pytest.raises(NetError, match="Run forward first"):
+        net.backward()
+    net.forward(end="y")
+    with pytest.raises(NetError, match=r'"Sigmoid_z".*Run forward first'):
+        net.backward()
+    net.backward(start="y")
+    net.forward()
+    assert net.backward(z=np.ones((2, 2)))["x"].all()
+    net.blobs["x"].reshape(5, 3)
+    net.reshape()
+    with pytest.raises(NetError, match="Run forward first"):
+        net.backward()
+
+
 @pytest.mark.spec("PYCAFFE-2")
 @pytest.mark.parametrize(
     ("given", "named"),
@@ -101,10 +118,19 @@ def test_the_weights_load_wherever_they_are_given(given, named):
 def test_arguments_that_cannot_take_effect_are_named():
     with pytest.raises(NetError, match="weights once"):
         caffe.Net("net.prototxt", "a", caffe.TEST, weights="b")
-    with pytest.warns(MinicaffeWarning, match='stage "deploy"'):
-        net = make_net(NET, stages="deploy")
-    with pytest.warns(MinicaffeWarning, match="No layer runs"):
-        net.forward(start="y", end="Input_x")
+    staged = NET + dense("y", "z", settings='include { stage: "deploy" }')
+    with pytest.raises(NetError, match=r'stage "depoly".*mean "deploy"'):
+        make_net(staged, stages="depoly")
+    with pytest.raises(NetError, match='stage "depoly"'):
+        make_net('state { stage: "depoly" }' + staged)
+    with pytest.raises(NetError, match='stage "depoly"'):
+        make_solver(staged, 'train_state { stage: "depoly" }')
+    with pytest.raises(NetError, match="No layer would run"):
+        make_net(NET).forward(start="y", end="Input_x")
+    with pytest.raises(NetError, match="one length"):
+        make_net(NET).forward_backward_all(x=np.ones((3, 3)), y=np.ones((4, 2)))
+    with pytest.raises(DeviceError, match="one GPU"):
+        caffe.set_device([0, 1])
     with pytest.warns(MinicaffeWarning, match="debug_info"):
         make_solver(NET, "debug_info: true")
 
@@ -134,10 +160,11 @@ def test_hdf5_under_any_name_and_a_name_that_promises_another_format():
     assert Path("plain").read_bytes().startswith(b"\x89HDF")
     other.load_hdf5("plain")
     np.testing.assert_equal(weights(other), weights(net))
-    for name in ("a.onnx", "a.NPZ"):
-        with pytest.warns(MinicaffeWarning, match="minicaffe export"):
-            net.save(name)
-        assert read_weights(name)[0].name == "y"
+    for name in ("a.onnx", "a.NPZ", "a.pth"):
+        for save in (net.save, net.save_hdf5):
+            with pytest.raises(FileError, match="minicaffe export"):
+                save(name)
+        assert not Path(name).exists()
     assert "InnerProduct" in net._repr_svg_()
 
 
@@ -151,7 +178,7 @@ def test_a_net_is_not_saved_over_its_definition():
 
 
 @pytest.mark.spec("FILE-8")
-def test_a_snapshot_that_would_replace_the_first_weights_takes_another_name():
+def test_a_snapshot_that_would_replace_the_first_weights_is_refused_or_moves_them():
     make_net(NET).save("s_iter_1.caffemodel")
     before = Path("s_iter_1.caffemodel").read_bytes()
     solver = make_solver(NET, 'snapshot_prefix: "s" max_iter: 1 weight_decay: 1')
@@ -159,9 +186,9 @@ def test_a_snapshot_that_would_replace_the_first_weights_takes_another_name():
     with pytest.raises(FileError, match=r"also an input.*snapshot_prefix"):
         solver.solve()
     solver.step(1)
-    with pytest.warns(MinicaffeWarning, match="s_iter_1_2.caffemodel"):
+    with pytest.warns(MinicaffeWarning, match="s_earlier_1"):
         solver.restore(solver.snapshot())
-    assert Path("s_iter_1.caffemodel").read_bytes() == before and solver.iter == 1
+    assert Path("s_earlier_1/s_iter_1.caffemodel").read_bytes() == before and solver.iter == 1
 
 
 def interrupt(call, at):

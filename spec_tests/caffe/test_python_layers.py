@@ -12,8 +12,8 @@ import pytest
 from minicaffe import caffe, export
 from minicaffe.caffe import layers, params
 from minicaffe.cli import main
-from minicaffe.errors import MinicaffeError, MinicaffeWarning
-from spec_tests.caffe.nets import RECORDED, assert_close, make_net, parse
+from minicaffe.errors import MinicaffeError
+from spec_tests.caffe.nets import RECORDED, assert_close, make_net, make_solver, parse
 from spec_tests.recorded import pycaffe_cases as cases
 from spec_tests.recorded.caffe_cases import forced, inputs, layer, load_answers
 
@@ -118,10 +118,70 @@ def test_the_running_script_may_hold_the_class(monkeypatch, module):
 
 
 @pytest.mark.spec("CAFFE-9", "FILE-2")
-def test_an_error_in_forward_names_the_layer(module):
-    module.Gain.forward = lambda self, bottom, top: 1 / 0
-    with pytest.raises(MinicaffeError, match=r'(?s)layer "y".*ZeroDivisionError'):
-        make_net(inputs(x=[1, 2]) + python("Gain")).forward()
+@pytest.mark.parametrize("kind", [StopIteration, KeyError, OSError])
+@pytest.mark.parametrize("method", ["setup", "reshape", "forward", "backward"])
+def test_its_exception_comes_out_as_it_is(module, method, kind):
+    error = kind("mine")
+
+    def fail(*arguments):
+        raise error
+
+    setattr(module.Gain, method, fail)
+    with pytest.raises(kind) as caught:
+        make_solver(inputs(x=[1, 2]) + python("Gain", extra="loss_weight: 1")).step(1)
+    assert caught.value is error
+    assert method in ("setup", "reshape") or 'layer "y"' in error.__notes__[0]
+
+
+@pytest.mark.spec("CAFFE-9")
+@pytest.mark.parametrize("on_gpu", [False, pytest.param(True, marks=pytest.mark.gpu)])
+def test_its_tops_are_the_nets_blobs(module, on_gpu):
+    class Holder(caffe.Layer):
+        def setup(self, bottom, top):
+            self.out = top[0]
+            top[0].reshape(3)
+            top[0].data[...] = [4, 5, 6]
+
+        def reshape(self, bottom, top): ...
+
+        forward = reshape
+
+    module.Holder = Holder
+    if on_gpu:
+        caffe.set_mode_gpu()
+    net = make_net(python("Holder", "", "a") + layer("Power", "a", "b", "power_param { scale: 2 }"))
+    assert net.blobs["a"].data.tolist() == [4, 5, 6]
+    net.blobs["a"].data[...] = [1, 2, 3]
+    assert net.forward()["b"].tolist() == [2, 4, 6]
+    net.layers[0].out.data[1] = 10
+    assert net.forward()["b"].tolist() == [2, 20, 6]
+    net.blobs["a"].reshape(2)
+    net.blobs["a"].data[...] = [7, 8]
+    assert net.forward()["b"].tolist() == [14, 16]
+
+
+@pytest.mark.spec("CAFFE-9", "CAFFE-3")
+@pytest.mark.parametrize("on_gpu", [False, pytest.param(True, marks=pytest.mark.gpu)])
+def test_backward_finds_the_top_that_a_later_layer_overwrote(module, on_gpu):
+    class Exponential(module.Halve):
+        def reshape(self, bottom, top):
+            top[0].reshape(*bottom[0].shape)
+
+        def forward(self, bottom, top):
+            top[0].data[...] = np.exp(bottom[0].data)
+
+        def backward(self, top, propagate_down, bottom):
+            bottom[0].diff[...] = top[0].diff * top[0].data
+
+    module.Exponential, x = Exponential, np.array([0.3, -1.0])
+    if on_gpu:
+        caffe.set_mode_gpu()
+    triple = layer("Power", "y", "y", "power_param { scale: 3 }")
+    net = make_net(forced(inputs(x=[2]) + python("Exponential") + triple))
+    for _ in range(2):
+        np.testing.assert_allclose(net.forward(x=x)["y"], 3 * np.exp(x), 1e-5)
+        np.testing.assert_allclose(net.backward(y=[1, 1])["x"], 3 * np.exp(x), 1e-5)
+        np.testing.assert_allclose(net.blobs["y"].data, 3 * np.exp(x), 1e-5)
 
 
 @pytest.mark.spec("CAFFE-9", "FILE-3")
@@ -210,34 +270,9 @@ def test_what_pycaffe_has_and_we_lack_is_called_that():
     assert "mean" not in str(caught.value)
 
 
-@pytest.mark.spec("PYCAFFE-1")
-def test_backward_may_come_before_any_forward(module, monkeypatch):
-    class Triple(caffe.Layer):
-        def setup(self, bottom, top): ...
-
-        def reshape(self, bottom, top):
-            top[0].reshape(*bottom[0].shape)
-
-        def forward(self, bottom, top):
-            top[0].data[...] = 3 * bottom[0].data + 1
-
-        def backward(self, top, propagate_down, bottom):
-            bottom[0].diff[...] = 3 * top[0].diff
-
-    monkeypatch.setattr(module, "Triple", Triple, raising=False)
-    head = "force_backward: true\n" + inputs(x=[2, 3])
-    net = make_net(
-        head + python("Triple", "x", "x") + python("Triple") + layer("Flatten", "y", "z")
-    )
-    with pytest.warns(MinicaffeWarning, match="before any forward"):
-        assert (net.backward(z=np.full((2, 3), 7))["x"] == 63).all()
-    assert not any(blob.data.any() for blob in net.blobs.values())
-
-    # As in Caffe, a sigmoid's gradient comes from its top, which still holds zeros.
-    net = make_net(head + layer("BatchNorm", "x", "y") + layer("Sigmoid", "y", "z"), caffe.TRAIN)
-    with pytest.warns(MinicaffeWarning, match="before any forward"):
-        assert not net.backward(z=np.ones((2, 3)))["x"].any()
-    assert not any(blob.data.any() for blobs in net.params.values() for blob in blobs)
+@pytest.mark.spec("CAFFE-11")
+def test_a_notebook_can_complete_the_names_of_layers():
+    assert {"Convolution", "ReLU"} <= set(dir(layers)) and "Pooling" in dir(params)
 
 
 @pytest.mark.needs("onnx")

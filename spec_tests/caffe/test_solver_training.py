@@ -105,10 +105,12 @@ def test_the_default_reporter_prints_plain_lines(capsys):
 @pytest.mark.spec("SOLVER-1", "CAFFE-2")
 def test_each_test_net_has_its_own_state_and_its_score_is_a_mean():
     memory = "memory_data_param { batch_size: 1 channels: 1 height: 1 width: 1 }"
-    net = layer("MemoryData", "", "x label", memory) + dense("x", "y", 1, filler="value: 1")
+    net = layer("MemoryData", "", "x label", memory) + dense(
+        "x", "y", 1, "loss_weight: 1", "value: 1"
+    )
     net += layer("Power", "y", "y", "power_param { scale: 10 } include { stage: 'big' }")
     settings = "test_iter: [2, 3] test_interval: 1 test_state {} test_state { stage: 'big' }"
-    solver = make_solver(net, settings + " snapshot_after_train: false")
+    solver = make_solver(net, settings + " max_iter: 0 snapshot_after_train: false")
     for test_net in solver.test_nets:
         test_net.set_input_arrays(np.array([1.0, 2, 6]).reshape(3, 1, 1, 1), np.zeros(3))
     assert diary_of(solver) == [("test", 0, 0, 1.5), ("test", 0, 1, 30)]
@@ -153,8 +155,15 @@ def test_step_trains_on_inputs_that_a_script_writes(work):
     [
         ('type: "adam"', 'mean "Adam"'),
         ('lr_policy: ""', "lr_policy"),
-        ('lr_policy: "step"', "stepsize"),
-        ('lr_policy: "poly"', "max_iter"),
+        ('lr_policy: "step" gamma: 0.1', "stepsize"),
+        ('lr_policy: "step" gamma: 0.1 stepsize: 0', "stepsize"),
+        ('lr_policy: "step" stepsize: 5', "gamma"),
+        ('lr_policy: "exp"', "gamma"),
+        ('lr_policy: "inv" gamma: 0.1', "power"),
+        ('lr_policy: "multistep" gamma: 0.1 stepsize: 5', "stepvalue"),
+        ('lr_policy: "poly" power: 1', "max_iter"),
+        ("base_lr: -0.1", "base_lr"),
+        ("clip_gradients: 0", "clip_gradients"),
         ('regularization_type: "L3"', "L3"),
         ('type: "AdaGrad" momentum: 0.9', "momentum"),
         ('type: "RMSProp" rms_decay: 1', "rms_decay"),
@@ -257,7 +266,7 @@ def test_real_caffe_scores_and_resumes_our_snapshot(kind, suffix, work):
     ("net", "settings", "name", "cause"),
     [
         (SLOPE, 'type: "Adam"', "solverstate", "2 history blobs.*Adam keeps 4"),
-        (ONES + dense("x", "y", 3, filler="value: 0"), "", "solverstate", "another net"),
+        (ONES + dense("x", "y", 3, "loss_weight: 1", "value: 0"), "", "solverstate", "another net"),
         (SLOPE, "", "caffemodel", "weights"),
     ],
 )
@@ -306,14 +315,13 @@ def test_stop_ends_solve_with_a_snapshot_that_solve_resumes_from():
 
 
 @pytest.mark.spec("SOLVER-2")
-def test_resuming_a_finished_run_does_not_write_its_snapshot_again():
+def test_resuming_a_finished_run_moves_nothing_aside():
     settings = 'max_iter: 2 snapshot: 2 snapshot_prefix: "s"'
     diary_of(make_solver(SLOPE, settings))
     resumed = make_solver(SLOPE, settings)
     resumed.restore("s_iter_2.solverstate")
-    Path("s_iter_2.solverstate").unlink()
     diary_of(resumed)
-    assert not Path("s_iter_2.solverstate").exists()
+    assert sorted(path.stem for path in Path().iterdir()) == ["s_iter_2"] * 2
 
 
 @pytest.mark.spec("SOLVER-2")

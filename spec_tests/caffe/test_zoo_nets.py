@@ -25,7 +25,7 @@ def folders_with(zoo, name):
 def test_each_net_has_caffes_shapes(zoo):
     for folder, expected in folders_with(zoo, "shapes.json"):
         net = translate(read_net(folder / expected["model"]))
-        shapes = net.shapes
+        shapes = {name: info.dims for name, info in net.tensors.items()}
         assert {name: list(shapes[name]) for name in net.blobs} == expected["blobs"], folder
         params = {one.name: list(map(list, one.parameter_shapes)) for one in net.layers}
         assert {k: v for k, v in params.items() if v} == expected["params"], folder
@@ -65,8 +65,10 @@ def test_lenets_snapshot_of_2014_resumes_with_its_momentum(zoo, tmp_path, monkey
 def test_cifars_snapshot_of_2014_resumes_with_its_momentum(zoo):
     folder = zoo / "cifar10_quick_2014_v1"
     state = folder / "cifar10_quick_iter_5000.solverstate"
-    net = str(folder / "cifar10_quick.prototxt")
-    solver = caffe.get_solver(SolverParameter(net=net, lr_policy="fixed", momentum=0.9))
+    net = read_net(folder / "cifar10_quick.prototxt")
+    net.layer[-1].loss_weight.append(1)  # It is a deploy net, and a solver needs a loss.
+    settings = SolverParameter(net_param=net, base_lr=0, lr_policy="fixed", momentum=0.9)
+    solver = caffe.get_solver(settings)
     solver.restore(state)
     assert_only_momentum_moves(solver, state, 5000)
 

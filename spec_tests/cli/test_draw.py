@@ -3,6 +3,7 @@
 import itertools
 import re
 import shutil
+import struct
 import sys
 from xml.etree import ElementTree
 
@@ -76,7 +77,6 @@ def test_a_net_without_a_loss_gets_a_backward_pass_from_its_output(run, folder):
 
 
 def test_without_graphviz_a_picture_is_refused_and_a_notebook_gets_text(run, folder, monkeypatch):
-    monkeypatch.setenv("PATH", str(folder))
     monkeypatch.setitem(sys.modules, "pygraphviz", None)
     assert '"plot" extra' in run("draw net.prototxt out.svg", status=1).err
     assert not (folder / "out.svg").exists()
@@ -109,6 +109,21 @@ def test_graphviz_shows_each_name_as_it_is():
 def test_pictures_are_written(run, folder, name, mark):
     run(f"draw small.prototxt {name} --backward")
     assert mark in (folder / name).read_bytes()[:1000]
+
+
+def test_a_long_picture_keeps_its_size_and_one_too_large_is_refused(run, folder, monkeypatch):
+    def size(count):
+        chain = 'layer { type: "TanH" bottom: "x" top: "x" }\n' * count
+        (folder / "long.prototxt").write_text(chain)
+        run("draw long.prototxt out.png")
+        return struct.unpack(">II", (folder / "out.png").read_bytes()[16:24])
+
+    short, long = size(3), size(500)
+    assert long[0] >= 0.9 * short[0] and long[1] > 2**15
+    monkeypatch.setattr(net_drawer, "MOST_PIXELS", 1_000_000)
+    assert ".svg" in run("draw long.prototxt out.png", status=1).err
+    monkeypatch.setattr(net_drawer, "MOST_NODES", 1000)
+    assert "1,001" in run("draw long.prototxt out.svg", status=1).err
 
 
 @pytest.mark.parametrize(("depth", "copies"), [(10, False), (50, True)])

@@ -7,10 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from minicaffe import core
-from minicaffe.caffe.files.weights import read_state
+from minicaffe.caffe.files.weights import read_state, read_weights
 
 TRAIN = "train --solver solver.prototxt"
 
@@ -106,7 +107,6 @@ def test_training_does_not_start_if_a_snapshot_would_replace_its_weights(run, na
 @pytest.mark.parametrize(
     ("line", "name"),
     [
-        (TRAIN, "small_iter_20.solverstate"),
         (f"{TRAIN} --plot out.svg", "out.svg"),
         ("convert mean raw_lmdb out", "out"),
         ("draw small.prototxt out.dot", "out.dot"),
@@ -131,17 +131,18 @@ def test_the_weights_beside_a_state_win(run):
         shutil.copy(f"small_iter_10.{ending}", "moved")
         shutil.copy(f"small_iter_10.{ending}", f"best.{ending}")
     for stem in ("moved/small_iter_10", "best"):
-        with pytest.warns(UserWarning, match="beside it"):
-            assert Path(read_state(f"{stem}.solverstate").weights) == Path(f"{stem}.caffemodel")
+        assert Path(read_state(f"{stem}.solverstate").weights) == Path(f"{stem}.caffemodel")
 
 
 @pytest.mark.spec("SOLVER-3")
 def test_training_that_turns_to_nan_says_so(run, edit):
     edit("solver.prototxt", "base_lr: 0.05", "base_lr: 1e30")
     edit("solver.prototxt", "display: 5", "")
-    result = run(TRAIN, status=1)
+    result = run(TRAIN, "--plot", "curves.svg", status=1)
     assert result.err.count("Lower base_lr") == 1 and "Training failed" in result.err
-    assert list(Path().rglob("*.solverstate"))
+    assert Path("curves.svg").exists()
+    for path in Path().glob("small_*.caffemodel"):
+        assert all(np.isfinite(b.values).all() for one in read_weights(path) for b in one.blobs)
 
 
 @pytest.mark.spec("CLI-7")

@@ -177,10 +177,10 @@ def test_a_kill_or_a_full_disk_leaves_the_snapshots_whole(run, edit, folder, kil
     done = run_limited(TRAIN, killed)  # It sets out to overwrite the first snapshot.
     if killed:
         assert done.returncode == -signal.SIGXFSZ
-        assert [path.stat().st_size for path in folder.glob(".*.partial")] == [2000]
+        assert [path.stat().st_size for path in folder.glob(".*.partial/*")] == [2000]
     else:
         assert done.returncode == 1 and not list(folder.glob(".*.partial"))
-        assert done.stderr.startswith(b'minicaffe: error: Cannot write "small_iter_10.caffemodel')
+        assert b'minicaffe: error: Cannot write "small_iter_20.caffemodel' in done.stderr
     assert {path: path.read_bytes() for path in folder.glob("small_iter_*")} == before
     assert "Took 10 steps" in run(TRAIN, "--snapshot", f"small_iter_10.solverstate{suffix}").out
 

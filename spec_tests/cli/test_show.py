@@ -41,32 +41,22 @@ def test_what_only_absent_data_could_tell_is_unknown(run, edit, folder):
 
     (folder / "mean.binaryproto").unlink()
     printed = run("show small.prototxt").out
-    assert table(printed)["conv"] == ["Convolution", "5 x 4 x ? x ?", "?", "?"]
-    assert table(printed)["fc"] == ["InnerProduct", "5 x 6", "?", "?"]
+    assert table(printed)["conv"] == ["Convolution", "?", "?", "?"]
+    assert "--input data=SHAPE" in printed
     assert '"raw_lmdb": No such file' in printed
 
     edit("small.prototxt", "scale: 0.01", "crop_size: 6")
-    printed = run("show small.prototxt").out
-    assert table(printed)["data"] == ["Data", "5 x ? x 6 x 6, 5"]
-    assert "394 + ? parameters" in printed  # those of "fc", and the biases of "conv"
+    assert table(run("show small.prototxt").out)["data"] == ["Data", "?", "?", "?"]
+    assert "502 parameters" in run("show small.prototxt --input data=5,3,6,6 --input label=5").out
 
     edit("small.prototxt", 'mean_file: "mean.binaryproto"', "mean_value: [1, 2, 3]")
     assert "502 parameters" in run("show small.prototxt").out
 
 
-@pytest.mark.parametrize("bottoms", ['["fc", "y"]', '["y", "fc"]'])
-def test_an_absent_target_may_have_any_shape(run, folder, bottoms):
-    (folder / "rows.prototxt").write_text(f"""
-    layer {{ name: "in" type: "HDF5Data" top: ["x", "y"]
-            hdf5_data_param {{ source: "absent" batch_size: 8 }} }}
-    layer {{ name: "h" type: "InnerProduct" bottom: "x" top: "h"
-            inner_product_param {{ num_output: 5 }} }}
-    layer {{ name: "fc" type: "InnerProduct" bottom: "h" top: "fc"
-            inner_product_param {{ num_output: 30 }} }}
-    layer {{ name: "loss" type: "EuclideanLoss" bottom: {bottoms} top: "loss" }}""")
-    rows = table(run("show rows.prototxt").out)
-    assert rows["in"] == ["HDF5Data", "8 x ..., 8 x ..."]
-    assert rows["fc"] == ["InnerProduct", "8 x 30", "180", "1,200"]
+@pytest.mark.spec("FILE-3")
+def test_a_net_past_the_limit_on_layers_is_refused_before_it_is_parsed(run, folder):
+    (folder / "long.prototxt").write_text('layer { type: "TanH" }\n' * 20_001 + "not parsed")
+    assert "20,001 layers, and the limit is 20,000" in run("show long.prototxt", status=1).err
 
 
 def test_a_mistake_is_reported_also_without_the_data(run, edit):

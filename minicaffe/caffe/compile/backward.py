@@ -96,7 +96,7 @@ class _Differentiator:
         for layer in self.layers:
             default = [bottom in above_parameters for bottom in layer.bottoms]
             flags = zip(layer.bottoms, layer.proto.propagate_down or default, strict=True)
-            learned = [p.blob for p in layer.parameters if force or p.lr_mult != 0]
+            learned = [p.blob for p in layer.parameters if force or p.spec.lr_mult != 0]
             wanted[layer] = [bottom for bottom, flag in flags if force or flag] + learned
             if learned or any(default):
                 above_parameters.update(layer.tops)
@@ -171,10 +171,9 @@ def _can_write_directly(operators: list[OperatorDef], gradient: str, diff: str) 
 
 def _skip_unwanted(op: OperatorDef, unwanted: set[str]) -> OperatorDef:
     """Tell a convolution on the data not to compute the data's gradient, which is costly."""
-    if "propagate_down" in SCHEMAS.Get(op.type).args:  # A Python layer is told about each input.
-        op = renamed(op, {})
+    op, known = renamed(op, {}), SCHEMAS.Get(op.type).args
+    if "propagate_down" in known:  # A Python layer is told about each input.
         op.arg.append(make_argument("propagate_down", [name not in unwanted for name in op.input]))
-    if "no_gradient_to_input" in SCHEMAS.Get(op.type).args and op.input[0] in unwanted:
-        op = renamed(op, {})
+    if "no_gradient_to_input" in known and op.input[0] in unwanted:
         op.arg.append(make_argument("no_gradient_to_input", True))
     return op

@@ -7,6 +7,7 @@ from dataclasses import replace
 from minicaffe.caffe.compile.plan import Plan
 from minicaffe.errors import GradientError
 from minicaffe.gradient import backward_pass
+from minicaffe.passes import rewired
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.schema import SCHEMAS
 
@@ -50,8 +51,4 @@ def _gradient_needs(old: str, new: str, writer_and_reader: list[OperatorDef]) ->
 
 def renamed(op: OperatorDef, names: Mapping[str, str]) -> OperatorDef:
     """Return a copy of an operator in which some blobs have other names."""
-    copy = OperatorDef()
-    copy.CopyFrom(op)
-    copy.input[:] = [names.get(name, name) for name in op.input]
-    copy.output[:] = [names.get(name, name) for name in op.output]
-    return copy
+    return rewired(op, *([names.get(x, x) for x in side] for side in (op.input, op.output)))

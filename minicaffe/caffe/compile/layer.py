@@ -13,13 +13,15 @@ from typing import Any
 from minicaffe.caffe.blob import Blob, Shape
 from minicaffe.caffe.compile.fillers import fill
 from minicaffe.caffe.compile.settings import block_name, read_block
-from minicaffe.errors import MinicaffeError, NetError, prefixed, printable, quote, suggest
+from minicaffe.caffe.files.prototxt import STOCK_TYPES
+from minicaffe.errors import NetError, printable, quote, suggest
 from minicaffe.formats.stored import decode_blob
-from minicaffe.op import heading, make_op
-from minicaffe.proto.caffe2_pb2 import OperatorDef
+from minicaffe.net import infer_shapes
+from minicaffe.op import make_op
+from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef
 from minicaffe.proto.caffe_pb2 import TRAIN, FillerParameter, LayerParameter, ParamSpec
 from minicaffe.registry import Registry, is_built_in
-from minicaffe.schema import SCHEMAS, TensorInfo
+from minicaffe.schema import TensorInfo
 from minicaffe.scope import UniqueNames
 from minicaffe.tensor import checked_dims
 
@@ -41,17 +43,7 @@ class Parameter:
 
     blob: str
     shape: Shape
-    spec: ParamSpec
-
-    @property
-    def lr_mult(self) -> float:
-        """What the solver multiplies its learning rate by. 0 freezes the parameter."""
-        return self.spec.lr_mult
-
-    @property
-    def decay_mult(self) -> float:
-        """What the solver multiplies its weight decay by."""
-        return self.spec.decay_mult
+    spec: ParamSpec  # its name, and its lr_mult and decay_mult
 
 
 @dataclass
@@ -60,11 +52,6 @@ class Scope:
 
     names: UniqueNames = field(default_factory=lambda: UniqueNames(()))
     looking: bool = False  # The net will be shown and not run, so its data may be absent.
-    # The shape to assume for an example that cannot be read. If None, absent data is an error.
-    guess: Shape | None = None
-    absent_data: dict["LayerBuilder", str] = field(
-        default_factory=dict
-    )  # why each could not be read
     tensors: dict[str, TensorInfo] = field(default_factory=dict)
     shared: dict[str, Parameter] = field(default_factory=dict)  # by their names in the file
     read_blocks: set[str] = field(default_factory=set)  # by the layer that is being translated
@@ -155,7 +142,7 @@ class LayerBuilder:
     ) -> str:
         """Append an operator, infer its outputs' shapes, and return its first output."""
         op = make_op(op_type, inputs, outputs, **arguments)
-        infer(op, self.scope.tensors)
+        infer([op], self.scope.tensors)
         self.emitted.append(op)
         return outputs[0]
 
@@ -214,16 +201,13 @@ class LayerBuilder:
         return make_op("GivenTensorFill", [], [new.blob], shape=new.shape, values=given.values)
 
 
-def infer(op: OperatorDef, known: dict[str, TensorInfo]) -> None:
-    """Check an operator against its schema, and add its outputs to the tensors that are known."""
-    try:
-        schema = SCHEMAS.Get(op.type)
-        outputs = schema.infer(schema.verify(op), [known[name].named(name) for name in op.input])
-        if outputs is None:
-            raise LayerError("An operator needs a shape function to serve in a layer.")
-    except MinicaffeError as error:
-        raise prefixed(error, heading(op)) from error
-    known.update({info.name: info for info in outputs})
+def infer(operators: Sequence[OperatorDef], known: dict[str, TensorInfo]) -> None:
+    """Add the outputs of some operators to the tensors that are known."""
+    inputs = {name: known[name] for op in operators for name in op.input if name in known}
+    found = infer_shapes(NetDef(op=operators), inputs)
+    for op in (op for op in operators if not all(name in found for name in op.output)):
+        raise LayerError(f"{op.type} needs a shape function, and inputs that have been written.")
+    known.update(found)
 
 
 def _join(parameter: Parameter, spec: ParamSpec, shape: Shape) -> None:
@@ -262,6 +246,7 @@ ABSENT = (
     *("BatchReindex", "Clip", "Filter", "HDF5Output", "Im2col", "InfogainLoss", "LSTM"),
     *("LSTMUnit", "MultinomialLogisticLoss", "Parameter", "RNN", "SPP", "Swish"),
 )
+STOCK_TYPES.update(ABSENT)
 
 
 def no_such_layer(name: str) -> str:
@@ -287,13 +272,8 @@ def layer_type(
     """
 
     def register(function: LayerFunction) -> LayerFunction:
-        entry = LayerType(function, bottoms, tops, loss, differentiable)
-        LAYERS.Replace(name, entry)
+        LAYERS.Replace(name, LayerType(function, bottoms, tops, loss, differentiable))
+        (STOCK_TYPES.add if is_built_in(function) else STOCK_TYPES.discard)(name)
         return function
 
     return register
-
-
-def is_built_in_layer(name: str) -> bool:
-    """Say whether a type of layer is translated by a function of minicaffe's own."""
-    return name in LAYERS and is_built_in(LAYERS.Get(name).function)

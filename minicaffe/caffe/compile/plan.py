@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from minicaffe.caffe.blob import Shape
 from minicaffe.caffe.compile.layer import LayerBuilder, Parameter
 from minicaffe.proto.caffe2_pb2 import NetDef
 from minicaffe.schema import TensorInfo
@@ -24,17 +23,13 @@ class Plan:
     outputs: tuple[str, ...]
     parameters: tuple[Parameter, ...]
     loss_weights: Mapping[str, float]
+    training: bool
     force_backward: bool
     tensors: Mapping[str, TensorInfo]  # the shape and type of every value
     # Each value that does get overwritten, and the blob that holds it until then.
     merged: Mapping[str, str] = field(default_factory=dict)
     # Whether all the values that a backward pass reads are still there after the forward pass.
     keeps_values: bool = True
-
-    @property
-    def shapes(self) -> dict[str, Shape]:
-        """The shape of every value."""
-        return {name: info.dims for name, info in self.tensors.items()}
 
     def name_for(self, blob: str, role: str) -> str:
         """Name a new blob that goes with another, such as its "diff".
@@ -45,11 +40,6 @@ class Plan:
         while name in self.tensors:  # The file happens to use this name.
             name += "_"
         return name
-
-    def init_net(self) -> NetDef:
-        """Return the operators that run once: fills, and the opening of data."""
-        operators = [op for layer in self.layers for op in layer.init_operators]
-        return NetDef(name=f"{self.name} init", op=operators)
 
     def forward_net(self) -> NetDef:
         """Return the forward pass."""

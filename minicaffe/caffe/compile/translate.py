@@ -6,9 +6,8 @@ wherever that is safe. The only file that is read is a data layer's first exampl
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from minicaffe.caffe.blob import Shape
 from minicaffe.caffe.compile.in_place import work_in_place
 from minicaffe.caffe.compile.layer import (
     LAYERS,
@@ -22,7 +21,7 @@ from minicaffe.caffe.compile.layer import (
 )
 from minicaffe.caffe.compile.plan import Plan
 from minicaffe.caffe.compile.settings import block_name
-from minicaffe.errors import MinicaffeError, printable, quote, suggest, warn
+from minicaffe.errors import MinicaffeError, NetError, printable, quote, suggest
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, LayerParameter, NetParameter, NetStateRule, Phase
 from minicaffe.scope import UniqueNames
 
@@ -33,11 +32,7 @@ def translate(
     net: NetParameter, phase: Phase.ValueType = TEST, level: int = 0, stages: Iterable[str] = ()
 ) -> Plan:
     """Compile the layers of an upgraded net that belong to a phase, a level and some stages."""
-    chosen = choose_layers(net, phase, level, stages)
-    translator = Translator(chosen, phase, whole_net=net.layer)
-    for proto in chosen:
-        translator.add(proto)
-    return translator.plan(net)
+    return Translator(net, phase, level, stages).plan()
 
 
 def choose_layers(
@@ -65,57 +60,72 @@ def choose_layers(
     return [proto for proto in net.layer if is_chosen(proto)]
 
 
+def layers_in_state(
+    net: NetParameter, phase: Phase.ValueType, level: int = 0, stages: Iterable[str] = ()
+) -> list[LayerParameter]:
+    """Choose layers, but refuse a stage that no rule has, and a state that leaves no layer."""
+    rules = [rule for layer in net.layer for rule in (*layer.include, *layer.exclude)]
+    known = {stage for rule in rules for stage in (*rule.stage, *rule.not_stage)}
+    stages = {*net.state.stage, *stages}
+    for stage in sorted(stages - known):
+        raise NetError(f"No layer mentions the stage {quote(stage)}.{suggest(stage, known)}")
+    if not (chosen := choose_layers(net, phase, level, stages)):
+        why = _left_out(net.layer[0]) if net.layer else ""
+        raise NetError(f"The net has no layers in this state.{why}")
+    return chosen
+
+
 class Translator:
     """The state of one translation, which is thrown away once the plan is made."""
 
     def __init__(
-        self,
-        chosen: Sequence[LayerParameter],
-        phase: Phase.ValueType,
-        guess: Shape | None = None,
-        whole_net: Sequence[LayerParameter] = (),
+        self, net: NetParameter, phase: Phase.ValueType, level: int = 0, stages: Iterable[str] = ()
     ) -> None:
-        self._whole_net, self._chosen = whole_net, chosen
-        if whole_net and not chosen:
-            warn(f"The net has no layers in this state.{_left_out(whole_net[0])}")
-        self._writes_left = Counter(top for proto in chosen for top in proto.top)
-        self.phase, self.scope = phase, Scope(UniqueNames(self._writes_left), guess)
-        self.layers: list[LayerBuilder] = []
+        self.net, self.phase, self.chosen = net, phase, layers_in_state(net, phase, level, stages)
+        self._writes_left = Counter(top for proto in self.chosen for top in proto.top)
+        self.scope = Scope(UniqueNames(self._writes_left))
         self.latest: dict[str, str] = {}  # the file's name for a blob, and its latest value
         self._loss_weights: dict[str, float] = {}
         self._read: set[str] = set()
 
-    def plan(self, net: NetParameter) -> Plan:
-        """Return the plan of the layers that were added."""
-        layers = tuple(self.layers)
+    def plan(self) -> Plan:
+        """Translate each layer in turn, and return the plan."""
+        layers = [self._translate(proto) for proto in self.chosen]
         plan = Plan(
-            net.name,
-            layers,
+            self.net.name,
+            tuple(layers),
             blobs=tuple(self.latest),
             inputs=tuple(top for one in layers if one.type == "Input" for top in one.proto.top),
             outputs=tuple(sorted(self.latest.keys() - self._read)),
             parameters=tuple(dict.fromkeys(p for layer in layers for p in layer.parameters)),
             loss_weights=self._loss_weights,
-            force_backward=net.force_backward,
+            training=self.phase == TRAIN,
+            force_backward=self.net.force_backward,
             tensors=self.scope.tensors,
         )
         # A net that is unlikely to run backwards need keep no values, if it can compute them again.
-        for_training = self.phase == TRAIN or net.force_backward
+        for_training = plan.training or plan.force_backward
         return work_in_place(plan, for_training or not all(one.repeatable for one in layers))
 
-    def add(self, proto: LayerParameter, kind: LayerType | None = None) -> LayerBuilder:
-        """Translate the next layer: as its type says, unless another `kind` is given."""
-        try:
-            if kind is None and proto.type not in LAYERS:
-                raise LayerError(no_such_layer(proto.type))
-            self.layers.append(self._translate(proto, kind or LAYERS.Get(proto.type)))
-        except MinicaffeError as error:
-            raise layer_error(proto, error) from error
-        return self.layers[-1]
-
-    def _translate(self, original: LayerParameter, kind: LayerType) -> LayerBuilder:
+    def _translate(self, original: LayerParameter) -> LayerBuilder:
         proto = LayerParameter(phase=self.phase)
         proto.MergeFrom(original)
+        try:
+            kind = self.type_of(proto)
+            layer = self._connect(proto, kind)
+            self.build(layer, kind)
+        except MinicaffeError as error:
+            raise layer_error(proto, error) from error
+        return layer
+
+    def type_of(self, proto: LayerParameter) -> LayerType:
+        """Look a layer's type up in the registry."""
+        if proto.type not in LAYERS:
+            raise LayerError(no_such_layer(proto.type))
+        return LAYERS.Get(proto.type)
+
+    def _connect(self, proto: LayerParameter, kind: LayerType) -> LayerBuilder:
+        """Find the values that a layer reads, and name those that it writes."""
         _check_count("bottom", kind.bottoms, len(proto.bottom))
         _check_count("top", kind.tops, len(proto.top) or int(kind.loss))
         if kind.loss and not proto.loss_weight:
@@ -128,22 +138,24 @@ class Translator:
             self.latest[tops[0]] = tops[0]
             self._read.add(tops[0])  # Caffe does not count it among the outputs.
         self._read.update(bottoms)
-        layer = LayerBuilder(proto, bottoms, tops, self.scope)
+        weighted = zip(tops, proto.loss_weight, strict=False)
+        self._loss_weights.update({top: weight for top, weight in weighted if weight != 0})
+        return LayerBuilder(proto, bottoms, tops, self.scope)
+
+    def build(self, layer: LayerBuilder, kind: LayerType) -> None:
+        """Call a layer's function, and check that it has left nothing out."""
         self.scope.read_blocks.clear()
         kind.function(layer)
-        for name in [block_name(b) for b in proto.own_blocks if b not in self.scope.read_blocks]:
+        for name in map(block_name, sorted(set(layer.proto.own_blocks) - self.scope.read_blocks)):
             raise LayerError(
                 f"Its {name} is not one of caffe.proto's, or has a field that is not, and its "
                 f'layer function does not read it with layer.settings("{name}", ...).'
             )
         _check_lists(layer)
-        weighted = zip(tops, proto.loss_weight, strict=False)
-        self._loss_weights.update({top: weight for top, weight in weighted if weight != 0})
-        return layer
 
     def _bottom(self, name: str) -> str:
         if name not in self.latest:
-            makers = [x for x in self._whole_net if name in x.top and x not in self._chosen]
+            makers = [x for x in self.net.layer if name in x.top and x not in self.chosen]
             nearest = _left_out(makers[0]) if makers else suggest(name, self.latest)
             raise LayerError(f"No layer before it has the top {quote(name)}.{nearest}")
         return self.latest[name]

@@ -1,7 +1,6 @@
 """A solver's arithmetic, as operators: what one step does once the gradients are known."""
 
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass
 
 from minicaffe.caffe.compile.layer import Parameter
 from minicaffe.caffe.compile.plan import Plan
@@ -11,29 +10,21 @@ from minicaffe.operators.schedule import POLICIES, POLICY_NEEDS
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.proto.caffe_pb2 import SolverParameter
 
-
-@dataclass(frozen=True)
-class Rule:
-    """A type of solver: its operator, and the setting that gives each of that one's arguments."""
-
-    op_type: str
-    arguments: dict[str, str]
-    histories: int = 1  # how many blobs it keeps for each parameter
-
-
-MOMENTUM = Rule("MomentumSGDUpdate", {"momentum": "momentum"})
+# Each type of solver: its operator, the setting that gives each of that one's arguments, and how
+# many blobs of history it keeps for each parameter.
 RULES = {
-    "SGD": MOMENTUM,
-    "Nesterov": MOMENTUM,
-    "AdaGrad": Rule("Adagrad", {"epsilon": "delta"}),
-    "RMSProp": Rule("RMSPropUpdate", {"decay": "rms_decay", "epsilon": "delta"}),
-    "AdaDelta": Rule("AdaDeltaUpdate", {"decay": "momentum", "epsilon": "delta"}, 2),
-    "Adam": Rule("Adam", {"beta1": "momentum", "beta2": "momentum2", "epsilon": "delta"}, 2),
+    "SGD": ("MomentumSGDUpdate", {"momentum": "momentum"}, 1),
+    "Nesterov": ("MomentumSGDUpdate", {"momentum": "momentum"}, 1),
+    "AdaGrad": ("Adagrad", {"epsilon": "delta"}, 1),
+    "RMSProp": ("RMSPropUpdate", {"decay": "rms_decay", "epsilon": "delta"}, 1),
+    "AdaDelta": ("AdaDeltaUpdate", {"decay": "momentum", "epsilon": "delta"}, 2),
+    "Adam": ("Adam", {"beta1": "momentum", "beta2": "momentum2", "epsilon": "delta"}, 2),
 }
+DIVISORS = {"step": ["stepsize"], "poly": ["max_iter"]}
 
 
 def check_settings(solver: SolverParameter) -> None:
-    """Refuse a solver whose update cannot be built, before any net is."""
+    """Refuse a solver that cannot learn as its author meant, before any net is built."""
     choices = {"type": RULES, "lr_policy": POLICIES, "regularization_type": ("L1", "L2")}
     for name, known in choices.items():
         if (value := getattr(solver, name)) not in known:
@@ -41,12 +32,17 @@ def check_settings(solver: SolverParameter) -> None:
                 f"A solver's {name} is one of {', '.join(known)}, and not {quote(value)}."
                 f"{suggest(value, known)}"
             )
+    given = {field.name for field, _ in solver.ListFields()}
+    for name in ["base_lr", *POLICY_NEEDS[solver.lr_policy]]:
+        if (name := name.replace("stepvalues", "stepvalue")) not in given:
+            raise NetError(f"A solver whose lr_policy is {quote(solver.lr_policy)} needs a {name}.")
+    if not solver.base_lr >= 0 or solver.clip_gradients == 0:
+        raise NetError("Nothing is learned with a negative base_lr, or with clip_gradients: 0.")
     if solver.type in ("AdaGrad", "RMSProp") and solver.momentum != 0:
         raise NetError(f"{solver.type} has no momentum: remove that setting.")
     if solver.type == "RMSProp" and not 0 <= solver.rms_decay < 1:
         raise NetError("rms_decay must be at least 0 and below 1.")
-    divisor = {"step": ["stepsize"], "poly": ["max_iter"]}.get(solver.lr_policy, [])
-    for name in ["iter_size", "average_loss", *divisor]:
+    for name in ["iter_size", "average_loss", *DIVISORS.get(solver.lr_policy, [])]:
         if getattr(solver, name) < 1:
             raise NetError(f"This solver's {name} must be at least 1.")
     for name in ("debug_info", "test_compute_loss"):
@@ -71,14 +67,14 @@ class Updates:
     """The operators that update one net's parameters, and the names of the blobs that they keep."""
 
     def __init__(self, solver: SolverParameter, plan: Plan) -> None:
-        self.solver, self.rule, self.parameters = solver, RULES[solver.type], plan.parameters
-        self._name_for = plan.name_for
+        self.solver, self.parameters, self._name_for = solver, plan.parameters, plan.name_for
+        self.op_type, self.fields, histories = RULES[solver.type]
         self.iteration = plan.name_for("solver", "iteration")
         self.rate = plan.name_for("solver", "rate")
         # In the order of a .solverstate: every first moment, and then every second.
         self.history = [
             (plan.name_for(parameter.blob, f"history{index}"), parameter.shape)
-            for index in range(self.rule.histories)
+            for index in range(histories)
             for parameter in self.parameters
         ]
 
@@ -87,11 +83,10 @@ class Updates:
 
     def operators(self, with_gradient: Set[str], drops: Sequence[int]) -> Iterator[OperatorDef]:
         """Give one step's operators. `with_gradient` has the blobs that get a gradient."""
-        solver, settings = self.solver, ("base_lr", "gamma", "power", "stepsize", "max_iter")
-        known = {name: getattr(solver, name) for name in settings} | {"stepvalues": drops}
-        schedule = {name: known[name] for name in ["base_lr", *POLICY_NEEDS[solver.lr_policy]]}
-        schedule["policy"] = solver.lr_policy
-        yield make_op("LearningRate", [self.iteration], [self.rate], **schedule)
+        solver, policy = self.solver, self.solver.lr_policy
+        needed = ["base_lr", *POLICY_NEEDS[policy]]
+        schedule = {x: drops if x == "stepvalues" else getattr(solver, x) for x in needed}
+        yield make_op("LearningRate", [self.iteration], [self.rate], policy=policy, **schedule)
         gradients = [self._diff(p) for p in self.parameters if p.blob in with_gradient]
         if solver.clip_gradients >= 0 and gradients:
             clip = self._name_for(self.rate, "clip")
@@ -100,9 +95,9 @@ class Updates:
 
         rates = {1.0: self.rate}
         for index, parameter in enumerate(self.parameters):
-            if parameter.lr_mult == 0:
+            if parameter.spec.lr_mult == 0:
                 continue
-            if (factor := parameter.lr_mult) not in rates:
+            if (factor := parameter.spec.lr_mult) not in rates:
                 rates[factor] = self._name_for(self.rate, f"scaled{len(rates)}")
                 yield make_op("Scale", [self.rate], [rates[factor]], scale=factor)
             history = [name for name, _ in self.history[index :: len(self.parameters)]]
@@ -117,24 +112,24 @@ class Updates:
             yield make_op("ConstantFill", [parameter.blob], [diff], value=0.0)
         elif solver.iter_size > 1:
             yield make_op("Scale", [diff], [diff], scale=1 / solver.iter_size)
-        if decay := solver.weight_decay * parameter.decay_mult:
+        if decay := solver.weight_decay * parameter.spec.decay_mult:
             norm = solver.regularization_type
             yield make_op("WeightDecay", [diff, parameter.blob], [diff], decay=decay, norm=norm)
 
     def _update(self, parameter: Parameter, history: list[str], rate: str) -> Iterator[OperatorDef]:
         """Change a parameter and its history. As in Caffe, its diff is left holding the step."""
-        rule, weights, diff = self.rule, parameter.blob, self._diff(parameter)
-        arguments = {name: getattr(self.solver, field) for name, field in rule.arguments.items()}
-        if rule is MOMENTUM:
+        op_type, weights, diff = self.op_type, parameter.blob, self._diff(parameter)
+        arguments = {name: getattr(self.solver, field) for name, field in self.fields.items()}
+        if op_type == "MomentumSGDUpdate":
             inputs, outputs = [diff, *history, rate, weights], [diff, *history, weights]
             nesterov = self.solver.type == "Nesterov"
-            yield make_op(rule.op_type, inputs, outputs, nesterov=nesterov, **arguments)
+            yield make_op(op_type, inputs, outputs, nesterov=nesterov, **arguments)
             return
         # The other operators add the step to their first input, so zeros there become the step.
         step = self._name_for(self.rate, "step")
-        counter = [self.iteration] if rule.op_type == "Adam" else []
+        counter = [self.iteration] if op_type == "Adam" else []
         inputs = [step, *history, diff, rate, *counter]
         yield make_op("ConstantFill", [weights], [step], value=0.0)
-        yield make_op(rule.op_type, inputs, [step, *history], **arguments)
+        yield make_op(op_type, inputs, [step, *history], **arguments)
         yield make_op("Copy", [step], [diff])
         yield make_op("Sub", [weights, diff], [weights])

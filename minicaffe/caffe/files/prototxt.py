@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from google.protobuf import text_format
 from google.protobuf.message import Message
 
-from minicaffe.caffe.compile.layer import ABSENT, LAYERS, is_built_in_layer
-from minicaffe.caffe.files.upgrade import upgrade_net, upgrade_solver
+from minicaffe.caffe.files.upgrade import check_layer_count, upgrade_net, upgrade_solver
 from minicaffe.errors import FileError, printable, quote, suggest
 from minicaffe.formats.files import FilePath
 from minicaffe.formats.kinds import Kind, expect, prefixed_with_path, read_text
@@ -17,6 +16,8 @@ from minicaffe.proto.caffe_pb2 import LayerParameter, NetParameter, SolverParame
 # A comment, a string, a word, or any other character.
 TOKEN = re.compile(r"""#.*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\w+|\S""")
 EVERY_LAYERS_FIELDS = ("param", "blobs", "include", "exclude")
+# The types of layer whose settings are caffe.proto's alone. Registering a type keeps this true.
+STOCK_TYPES: set[str] = set()
 
 
 def read_net(path: FilePath) -> NetParameter:
@@ -43,6 +44,8 @@ def read_solver(path: FilePath) -> SolverParameter:
 def parse(path: FilePath, message: Message) -> None:
     """Fill a message from a file in protobuf's text format."""
     text, is_caffes = read_text(path), isinstance(message, NetParameter | SolverParameter)
+    with prefixed_with_path(path):  # before the slow work of parsing
+        check_layer_count(len(re.findall(r"\blayers?[\s:]*[{<]", re.sub("#.*", "", text))))
     try:
         text_format.Parse(set_aside(text) if is_caffes else text, message)
     except text_format.ParseError as error:
@@ -58,15 +61,14 @@ def parse(path: FilePath, message: Message) -> None:
 
 
 def set_aside(text: str) -> str:
-    """Quote each block that caffe.proto cannot hold, unless its layer is a built-in or stock one.
+    """Quote each block that caffe.proto cannot hold, unless its layer is of a stock type.
 
     The block becomes a string in the layer's `own_blocks`. Every line keeps its number.
     """
     pieces, done = [], 0
     for layer_type, start, stop in blocks_of_layers(text):
-        is_ours = is_built_in_layer(layer_type)
-        is_stock = is_ours or (layer_type in ABSENT and layer_type not in LAYERS)
-        if layer_type and not is_stock and not fits_the_schema(block := text[start:stop]):
+        is_own = layer_type and layer_type not in STOCK_TYPES
+        if is_own and not fits_the_schema(block := text[start:stop]):
             quoted = text_format.MessageToString(LayerParameter(own_blocks=[block])).strip()
             pieces += [text[done:start], quoted, "\n" * block.count("\n")]
             done = stop

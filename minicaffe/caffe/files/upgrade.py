@@ -10,21 +10,9 @@ from minicaffe.proto.caffe_pb2 import (
     V1LayerParameter,
 )
 
-# INNER_PRODUCT became InnerProduct, and so on. These are the names that break that rule.
-IRREGULAR_TYPES = {
-    "NONE": "",
-    "ABSVAL": "AbsVal",
-    "ARGMAX": "ArgMax",
-    "BNLL": "BNLL",
-    "HDF5_DATA": "HDF5Data",
-    "HDF5_OUTPUT": "HDF5Output",
-    "IM2COL": "Im2col",
-    "LRN": "LRN",
-    "MVN": "MVN",
-    "RELU": "ReLU",
-    "SOFTMAX_LOSS": "SoftmaxWithLoss",
-    "TANH": "TanH",
-}
+# INNER_PRODUCT became InnerProduct, and so on. These types have other capitals.
+SPELLINGS = "AbsVal ArgMax BNLL HDF5Data HDF5Output Im2col LRN MVN ReLU TanH"
+RENAMED = {name.lower(): name for name in SPELLINGS.split()} | {"softmaxloss": "SoftmaxWithLoss"}
 SOLVER_TYPES = ["SGD", "Nesterov", "AdaGrad", "RMSProp", "AdaDelta", "Adam"]
 PARAM_SPEC_FIELDS = {
     "name": "param",
@@ -33,6 +21,7 @@ PARAM_SPEC_FIELDS = {
     "decay_mult": "weight_decay",
 }
 TRANSFORM_FIELDS: Final = ("scale", "mean_file", "crop_size", "mirror")
+MAX_LAYERS = 20_000
 
 V0_REFUSAL = (
     "it is in the V0 format of 2013, which minicaffe does not read. Convert it with Caffe's "
@@ -40,8 +29,15 @@ V0_REFUSAL = (
 )
 
 
+def check_layer_count(count: int) -> None:
+    """Refuse a net that is far longer than any published one."""
+    if count > MAX_LAYERS:
+        raise FileError(f"it has {count:,} layers, and the limit is {MAX_LAYERS:,}")
+
+
 def upgrade_net(net: NetParameter) -> NetParameter:
     """Return a copy of a net in today's format."""
+    check_layer_count(len(net.layer) + len(net.layers))
     if net.layer and net.layers:
         raise FileError('it mixes "layer" with the old "layers". Write them all as "layer"')
     if any(old.HasField("layer") for old in net.layers):
@@ -106,8 +102,8 @@ def upgrade_layer(old: V1LayerParameter) -> LayerParameter:
 def type_name(number: int) -> str:
     """Return today's name for a V1 layer type, or "" for a number that only a fork knows."""
     known: dict[int, str] = {value: name for name, value in V1LayerParameter.LayerType.items()}
-    old_name = known.get(number, "NONE")
-    return IRREGULAR_TYPES.get(old_name, old_name.title().replace("_", ""))
+    name = known.get(number, "").title().replace("_", "") if number else ""
+    return RENAMED.get(name.lower(), name)
 
 
 def upgrade_solver(solver: SolverParameter) -> SolverParameter:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from minicaffe.caffe import net_spec
+from minicaffe.caffe.compile.layer import LAYERS
 from minicaffe.caffe.layers import (  # noqa: F401
     data,
     detection,
@@ -21,6 +22,10 @@ from minicaffe.caffe.layers import (  # noqa: F401
 )
 
 __all__: list[str] = []
+
+
+def __dir__() -> list[str]:
+    return LAYERS.Keys()
 
 
 def __getattr__(name: str) -> Callable[..., Any]:

@@ -1,7 +1,7 @@
 """Layers whose tops come from the caller, or from a filler."""
 
-from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
+from typing import NoReturn, TypeVar
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from minicaffe.blob import BlobStore
 from minicaffe.caffe.compile.fillers import fill
 from minicaffe.caffe.compile.layer import LayerBuilder, LayerError, layer_type
 from minicaffe.errors import NetError
-from minicaffe.operators.batches import Example, Reader
+from minicaffe.formats.datasets import Reader
 from minicaffe.proto.caffe_pb2 import FillerParameter
 from minicaffe.typemeta import Array
 
@@ -75,10 +75,10 @@ def memory_data(layer: LayerBuilder) -> None:
 def wait_for_arrays(layer: LayerBuilder, store: BlobStore) -> None:
     """Give a new MemoryData layer a reader that raises an error until there are arrays."""
 
-    def refuse() -> Example:
+    def refuse() -> NoReturn:
         raise NetError("It has no data yet. Call net.set_input_arrays(data, labels) first.")
 
-    store.CreateBlob(layer.emitted[0].input[0]).Reset(Reader("", lambda: iter(refuse, None)))
+    store.CreateBlob(layer.emitted[0].input[0]).Reset(Reader("", refuse))
 
 
 def read_from_arrays(layer: LayerBuilder, store: BlobStore, data: Array, labels: Array) -> None:
@@ -91,9 +91,5 @@ def read_from_arrays(layer: LayerBuilder, store: BlobStore, data: Array, labels:
         )
     if len(data) == 0 or len(data) % batch_size:
         raise NetError(f"{len(data)} examples are not a multiple of the batch_size, {batch_size}.")
-
-    def examples() -> Iterator[Example]:
-        while True:
-            yield from zip(data, np.reshape(labels, (-1, 1, 1, 1)), strict=True)
-
-    store.GetBlob(layer.emitted[0].input[0]).Reset(Reader("set_input_arrays", examples))
+    reader = Reader("", lambda: zip(data, np.reshape(labels, (-1, 1, 1, 1)), strict=True))
+    store.GetBlob(layer.emitted[0].input[0]).Reset(reader)

@@ -1,12 +1,12 @@
 """Python layers: a class of the user's that computes with numpy, forwards and backwards.
 
-The object has blobs of its own on the host, and the net's values are copied in and out. So it works
-on any device, and finds in `backward` whatever it left in those blobs in `forward`.
+Its tops are the net's own blobs. Its bottoms and parameters are copies on the host, so it finds in
+`backward` what it saw in `forward`, whatever later layers have overwritten.
 """
 
 import sys
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -95,9 +95,18 @@ class Body:
             self.top.add_blob(0)
             if name in layer.proto.bottom:  # In place, the top and the bottom are one blob.
                 self.top[index] = self.bottom[index]
+        self.names = list(zip(layer.proto.top, layer.tops, strict=True))
+        self.left: dict[Blob, Array] = {}  # what it wrote in the tops that later layers overwrite
         instance.blobs = self.parameters
         instance.setup(self.bottom, self.top)
         instance.reshape(self.bottom, self.top)
+
+    def join(self, blobs: Mapping[str, Blob]) -> None:
+        """Make the tops one with the net's blobs of their names, keeping what `setup` wrote."""
+        for top, (name, value) in zip(self.top, self.names, strict=True):
+            if top not in self.bottom:
+                top.merge_into(blobs[name])
+                self.left |= {top: top.data.copy()} if value != name else {}
 
     def call(self, method: str, *arguments: object) -> None:
         """Call a method. Meanwhile `self.blobs` are our copies, and not the net's parameters."""
@@ -117,25 +126,22 @@ class Body:
     def forward(self, inputs: Sequence[Array]) -> tuple[list[Array], list[Array]]:
         """Return the tops and the parameters, given the bottoms and the parameters."""
         for blob, values in zip(self.bottom + self.parameters, inputs, strict=True):
-            blob.reshape(*values.shape)
-            blob.data[...] = values
+            blob.assign(values)
         self.call("reshape", self.bottom, self.top)
         self.call("forward", self.bottom, self.top)
+        self.left = {top: top.data.copy() for top in self.left}
         return [blob.data for blob in self.top], [blob.data for blob in self.parameters]
 
     def backward(self, gradients: Sequence[Array], wanted: Sequence[int]) -> list[Array]:
         """Return the gradients of the bottoms and the parameters, given those of the tops."""
         for blob in self.parameters:
             blob.diff.fill(0)
+        shown = {top: top.data.copy() for top in self.left}
+        for top, values in self.left.items():
+            top.assign(values)
         for blob, gradient in zip(self.top, gradients, strict=True):
             blob.diff[...] = gradient
         self.call("backward", self.top, list(map(bool, wanted[: len(self.bottom)])), self.bottom)
+        for top, values in shown.items():
+            top.assign(values)
         return [blob.diff for blob in self.bottom + self.parameters]
-
-
-def as_in_pycaffe(layer: LayerBuilder) -> Any:
-    """Return a layer's entry in `net.layers`. For a Python layer that is the user's own object."""
-    if layer._python is None:
-        return layer
-    layer._python.instance.blobs = layer.blobs
-    return layer._python.instance

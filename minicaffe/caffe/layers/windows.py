@@ -8,7 +8,6 @@ from minicaffe.proto.caffe2_pb2 import TensorProto
 from minicaffe.proto.caffe_pb2 import ConvolutionParameter, PoolingParameter
 
 ROUND_UP = 3  # the legacy_pad that Caffe2 keeps for Caffe's pooling
-NO_MASK = "minicaffe's Pooling has no second top, the mask of where each maximum was found."
 
 
 def pair(
@@ -126,16 +125,15 @@ def embed(layer: LayerBuilder) -> None:
         layer.emit("Add", [rows, bias], layer.tops)
 
 
-@layer_type("Pooling", tops=(1, 2))
+@layer_type("Pooling")
 def pooling(layer: LayerBuilder) -> None:
     """Unlike a convolution, pooling rounds its output's size up.
 
     The pad must be smaller than the kernel. Global pooling takes no kernel, stride or pad.
+    Caffe's second top, the mask of where each maximum was, is not supported.
     """
     settings = layer.proto.pooling_param
     channels_of_image(layer)
-    if len(layer.tops) == 2:
-        raise LayerError(NO_MASK)
     if settings.pool == settings.STOCHASTIC:
         raise LayerError("STOCHASTIC pooling is not supported. Use MAX or AVE.")
     op_type = "MaxPool" if settings.pool == settings.MAX else "AveragePool"
