@@ -39,6 +39,15 @@ class Progress:
     hints: dict[str, int] = field(default_factory=dict)  # by exercise: how many were shown
     skipped: list[str] = field(default_factory=list)
 
+    def is_well_formed(self) -> bool:
+        """Say whether each entry has its type. It may not, if the file was edited by hand."""
+        texts = [*self.given.values(), *self.passed.values(), *self.skipped]
+        return (
+            isinstance(self.skipped, list)
+            and all(isinstance(text, str) for text in texts)
+            and all(isinstance(count, int) for count in self.hints.values())
+        )
+
 
 def digest(text: str) -> str:
     """Return a short fingerprint of a text."""
@@ -111,10 +120,7 @@ class Folder:
                     "Update your clone of minicaffe."
                 )
             progress = Progress(**data)
-            texts = [*progress.given.values(), *progress.passed.values(), *progress.skipped]
-            if not isinstance(progress.skipped, list):
-                raise TypeError
-            if {*map(type, texts)} - {str} or {*map(type, progress.hints.values())} - {int}:
+            if not progress.is_well_formed():
                 raise TypeError
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
             raise CourseError(

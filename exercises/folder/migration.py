@@ -35,7 +35,7 @@ def migrate(folder: Folder) -> list[str]:
             key = folder.key(path)
             if digest(text) in given() or digest(text) == progress.given.get(key):
                 progress.given[key] = digest(new[path])
-        for exercise in exercises():
+        for exercise in exercises() if outdated else ():
             path = folder.file(exercise)
             if path in outdated and progress.passed.get(exercise.name) == digest(old[path]):
                 progress.passed[exercise.name] = folder.fingerprint(exercise)

@@ -107,7 +107,7 @@ def _changes(tree: ast.Module) -> Iterator[tuple[ast.stmt | ast.expr, list[str]]
             else:  # `import a.b` gives the name `a`
                 statements.append(f"import {today(path)}")
                 local = path = path.partition(".")[0]
-            for use, moved in _moved_uses(tree, local, path) if "minicaffe" in path else ():
+            for use, moved in _moved_uses(tree, local, path):
                 has_moved = True
                 statements.append(f"import {moved.rpartition('.')[0]}")
                 yield use, [f"({GONE[moved]})" if moved in GONE else moved]
@@ -125,7 +125,9 @@ def _binding(local: str, path: str) -> list[str]:
 
 def _moved_uses(scope: ast.AST, local: str, path: str) -> Iterator[tuple[ast.expr, str]]:
     """Yield each `local.a.b` that a new import of `local` does not mend, with today's path."""
-    pending = [scope]
+    moved_paths = [*GONE, *(f"minicaffe.{name}" for name in MOVED)]
+    is_affected = today(path) != path or any(one.startswith(f"{path}.") for one in moved_paths)
+    pending = [scope] if is_affected else []
     while pending:
         node = pending.pop()
         names: list[str] = []

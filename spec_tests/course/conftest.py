@@ -1,5 +1,7 @@
 """A course folder to work in, and the command line to work on it."""
 
+import shutil
+
 import pytest
 
 from exercises.cli import main
@@ -43,7 +45,15 @@ def no_course(tmp_path, capsys):
     return Course(tmp_path / "my 课程", capsys)
 
 
+@pytest.fixture(scope="session")
+def started(tmp_path_factory):
+    """A new folder, which is quicker to copy than to make again."""
+    folder = Folder(tmp_path_factory.mktemp("started"))
+    folder.start(solved=False)
+    return folder.path
+
+
 @pytest.fixture
-def course(no_course):
-    assert no_course("start")[0] == 0
+def course(no_course, started):
+    shutil.copytree(started, no_course.path, copy_function=shutil.copyfile)
     return no_course
