@@ -43,7 +43,7 @@ class CUDAContext(Context[DeviceArray]):
         gpu.caffe_gpu_copy(count, source, target)
 
     def SwitchToDevice(self) -> AbstractContextManager[object]:
-        return nullcontext() if self.gpu.is_current() else self.gpu
+        return nullcontext() if self.gpu.is_current() else self.gpu.current()
 
     def FinishDeviceComputation(self) -> None:
         self.gpu.wait()

@@ -11,14 +11,15 @@ import operator
 import os
 import threading
 import weakref
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from minicaffe.cuda.cublas import Blas
 from minicaffe.cuda.driver import Allocation, Driver, Pycuda, unavailable
 from minicaffe.cuda.emulator import Emulator
 from minicaffe.errors import DeviceError, OperatorError, quote
+from minicaffe.interrupts import uninterrupted
 
 T = TypeVar("T")
 
@@ -32,7 +33,7 @@ class PooledBytes:
 
 
 class Device:
-    """A GPU. A thread may call the driver only inside `device.call` or `with device:`."""
+    """A GPU. A thread may use the driver only while it is current, which `call` sees to."""
 
     def __init__(self, driver: Driver, gpu_id: int) -> None:
         # Stay alive even as Python exits: pycuda aborts if it has to free without a context.
@@ -53,36 +54,30 @@ class Device:
         """Say whether this thread has switched to this GPU."""
         return self.driver.is_current(self._context)
 
-    def call(self, function: Callable[..., T], *args: object) -> T:
-        """Switch to this GPU unless it is current already, call a function, and switch back.
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        """Switch this thread to this GPU, and back afterwards."""
+        with uninterrupted():  # Ctrl-C could otherwise come between the push and the `try`
+            self._context.push()
+            try:
+                yield
+            finally:
+                self._context.pop()
 
-        Ctrl-C cannot skip the pop here, as it can in an `__exit__` that is written in Python.
-        """
-        switch = not self.is_current()
+    def call(self, function: Callable[..., T], *args: object) -> T:
+        """Call a function of the driver, with this GPU current."""
+        if not self.is_current():
+            with self.current():
+                return self.call(function, *args)
         try:
-            if switch:
-                self._context.push()
             for unused in self._unused.copy():
                 with suppress(KeyError):  # another thread has freed it
                     self._allocations.pop(unused).free()
                 self._unused.discard(unused)
             return function(*args)
         except self.driver.Error as error:
-            self._translate(error)
-            raise
-        finally:
-            if switch:
-                self._context.pop()
-
-    def __enter__(self) -> None:
-        self._context.push()
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self._context.pop()
-        self._translate(error)
-
-    def _translate(self, error: BaseException | None) -> None:
-        if isinstance(error, self.driver.Error) and not isinstance(error, DeviceError):
+            if isinstance(error, DeviceError):
+                raise
             raise DeviceError(f"GPU {self.gpu_id}: {error}") from error
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -101,7 +96,7 @@ class Device:
     def _allocate(self, size: int) -> PooledBytes:
         memory, record = PooledBytes(), self._allocations.setdefault
         try:
-            # A `__del__` would swallow a Ctrl-C that came while it ran. `set.add` cannot.
+            # An array may die on a thread with no context, so its memory is only noted then.
             address = int(record(weakref.ref(memory, self._unused.add), self.pool.allocate(size)))
         except self.driver.MemoryError as error:
             if self._unused:  # pycuda has run the garbage collector, which let some arrays go

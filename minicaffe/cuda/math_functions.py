@@ -4,7 +4,7 @@ They take `DeviceArray`s. Each checks its buffers, queues one kernel or one call
 returns before the work is done; only those that hand a result to the host wait for the GPU.
 """
 
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 
@@ -52,12 +52,13 @@ __all__ = [
 ]
 
 Scalar: TypeAlias = float | DeviceArray
+Range: TypeAlias = tuple[int, DeviceArray]  # so many elements, from the start of a buffer
 
 TILE = 16  # kernels/gemm.cu has the same number
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
-def _check(*needs: tuple[int, DeviceArray], floats_only: bool = True) -> None:
+def _check(*needs: Range, floats_only: bool = True) -> None:
     """Refuse buffers that are too short, or differ in type or device. A GPU would not notice."""
     first = needs[0][1]
     for count, buffer in needs:
@@ -73,10 +74,27 @@ def _check(*needs: tuple[int, DeviceArray], floats_only: bool = True) -> None:
         raise MathError(f"A buffer must be float32 or float64, not {first.dtype}.")
 
 
+def _check_apart(written: Range, *read: Range, in_place: bool = False) -> None:
+    """Refuse to write where other threads may still be reading. The result would be undefined."""
+    count, target = written
+    for length, source in read:
+        gap = (target.address - source.address) // target.dtype.itemsize
+        if -count < gap < length and count and length and not (in_place and gap == 0):
+            raise MathError("On a GPU, the result cannot overlap an input. Use another buffer.")
+
+
 def _check_product(M: int, N: int, K: int, A: DeviceArray, B: DeviceArray, C: DeviceArray) -> None:
     if min(M, N, K) < 0:
         raise MathError(f"The sizes of a product cannot be negative: {M}, {N} and {K}.")
     _check((M * K, A), (K * N, B), (M * N, C))
+    _check_apart((M * N, C), (M * K, A), (K * N, B))
+
+
+def _check_each(N: int, *buffers: DeviceArray) -> None:
+    """Check an element-wise function's buffers. The last is for the result, and may be an input."""
+    needs = [(N, buffer) for buffer in buffers]
+    _check(*needs)
+    _check_apart(needs[-1], *needs[:-1], in_place=True)
 
 
 def caffe_gpu_gemm(
@@ -164,13 +182,13 @@ def caffe_gpu_axpy(N: int, alpha: Scalar, X: DeviceArray, Y: DeviceArray) -> Non
     if isinstance(alpha, DeviceArray):
         caffe_gpu_axpby(N, alpha, X, 1, Y)
     else:
-        _check((N, X), (N, Y))
+        _check_each(N, X, Y)
         kernel("math.cu", "axpy")(N, alpha, X, Y)
 
 
 def caffe_gpu_axpby(N: int, alpha: Scalar, X: DeviceArray, beta: float, Y: DeviceArray) -> None:
     """Y = alpha·X + beta·Y. With beta 0, Y is not read."""
-    _check((N, X), (N, Y))
+    _check_each(N, X, Y)
     if isinstance(alpha, DeviceArray):
         _check((1, alpha))
         kernel("math.cu", "axpby_indirect")(N, alpha, X, beta, Y)
@@ -232,8 +250,9 @@ def caffe_gpu_copy(N: int, X: Buffer, Y: Buffer) -> None:
     source, target = _address(N, X), _address(N, Y)
     if X.dtype != Y.dtype:
         raise MathError(f"Buffers of mixed type: {X.dtype} and {Y.dtype}.")
-    if isinstance(Y, np.ndarray) and not Y.flags.writeable:
-        raise MathError("The destination is read-only.")
+    if isinstance(Y, np.ndarray):
+        cpu.writable(N, Y, floats_only=False)
+    _check_apart((N, on_gpu[-1]), (N, on_gpu[0]), in_place=True)
     device, other = on_gpu[0].device, on_gpu[-1].device
     if other is not device:
         other.wait()  # its stream may still be using Y
@@ -247,20 +266,14 @@ caffe_copy = caffe_gpu_copy
 
 
 def _address(count: int, buffer: Buffer) -> int:
-    if not isinstance(buffer, DeviceArray | np.ndarray):
-        raise MathError(f"A buffer must be an array, not {type(buffer).__name__}.")
-    if not 0 <= count <= buffer.size:
-        raise MathError(f"Cannot take {count} elements from a buffer of {buffer.size}.")
-    if isinstance(buffer, DeviceArray):
-        return buffer.address
-    if not buffer.flags.c_contiguous:
-        raise MathError("A buffer is not contiguous. np.ascontiguousarray makes a copy that is.")
-    return buffer.ctypes.data
+    if isinstance(buffer, np.ndarray):
+        return cpu.first_elements(count, buffer).ctypes.data
+    _check((count, array := cast(DeviceArray, buffer)), floats_only=False)
+    return array.address
 
 
 def _each(name: str, N: int, *buffers: DeviceArray) -> None:
-    """Launch an element-wise kernel. The last buffer is for the result."""
-    _check(*[(N, buffer) for buffer in buffers])
+    _check_each(N, *buffers)
     kernel("math.cu", name)(N, *buffers)
 
 
@@ -321,7 +334,7 @@ def caffe_gpu_sign(N: int, A: DeviceArray, Y: DeviceArray) -> None:
 
 def caffe_gpu_powx(N: int, A: DeviceArray, b: float, Y: DeviceArray) -> None:
     """Y = A to the power b."""
-    _check((N, A), (N, Y))
+    _check_each(N, A, Y)
     kernel("math.cu", "power")(N, A, b, Y)
 
 

@@ -144,7 +144,7 @@ arrays, kept = [to_device([1.0])], to_device([2.0])
 thread = threading.Thread(target=arrays.clear)
 thread.start(), thread.join()
 print(kept.device.name, kept.get())
-kept.device.__enter__()  # and no pop
+kept.device._context.push()  # and no pop
 """
     assert on_the_mock(program) == "a mock [2.]\n"
 
@@ -163,7 +163,7 @@ for fail in (
     lambda: x.device.blas(cublas.Gemm(x.dtype, 1, (2, 2, 2), 1, narrow, narrow, 0, narrow)),
 ):
     try:
-        with x.device:
+        with x.device.current():
             fail()
     except DeviceError as error:
         print(error)

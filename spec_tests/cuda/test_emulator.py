@@ -168,7 +168,7 @@ def test_a_launch_checks_its_arguments_against_the_source(arguments, message):
 def function():
     """A kernel as pycuda would hand it over, with its context current."""
     source = '#line 1 "raw.cu"\n\nextern "C" __global__ void raw(int n, float a, float* y) {}'
-    with get_device():
+    with get_device().current():
         yield get_device().driver.load_module(source, {}).get_function("raw")
 
 
@@ -207,7 +207,7 @@ def test_allocations_and_copies_that_the_driver_would_refuse_are_refused():
         x.device.allocate(0)
     with pytest.raises(DeviceError, match="out of bounds"):
         x.device.copy(x.address, host.ctypes.data, 40)
-    with x.device:
+    with x.device.current():
         allocation = x.device.pool.allocate(8)
         allocation.free()
         with pytest.raises(DeviceError, match="freed already"):
@@ -223,7 +223,7 @@ def test_a_context_is_current_only_in_the_thread_that_pushed_it():
             device.stream.synchronize()
         errors.append(caught)
 
-    with device:
+    with device.current():
         device.stream.synchronize()
         thread = threading.Thread(target=synchronize)
         thread.start()
@@ -240,6 +240,13 @@ def test_a_kernel_that_does_not_compile_is_reported_with_its_line(tmp_path):
         Kernel(path, "k")(1, to_device(np.ones(1, "f")))
     with pytest.raises(DeviceError, match=r'no extern "C" __global__ void axpi.*"axpy"'):
         kernel("math.cu", "axpi")(1, to_device(np.ones(1, "f")))
+
+
+@pytest.mark.spec("GPU-5a")
+def test_a_maximum_of_mixed_types_is_refused_as_nvcc_refuses_it(tmp_path):
+    (tmp_path / "k.cu").write_text('extern "C" __global__ void k(float* y) { *y = fmax(*y, 0.0); }')
+    with pytest.raises(DeviceError, match=r"k\.cu:1:.*write 0\.0f"):
+        Kernel(tmp_path / "k.cu", "k").launch(GRID, BLOCK, to_device(np.ones(1, "f")))
 
 
 @pytest.mark.spec("GPU-7")

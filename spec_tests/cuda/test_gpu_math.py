@@ -297,3 +297,35 @@ def test_a_view_keeps_its_memory_alive(rng):
     x = rng.random((5, 4, 3))
     view = to_device(x)[1:-1].reshape((-1, 3))[2:]
     np.testing.assert_array_equal(view.get(), x[1:-1].reshape(-1, 3)[2:])
+
+
+@pytest.mark.spec("GPU-1")
+@pytest.mark.parametrize(
+    ("call", "apart"),
+    [
+        (lambda x, y: gpu.caffe_gpu_gemm(False, False, 2, 3, 2, 1, x, x[10:], 0, y), 4),
+        (lambda x, y: gpu.tiled_gemm(False, False, 2, 2, 3, 1, x[10:], x, 0, y), 6),
+        (lambda x, y: gpu.caffe_gpu_gemv(False, 2, 3, 1, x[10:], x, 0, y), 3),
+        (lambda x, y: gpu.caffe_gpu_copy(5, x, y), 5),
+        (lambda x, y: gpu.caffe_gpu_copy(5, y, x), 5),
+        (lambda x, y: gpu.caffe_gpu_axpy(3, 2, x, y), 3),
+        (lambda x, y: gpu.caffe_gpu_scale(3, 2, y, x), 3),
+        (lambda x, y: gpu.caffe_gpu_add(4, x[10:], x, y), 4),
+        (lambda x, y: gpu.caffe_gpu_powx(4, x, 2, y), 4),
+    ],
+)
+def test_a_result_may_begin_where_an_input_ends_and_no_sooner(call, apart, rng):
+    values = rng.random(16)
+    x = to_device(values)
+    with pytest.raises(MathError, match="cannot overlap an input"):
+        call(x, x[apart - 1 :])
+    assert np.array_equal(x.get(), values)
+    call(x, x[apart:])
+    assert not np.array_equal(x.get(), values)
+
+
+@pytest.mark.spec("GPU-1")
+def test_a_product_cannot_work_in_place():
+    x = to_device(np.arange(4.0))
+    with pytest.raises(MathError, match="cannot overlap an input"):
+        gpu.caffe_gpu_gemm(False, False, 2, 2, 2, 1, x, x, 0, x)

@@ -6,6 +6,7 @@ interface, with every load and store checked. Read it in this order:
     cuda_c.h     the words that CUDA C adds to C++
     grid.cpp     how blocks, threads and barriers execute
     memory.cpp   how overruns and races are found
+    traffic.cpp  how bytes and bank conflicts are counted
     driver.py    contexts, allocations, launches and products, refused where NVIDIA's would be
 """
 

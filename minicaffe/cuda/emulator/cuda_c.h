@@ -22,6 +22,12 @@ extern "C" const dim3 threadIdx, blockIdx, blockDim, gridDim;
 template <class T> T min(T a, T b) { return b < a ? b : a; }
 template <class T> T max(T a, T b) { return a < b ? b : a; }
 
+// g++ would take fmax(x, 0.0) for a float x. nvcc has that only for the host.
+#define BOTH_OF_ONE_TYPE(name)                                                          \
+  double name(float, double) __attribute__((error("a float needs a float: write 0.0f"))); \
+  double name(double, float) __attribute__((error("a float needs a float: write 0.0f")));
+BOTH_OF_ONE_TYPE(fmax) BOTH_OF_ONE_TYPE(fmin)
+
 // Marks the emulator's own code, whose loads and stores are not the kernel's.
 #define UNCHECKED __attribute__((no_sanitize("thread"), noinline))
 

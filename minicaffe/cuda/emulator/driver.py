@@ -8,10 +8,10 @@ import functools
 import math
 import struct
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from ctypes import c_char_p, c_uint, c_void_p
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -39,11 +39,13 @@ class OutOfMemoryError(DeviceError):
 class Context(threading.local):
     """The primary context. Each thread must push it before it calls the driver."""
 
-    def __init__(self) -> None:
-        self.pushes: list[None] = []
-        # Like pycuda's, these two are not Python code, so Ctrl-C cannot stop them half-way.
-        self.push: Callable[[], Any] = functools.partial(self.pushes.append, None)
-        self.pop: Callable[[], Any] = self.pushes.pop
+    pushes = 0
+
+    def push(self) -> None:
+        self.pushes += 1
+
+    def pop(self) -> None:
+        self.pushes -= 1
 
     def require(self, call: str, *sizes: object) -> None:
         """Refuse a call from a thread with no context, or with sizes that pycuda cannot convert."""
