@@ -132,6 +132,13 @@ class FastMaxPoolGradient(FastPooling, MaxPoolGradient):
     """MaxPoolGradient, over phases."""
 
     def run(self) -> None:
+        if self.is_global:
+            (x, y, dy), dx = self.inputs(), self.output(0)
+            wins = (x == y).reshape(y.size, math.prod(self.size))
+            if follows_caffe(self.args):
+                wins &= np.arange(wins.shape[1]) == wins.argmax(axis=1, keepdims=True)
+            np.multiply(wins.reshape(x.shape), dy, out=dx)
+            return None
         # Comparing takes a byte for each cell of each window, where a pixel takes four.
         cells = self.phases.rows * self.phases.columns * math.prod(self.window.kernel)
         room = max(self.area, cells // 4)

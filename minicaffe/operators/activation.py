@@ -10,6 +10,7 @@ from minicaffe.errors import OperatorError
 from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.op import Arguments, Operator, make_op, operator, same_as_input
 from minicaffe.operators.backward import backward_of
+from minicaffe.operators.elementwise import leaky, one_if_positive
 from minicaffe.operators.shapes import NCHW, Infos, around, axis_of
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 
@@ -91,8 +92,7 @@ class PRelu(Operator):
 
     def run(self) -> None:
         x = self.input(0).reshape(around(self.input(0).shape, 1))
-        below = self.input(1).reshape(-1, 1) * np.minimum(x, 0)
-        np.add(np.maximum(x, 0), below, out=self.output(0).reshape(x.shape))
+        leaky(x, self.input(1).reshape(-1, 1), out=self.output(0).reshape(x.shape))
 
 
 @backward_of("PRelu", "Y dY X slope -> dX dslope")
@@ -103,6 +103,6 @@ class PReluGradient(Operator):
         shape = around(self.input(2).shape, 1)
         dy, x, slope = self.input(1).reshape(shape), self.input(2).reshape(shape), self.input(3)
         dx, dslope = self.outputs()
-        dx.reshape(shape)[...] = np.where(x > 0, dy, slope.reshape(-1, 1) * dy)
-        by_channel = (dy * np.minimum(x, 0)).sum(axis=(0, 2))
+        np.multiply(dy, one_if_positive(x, slope.reshape(-1, 1)), out=dx.reshape(shape))
+        by_channel = (dy * x.clip(-np.inf, 0)).sum(axis=(0, 2))
         dslope.ravel()[...] = by_channel.sum() if slope.size == 1 else by_channel

@@ -30,6 +30,11 @@ def channel_mean(x: Array) -> Array:
     return column(x.sum(axis=(0, 2))) / max(x.shape[0] * x.shape[2], 1)
 
 
+def channel_dot(a: Array, b: Array) -> Array:
+    """Return each channel's sum of a·b, as a column, without making the products' array."""
+    return column(np.einsum("ncp,ncp->nc", a, b).sum(axis=0))
+
+
 def batch_statistics(x: Array) -> tuple[Array, Array, float]:
     """Return each channel's mean and variance, and the factor that would unbias the variance."""
     mean, count = channel_mean(x), x.shape[0] * x.shape[2]
@@ -38,8 +43,10 @@ def batch_statistics(x: Array) -> tuple[Array, Array, float]:
 
 def through_statistics(normalized: Array, gradient: Array) -> Array:
     """Remove the parts of a gradient that shift or stretch the batch: normalising undoes both."""
-    rest: Array = gradient - channel_mean(gradient)
-    rest -= normalized * channel_mean(gradient * normalized)
+    count = max(gradient.shape[0] * gradient.shape[2], 1)
+    rest: Array = normalized * (channel_dot(gradient, normalized) / -count)
+    rest += gradient
+    rest -= channel_mean(gradient)
     return rest
 
 
@@ -146,9 +153,10 @@ class SpatialBNGradient(Operator):
         is_test = self.args.get_bool("is_test")
         if is_test:
             inv_std = 1 / np.sqrt(inv_std + self.args.get_float("epsilon"))
-        normalized = (x - mean) * inv_std
         dx, dscale, dbias = self.outputs()
-        dscale.ravel()[...] = (dy * normalized).sum(axis=(0, 2))
+        normalized = np.subtract(x, mean, out=by_channel(dx))  # dX is free until the last line
+        normalized *= inv_std
+        column(dscale)[...] = channel_dot(dy, normalized)
         dbias.ravel()[...] = dy.sum(axis=(0, 2))
         passed = dy if is_test else through_statistics(normalized, dy)
         np.multiply(passed, scale * inv_std, out=by_channel(dx))
@@ -156,6 +164,11 @@ class SpatialBNGradient(Operator):
 
 def stored_statistics(mean_sum: Array, variance_sum: Array, count: Array) -> tuple[Array, Array]:
     """Turn Caffe's sums into a mean and a variance. With a count of 0, both are 0."""
+    if not count.item() and variance_sum.any():
+        raise OperatorError(
+            "Its count is 0, though it has variances. If the statistics are a mean and a variance, "
+            "and not sums, set the count (the layer's third blob) to 1."
+        )
     factor = 1 / count.item() if count.item() else 0
     return column(mean_sum) * factor, column(variance_sum) * factor
 

@@ -31,7 +31,7 @@ def tail_polynomial(dtype: np.dtype[Any]) -> Array:
     """Fit the polynomial of `normal_tail` to Python's erfc, to the precision of a type."""
     u = np.linspace(-0.8, 1, 200)
     factors = [math.erfc(a / math.sqrt(2)) / 2 * math.exp(a * a / 2) for a in 8 / (u + 1) - 4]
-    return np.polyfit(u, factors, 11 if dtype == np.float32 else 20).astype(dtype)
+    return np.polyfit(u, factors, 9 if dtype == np.float32 else 20).astype(dtype)
 
 
 def normal_tail(a: Array) -> Array:
@@ -39,16 +39,22 @@ def normal_tail(a: Array) -> Array:
 
     That is exp(-a²/2) times a smooth factor, which is close to a polynomial in u = 8 / (a + 4) - 1.
     """
-    tail: Array = np.exp(a * a * -0.5) * np.polyval(tail_polynomial(a.dtype), 8 / (a + 4) - 1)
+    u, (first, *others, last) = 8 / (a + 4) - 1, tail_polynomial(a.dtype)
+    tail: Array = u * first
+    for coefficient in others:  # Horner's rule. `np.polyval` would make two new arrays a step.
+        tail += coefficient
+        tail *= u
+    tail += last
+    tail *= np.exp(a * a * -0.5)
     return tail
 
 
 def cumulative(x: Array, fast: float) -> Array:
     """Return the chance that a normal draw is below x or, if `fast`, GPT-2's estimate of it."""
     if not fast:
-        tail = normal_tail(np.abs(x))
-        return np.where(x < 0, tail, 1 - tail)
-    p: Array = np.tanh((x * x * B + A) * x)
+        p: Array = np.abs((x >= 0) - normal_tail(np.abs(x)))
+        return p
+    p = np.tanh((x * x * B + A) * x)
     p += 1
     p *= 0.5
     return p
@@ -59,6 +65,39 @@ def gelu_derivative(x: Array, fast: float) -> Array:
     density = (x * x * (6 * B) + 2 * A) * p * (1 - p) if fast else A / 2 * np.exp(x * x * -0.5)
     slope: Array = p + x * density
     return slope
+
+
+# numpy's `where`, `expm1` and `log1p` take one element at a time on most processors. The next four
+# functions are several times quicker, since each of their steps uses vector instructions.
+def leaky(x: Array, slope: Array | float, out: Array | None = None) -> Array:
+    """Return x where it is above 0, and slope·x elsewhere."""
+    if np.all((slope <= 1) & (slope != 0)):  # 0 is left out, since 0·∞ is NaN
+        room = None if out is None or np.may_share_memory(x, out) else out
+        y: Array = np.maximum(x, np.multiply(slope, x, out=room), out=out)
+    else:
+        y = np.add(x.clip(0, np.inf), slope * x.clip(-np.inf, 0), out=out)
+    return y
+
+
+def one_if_positive(y: Array, elsewhere: Array | float) -> Array:
+    slope: Array = (y > 0).astype(y.dtype)
+    slope += (1 - slope) * elsewhere
+    return slope
+
+
+def expm1(x: Array) -> Array:
+    """Return exp(x) - 1 for x ≤ 0, with all its digits even near 0."""
+    t: Array = np.tanh(x * 0.5)
+    return (t + t) / (1 - t)
+
+
+def softplus(x: Array) -> Array:
+    """Return log(1 + exp(x)), as max(x, 0) + log(1 + exp(-|x|)) so that nothing overflows."""
+    small = np.exp(-np.abs(x))
+    total = 1 + small
+    y: Array = np.log(total) + (small - (total - 1))  # put back what rounding `total` has lost
+    y += x.clip(0, np.inf)
+    return y
 
 
 class Row(NamedTuple):
@@ -90,14 +129,16 @@ TABLE = [
     ),
     Row(
         "LeakyRelu", "Y = X where X > 0, and alpha·X elsewhere.",
-        lambda x, alpha: np.maximum(x, 0) + alpha * np.minimum(x, 0), "x > 0 ? x : alpha * x",
-        "LeakyReluGradient Y dY", lambda y, alpha: np.where(y > 0, 1, y.dtype.type(alpha)),
+        leaky, "x > 0 ? x : alpha * x",
+        "LeakyReluGradient Y dY", one_if_positive,
         "y > 0 ? 1 : alpha", {"alpha": Arg(0.01, "The slope below 0.")},
     ),
     Row(
         "Elu", "Y = X where X > 0, and alpha·(exp(X) - 1) elsewhere.",
-        lambda x, alpha: np.where(x > 0, x, alpha * np.expm1(x)), "x > 0 ? x : alpha * expm1(x)",
-        "EluGradient Y dY", lambda y, alpha: np.where(y > 0, 1, y + alpha), "y > 0 ? 1 : y + alpha",
+        lambda x, alpha: x.clip(0, np.inf) + alpha * expm1(x.clip(-np.inf, 0)),
+        "x > 0 ? x : alpha * expm1(x)",
+        "EluGradient Y dY", lambda y, alpha: one_if_positive(y, y.clip(-np.inf, 0) + alpha),
+        "y > 0 ? 1 : y + alpha",
         {"alpha": Arg(1.0, "How far below 0 Y can go. A negative one has no gradient.")},
     ),
     Row(
@@ -110,8 +151,8 @@ TABLE = [
     ),
     Row(
         "Softplus", "Y = log(1 + exp(X)): a smooth Relu.",
-        lambda x: np.logaddexp(x, 0), "(x > 0 ? x : 0) + log1p(exp(-fabs(x)))",
-        "SoftplusGradient Y dY", lambda y: -np.expm1(-y), "-expm1(-y)",
+        softplus, "(x > 0 ? x : 0) + log1p(exp(-fabs(x)))",
+        "SoftplusGradient Y dY", lambda y: -expm1(-y), "-expm1(-y)",
     ),
     Row(
         "Threshold", "Y = 1 where X > threshold, and 0 elsewhere.", np.greater, "x > threshold",

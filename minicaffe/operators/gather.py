@@ -89,5 +89,9 @@ class GatherGradient(Gather):
         outer, length, inner = around(dx.shape, self.args.get_int("axis"))
         rows = np.add.outer(np.arange(outer) * length, self.indices(length) % max(length, 1))
         dx.fill(0)
+        if inner >= 512:  # for long rows, a turn of Python's loop costs less than their indices
+            for row, values in zip(rows.ravel().tolist(), dy.reshape(-1, inner), strict=True):
+                dx.reshape(-1, inner)[row] += values
+            return
         # Unlike +=, `add.at` counts an index each time that it appears. It is fastest on one axis.
         np.add.at(dx.ravel(), np.add.outer(rows * inner, np.arange(inner)).ravel(), dy.ravel())

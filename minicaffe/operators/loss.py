@@ -19,6 +19,7 @@ from minicaffe.op import (
     same_as_input,
 )
 from minicaffe.operators.backward import backward_of
+from minicaffe.operators.elementwise import softplus
 from minicaffe.operators.shapes import Infos, as_matrix, axis_of
 from minicaffe.operators.softmax import (
     IGNORE,
@@ -148,7 +149,7 @@ class SigmoidCrossEntropy(Operator):
         x = self.input(0)
         targets = self.input(1).reshape(x.shape)
         # The same sum, rearranged so that no exponential overflows.
-        losses = np.logaddexp(0, x) - x * targets
+        losses = softplus(x) - x * targets
         self.output(0)[...] = np.sum(losses * shares(self.args, targets))
 
 

@@ -167,8 +167,13 @@ class Largest(OnHost):
     """The `k` largest values, from the top down, and their places. A later place wins a tie."""
 
     def compute(self, *inputs: Array) -> Sequence[Array]:
-        x, axis, ranks = inputs[0], self.args.get_int("axis"), np.arange(self.args.get_int("k"))
-        places = np.argsort(x, axis, kind="stable").take(-1 - ranks, axis)
+        x, axis, k = inputs[0], self.args.get_int("axis"), self.args.get_int("k")
+        # Sorting is slow, so first pick out the places of all that are not below the k-th largest.
+        high = ~(x < np.partition(x, -k, axis).take([-k], axis))
+        count = high.sum(axis).max(initial=k)
+        places = np.argsort(high, axis, kind="stable").take(range(-count, 0), axis)
+        order = np.argsort(np.take_along_axis(x, places, axis), axis, kind="stable")
+        places = np.take_along_axis(places, order.take(-1 - np.arange(k), axis), axis)
         return places.astype(x.dtype), np.take_along_axis(x, places, axis)
 
 
