@@ -90,6 +90,7 @@ def prelu_shape(args: Arguments, inputs: Infos) -> Infos:
 class PRelu(Operator):
     """A LeakyRelu whose slope is learned: one for each channel, or one for all."""
 
+    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
     def run(self) -> None:
         x = self.input(0).reshape(around(self.input(0).shape, 1))
         leaky(x, self.input(1).reshape(-1, 1), out=self.output(0).reshape(x.shape))

@@ -147,6 +147,7 @@ def spatial_bn_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
 class SpatialBNGradient(Operator):
     """The gradients of SpatialBN. With `is_test`, the last input is the running variance."""
 
+    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
     def run(self) -> None:
         x, dy = by_channel(self.input(0)), by_channel(self.input(2))
         scale, mean, inv_std = (column(self.input(index)) for index in (1, 3, 4))
