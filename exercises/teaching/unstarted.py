@@ -23,8 +23,9 @@ def is_unstarted(folder: Folder, verdict: Verdict) -> bool:
         return False
     if theirs.message.startswith("Python cannot read"):  # so nothing can be said of its names
         return False
-    texts = (path.read_text("utf-8-sig", "replace") for path in folder.files_of(stage))
-    code = [_words(text) for text in texts]
+    others = {name for one in stages() for name in one.files} - {*stage.files}
+    paths = [path for path in folder.files_of(stage) if path.name not in others]
+    code = [_words(path.read_text("utf-8-sig", "replace")) for path in paths]
     earlier = [one for one in stages()[: stage.number] if one.file == stage.file]
     latest = next((one for one in reversed(earlier) if _names_asked_for(one)), None)
     if latest is not None and all(map(_names_asked_for(latest).isdisjoint, code)):
@@ -49,7 +50,8 @@ def _names_asked_for(stage: Stage) -> set[str]:
     """Return the names for whose lack our own files fail a stage, as they are when it begins."""
     new = _words(stage_solutions.solution(stage)) - _words(stage_solutions.solution_before(stage))
     message = _our_failure(stage, stage.number - 1).message
-    return new & {*re.findall(r"'(\w+)'", message), *re.findall(r"(\w+) yet\.$", message)}
+    # The name is in quotes, or is an operator's type that ends the message, or "has no NAME yet".
+    return new & {*re.findall(r"\w+(?='| yet\.$)|\b[A-Z]\w+(?=\.$)", message)}
 
 
 @functools.cache
