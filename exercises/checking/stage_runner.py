@@ -37,7 +37,7 @@ class NotChecked(CourseError):
 def check(stage: Stage, folder: Path) -> Failure | None:
     """Run a stage's tests in order, and describe the first that fails. May raise NotChecked."""
     folder = folder.resolve()
-    _choose_device(stage, emulator_first=True)  # only the emulator counts bytes and finds races
+    choose_device(stage, emulator_first=True)  # only the emulator counts bytes and finds races
     with _one_core():
         for test in _tests(stage):
             if failure := _run_test(test, stage, folder):
@@ -50,7 +50,7 @@ def run_demo(stage: Stage, folder: Path) -> Failure | None:
     folder = folder.resolve()
     demo = (folder if (folder / stage.demo_file).is_file() else stage.part.solved) / stage.demo_file
     try:
-        _choose_device(stage, emulator_first=False)
+        choose_device(stage, emulator_first=False)
         with _one_core(), importing_from(folder, stage):
             _load(stage, folder)
             runpy.run_path(str(demo), run_name="__main__")
@@ -91,7 +91,8 @@ def _driver() -> ModuleType:
     return module
 
 
-def _choose_device(stage: Stage, emulator_first: bool) -> None:
+def choose_device(stage: Stage, emulator_first: bool) -> None:
+    """Have the driver find a device, if the stage needs one. May raise NotChecked."""
     if stage.needs and (sys.platform == "emscripten" or not _driver().choose(emulator_first)):
         raise NotChecked(f"{stage.needs_command_line} See the top of build/{stage.text_file}.")
 

@@ -42,6 +42,9 @@ def apply(edit: Edit, text: str) -> str:
         if text.count(edit.old) != 1:
             raise ValueError(f"The solution has {edit.old!r} {text.count(edit.old)} times.")
         return text.replace(edit.old, edit.new)
+    if edit.name.startswith("# -- "):
+        start = text.index(f"\n{edit.name}") + 1
+        return text[:start] + edit.new + text[text.find("\n# -- ", start) + 1 or len(text) :]
     lines, is_c = text.splitlines(keepends=True), text.startswith("//")
     first, end = _c_lines(text, edit.name) if is_c else _python_lines(text, edit.name)
     # A comment goes with what it describes.

@@ -53,7 +53,10 @@ SOLVED = PART_ONE.solved
 
 
 class Edit(NamedTuple):
-    """Put `new` in place of the text `old`, or else of the whole definition called `name`."""
+    """Put `new` in place of the text `old`, or else of the whole definition called `name`.
+
+    A `name` such as "# -- Fusion" stands for all that is under the heading that begins so.
+    """
 
     new: str
     old: str = ""

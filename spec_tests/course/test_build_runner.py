@@ -72,7 +72,7 @@ def test_a_syntax_error_and_a_misspelt_name_are_explained(check):
     [
         "from minicaffe.workspace import *",
         "def unused():\n    import torch",
-        "import scipy.signal",
+        "import rich.table",
         "from exercises.content.stage_solutions import solution",
         "import importlib; importlib.import_module('minicaffe.workspace')",
     ],

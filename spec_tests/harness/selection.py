@@ -15,7 +15,7 @@ from spec_tests.harness.requirements import ROOT, matches, read_requirements
 
 TOOLS = (
     *("graphviz", "g++", "nvcc", "mpi", "chromium", "firefox", "pyodide", "wine", "pyright"),
-    *("caffe", "micromamba", "pycuda", "onnx", "hub", "slow"),
+    *("caffe", "micromamba", "pycuda", "onnx", "torch", "hub", "slow"),
 )
 MARKERS = (
     "spec(*ids): the requirements in docs/spec that the test checks",

@@ -1,0 +1,152 @@
+"""Stage 23: from a Python function to a net, with guards."""
+
+import gc
+
+import numpy as np
+import pytest
+
+from spec_tests.modern.eager import expect_tensor
+from spec_tests.modern.formulas import normal, numbers
+from spec_tests.modern.graphs import ops_of
+from spec_tests.part_one.driving import describe
+from spec_tests.part_one.expecting import expect, expect_close, expect_equal, expect_error, trying
+
+pytestmark = pytest.mark.spec("MODERN-23")
+
+
+def run(fw, graph, *arrays):
+    expect_equal(len(graph.inputs), len(arrays), "the number of inputs", blame="trace")
+    for name, array in zip(graph.inputs, arrays, strict=True):
+        fw.FeedBlob(name, array)
+    fw.RunNetOnce(graph.net)
+    return [fw.FetchBlob(name) for name in graph.outputs]
+
+
+def test_a_trace_is_a_net_that_works_on_other_numbers(fw, mytorch, compiler):
+    old, new = numbers(a=(2, 3), b=3), numbers(1, a=(2, 3), b=3)
+    with trying("trace(lambda a, b: (a - b).tanh() * b, ...), run on new numbers", new):
+        examples = [mytorch.tensor(x) for x in old.values()]
+        graph = compiler.trace(lambda a, b: (a - b).tanh() * b, *examples)
+        note = f"Your trace is:\n{describe(ops_of(graph.net))}"
+        (y,) = run(fw, graph, *new.values())
+        expect_close(y, np.tanh(new["a"] - new["b"]) * new["b"], "the output", note, "trace")
+        note = "Feeding the graph has changed the example. Trace on copies."
+        expect_tensor(examples[0], old["a"], "the example a", note, "trace")
+
+
+def test_one_tensor_as_two_examples_and_several_results(fw, mytorch, compiler):
+    new = numbers(a=2, b=2)
+    with trying("trace(lambda a, b: (a - b, b, a * a), x, x), run on two arrays", new):
+        x = mytorch.tensor([1.0, 2.0])
+        graph = compiler.trace(lambda a, b: (a - b, b, a * a), x, x)
+        (a, b), note = new.values(), "Each argument needs a name of its own."
+        expect_close(np.array(run(fw, graph, a, b)), [a - b, b, a * a], "outputs", note, "trace")
+
+
+def test_numbers_and_tensors_made_inside_become_fills(fw, mytorch, compiler):
+    def f(x):
+        return (1 - x) * mytorch.tensor([10.0, 20.0])
+
+    with trying("trace(lambda x: (1 - x) * tensor([10.0, 20.0]), ...), run in a new workspace"):
+        graph = compiler.trace(f, mytorch.tensor([0.0, 0.0]))
+        ops = ops_of(graph.net)
+        outside = {x for op in ops for x in op.input} - {y for op in ops for y in op.output}
+        note = f"Record a GivenTensorFill for each constant. Your trace is:\n{describe(ops)}"
+        expect_equal(outside, set(graph.inputs), "the blobs from outside", note, "trace")
+        fw.SwitchWorkspace("elsewhere", True)
+        (y,) = run(fw, graph, np.array([2, 3], np.float32))
+        expect_close(y, [-10, -40], "with x = [2, 3], the output", note, "trace")
+
+
+def test_a_graph_keeps_the_tensors_that_it_captured(fw, mytorch, compiler):
+    note = "When w's tensor went, so did its blob. The graph must hold on to the tensor."
+    with trying("graph = trace(lambda x: x * w, ...)\ndel w", advice=note):
+        held = [mytorch.tensor([3.0])]
+        graph = compiler.trace(lambda x: x * held[0], mytorch.tensor([1.0]))
+        held.clear()
+        gc.collect()
+        expect_close(run(fw, graph, np.array([2], np.float32))[0], [6], "the output", note, "trace")
+
+
+def test_the_builder_can_differentiate_a_trace(fw, mytorch, compiler):
+    x = numbers(x=3)["x"]
+    with trying("trace(lambda x: (x * x * 2).sum(), ...).net.AddGradientOperators", {"x": x}):
+        graph = compiler.trace(lambda x: (x * x * 2).sum(), mytorch.tensor([0.0, 0.0, 0.0]))
+        gradient_of = graph.net.AddGradientOperators(list(graph.outputs))
+        run(fw, graph, x)
+        expect_close(fw.FetchBlob(gradient_of[graph.inputs[0]]), 4 * x, "the gradient", "", "trace")
+
+
+def test_compile_traces_once_for_each_shape(mytorch, compiler):
+    calls = []
+
+    def f(x, y):
+        calls.append(None)
+        return x.sum() / x.shape[0] + y / y.shape[0]
+
+    g, results = compiler.compile(f), []
+    shown = "g = compile(lambda x, y: x.sum() / x.shape[0] + y / y.shape[0]), called with lengths"
+    lengths = [(2, 2), (2, 2), (3, 2), (2, 3), (2, 2), (3, 2)]
+    with trying(f"{shown}\n{lengths}"):
+        for seed, (n, m) in enumerate(lengths):
+            x, y = numbers(seed, x=n, y=m).values()
+            results.append((g(mytorch.tensor(x), mytorch.tensor(y)), x.mean() + y / m))
+            note = "A graph holds only for the shapes that it was traced with."
+            expect_tensor(*results[-1], f"result {seed + 1}", note, "compile")
+        expect_equal(len(calls), 3, "the times that the Python function ran", blame="compile")
+        expect_tensor(*results[0], "the first result", "A later call has changed it.", "compile")
+
+
+def test_compile_returns_a_tuple_if_the_function_does(mytorch, compiler):
+    with trying("compile(lambda x: (x + 1,))(tensor([1.0]))"):
+        got = compiler.compile(lambda x: (x + 1,))(mytorch.tensor([1.0]))
+        expect(isinstance(got, tuple) and len(got) == 1, "a tuple of one", repr(got), "", "compile")
+        expect_tensor(got[0], [2], "its member", blame="compile")
+
+
+def test_a_compiled_function_sees_a_parameter_change(mytorch, compiler):
+    with trying("g = compile(lambda x: x * w)\ng([2])\nw.copy_([5])\ng([2])"):
+        w, x = mytorch.Parameter(mytorch.tensor([3.0])), mytorch.tensor([2.0])
+        g = compiler.compile(lambda x: x * w)
+        expect_tensor(g(x), [6], "with w = [3], the result", blame="compile")
+        with mytorch.no_grad():
+            w.copy_(mytorch.tensor([5.0]))
+        expect_tensor(g(x), [10], "the result", "A captured tensor is no constant.", "compile")
+        expect_tensor(w, [5], "w", blame="compile")
+
+
+def test_a_branch_on_a_value_is_refused(mytorch, compiler):
+    x = mytorch.tensor([1.0, 2.0])
+    for source in ("x if x.sum().item() > 0 else -x", "x if x.sum() else -x", "x * x.numpy()[0]"):
+        with trying(f"compile(lambda x: {source})(x)"):
+            g = compiler.compile(eval(f"lambda x: {source}"))
+            expect_error(g, x, naming="trace", blame="trace")
+        with trying("x.sum().item(), after a refusal", advice="End the recording in a `finally`."):
+            expect_equal(x.sum().item(), 3, "the sum", blame="trace")
+
+
+def test_the_passes_are_applied_in_order_and_once(fw, mytorch, compiler):
+    applied = []
+
+    def appending(op_type):
+        def improve(net, outputs):
+            applied.append(op_type)
+            extra = fw.CreateOperator(op_type, outputs[0], outputs[0])
+            return fw.NetFromOps("longer", [*ops_of(net), extra])
+
+        return improve
+
+    with trying("compile(lambda x: -x, [a pass that appends Relu, one that appends Exp]), twice"):
+        g = compiler.compile(lambda x: -x, [appending("Relu"), appending("Exp")])
+        for _ in range(2):
+            expect_tensor(g(mytorch.tensor([1.0, -1.0])), [1, np.e], "g([1, -1])", blame="compile")
+        expect_equal(applied, ["Relu", "Exp"], "the passes that ran", blame="compile")
+
+
+def test_a_compiled_gpt_gives_the_same_scores(mytorch, compiler):
+    with trying("compile(GPT(7, 6, 8, 2, 2)), on three texts"):
+        model = mytorch.GPT(7, 6, 8, 2, 2)
+        g = compiler.compile(model)
+        for seed, length in enumerate([4, 4, 6]):
+            tokens = mytorch.tensor(np.abs(normal(seed, t=(2, length))["t"] * 2).astype(int) % 7)
+            expect_tensor(g(tokens), model(tokens).numpy(), "the scores", blame="compile")
