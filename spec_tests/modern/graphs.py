@@ -14,6 +14,11 @@ def ops_of(net):
     return list(net.Proto().op)
 
 
+def outside(net):
+    ops = ops_of(net)
+    return {x for op in ops for x in op.input} - {y for op in ops for y in op.output}
+
+
 def returned(net):
     """A note that lists what a pass returned."""
     ops = ops_of(net)
@@ -43,6 +48,8 @@ def check_results(fw, net, inputs, expected, blame, note=""):
             got = f"{describe([op])} reads {missing}, which is not there"
             expect(not missing, "a net that can run", got, notes, blame)
             fw.RunOperatorOnce(op)
+        gone = [name for name in [*expected, *inputs] if not fw.HasBlob(name)]
+        expect(not gone, "the outputs and the inputs to be there", f"no {gone}", notes, blame)
         expect_blobs(fw, {**expected, **inputs}, notes, blame)
 
 
@@ -121,9 +128,7 @@ def small_gpt(fw, mytorch, compiler):
 
     graph = compiler.trace(loss, mytorch.tensor(tokens), mytorch.tensor(labels))
     feed(fw, dict(zip(graph.inputs, (tokens, labels), strict=True)))
-    ops = ops_of(graph.net)
-    outside = {x for op in ops for x in op.input} - {y for op in ops for y in op.output}
-    return graph, {name: fw.FetchBlob(name) for name in sorted(outside)}
+    return graph, {name: fw.FetchBlob(name) for name in sorted(outside(graph.net))}
 
 
 def check_on_gpt(fw, mytorch, compiler, name, *more):

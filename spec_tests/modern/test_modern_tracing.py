@@ -1,13 +1,12 @@
 """Stage 23: from a Python function to a net, with guards."""
 
-import gc
-
 import numpy as np
 import pytest
 
+from spec_tests.modern import memory
 from spec_tests.modern.eager import expect_tensor
 from spec_tests.modern.formulas import normal, numbers
-from spec_tests.modern.graphs import ops_of
+from spec_tests.modern.graphs import ops_of, outside
 from spec_tests.part_one.driving import describe
 from spec_tests.part_one.expecting import expect, expect_close, expect_equal, expect_error, trying
 
@@ -50,9 +49,8 @@ def test_numbers_and_tensors_made_inside_become_fills(fw, mytorch, compiler):
     with trying("trace(lambda x: (1 - x) * tensor([10.0, 20.0]), ...), run in a new workspace"):
         graph = compiler.trace(f, mytorch.tensor([0.0, 0.0]))
         ops = ops_of(graph.net)
-        outside = {x for op in ops for x in op.input} - {y for op in ops for y in op.output}
         note = f"Record a GivenTensorFill for each constant. Your trace is:\n{describe(ops)}"
-        expect_equal(outside, set(graph.inputs), "the blobs from outside", note, "trace")
+        expect_equal(outside(graph.net), set(graph.inputs), "the blobs from outside", note, "trace")
         fw.SwitchWorkspace("elsewhere", True)
         (y,) = run(fw, graph, np.array([2, 3], np.float32))
         expect_close(y, [-10, -40], "with x = [2, 3], the output", note, "trace")
@@ -60,11 +58,14 @@ def test_numbers_and_tensors_made_inside_become_fills(fw, mytorch, compiler):
 
 def test_a_graph_keeps_the_tensors_that_it_captured(fw, mytorch, compiler):
     note = "When w's tensor went, so did its blob. The graph must hold on to the tensor."
-    with trying("graph = trace(lambda x: x * w, ...)\ndel w", advice=note):
-        held = [mytorch.tensor([3.0])]
-        graph = compiler.trace(lambda x: x * held[0], mytorch.tensor([1.0]))
-        held.clear()
-        gc.collect()
+    with trying("graph = trace(lambda x: x * w, ...)\ndel w"):
+        with memory.counting() as collect:
+            held = [mytorch.tensor([3.0])]
+            graph = compiler.trace(lambda x: x * held[0], mytorch.tensor([1.0]))
+            held.clear()
+            collect()
+        gone = [name for name in outside(graph.net) - set(graph.inputs) if not fw.HasBlob(name)]
+        expect(not gone, "w's blob to be there", f"no {gone}", note, "trace")
         expect_close(run(fw, graph, np.array([2], np.float32))[0], [6], "the output", note, "trace")
 
 
