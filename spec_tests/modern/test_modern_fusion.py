@@ -86,6 +86,8 @@ def test_a_chain_of_every_type_becomes_one_operator(fw, compiler):
         step("Mul", "l x", "y"),
     ]
     check_fuse(fw, compiler, steps, numbers(x=(2, 3), z=3), most=1)
+    steps = [step("Scale", "x", "a", scale=1 / 3), step("Scale", "a", "y", scale=7)]
+    check_fuse(fw, compiler, steps, numbers(x=2), most=1, note="Keep every digit of a factor.")
 
 
 def test_branches_that_meet_again_are_one_group(fw, compiler):

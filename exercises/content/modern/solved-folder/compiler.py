@@ -267,7 +267,7 @@ def recompute(net: Net, outputs: Sequence[str], loss: str) -> Net:
 # -- Fusion: several operators, and one pass over memory --
 
 BLOCK = 4096  # so many elements of each value fit in the processor's cache together
-FORMULAS: dict[str, Callable[..., str]] = {
+FORMULAS: dict[str, Any] = {
     "Add": lambda a, b: f"{a} + {b}",
     "Sub": lambda a, b: f"{a} - {b}",
     "Mul": lambda a, b: f"{a} * {b}",

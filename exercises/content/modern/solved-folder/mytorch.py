@@ -393,7 +393,8 @@ class Block(Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = x + self.attention(self.norm1(x))  # the tokens exchange information
-        return x + self.down(gelu(self.up(self.norm2(x))))  # and each works on what it has got
+        x = x + self.down(gelu(self.up(self.norm2(x))))  # and each works on what it has got
+        return x
 
 
 class GPT(Module):
