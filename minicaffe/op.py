@@ -347,7 +347,9 @@ def describe(definition: OperatorDef) -> str:
 
 def place_in(net: NetDef | None, index: int) -> str:
     """Say where in a net an operator is."""
-    return "" if net is None else f", operator {index} of net {quote(net.name)}"
+    if net is None:
+        return ""
+    return f", operator {index}" + (f" of net {quote(net.name)}" if net.name else "")
 
 
 def heading(definition: OperatorDef, place: str = "") -> str:

@@ -842,39 +842,46 @@ class SolverParameter(_message.Message):
     """
     train_net: _builtins.str
     test_interval: _builtins.int
-    """How many steps pass between tests. 0 means that there are none."""
+    """How many steps pass between tests. With a test net, 0 is refused."""
     test_compute_loss: _builtins.bool
     """Ignored: a test reports each output of its net, losses included."""
     test_initialization: _builtins.bool
     """Whether to test before the first step too."""
     base_lr: _builtins.float
-    """The learning rate before `lr_policy` changes it."""
+    """The learning rate before `lr_policy` changes it. It must be given, and not be negative."""
     display: _builtins.int
-    """Report the loss every so many steps, averaged over the last `average_loss` of them."""
+    """Report the loss every so many steps, averaged over the last `average_loss` of them, which must
+    be at least 1.
+    """
     average_loss: _builtins.int
     max_iter: _builtins.int
-    """The step at which training ends."""
+    """The step at which training ends. Training to the end needs it, and so does the poly policy."""
     iter_size: _builtins.int
-    """Add up the gradients of this many batches before each update."""
+    """Add up the gradients of this many batches before each update. It must be at least 1."""
     lr_policy: _builtins.str
     """The rate at step i is base_lr times: fixed 1; step gamma^(i // stepsize); exp gamma^i; inv (1
     + gamma i)^-power; poly (1 - i / max_iter)^power; sigmoid 1 / (1 + exp(-gamma (i -
-    stepsize))); multistep gamma^(stepvalues passed).
+    stepsize))); multistep gamma^(stepvalues passed). Any other policy is refused, and so is one
+    that lacks a setting in its formula.
     """
     gamma: _builtins.float
     power: _builtins.float
     momentum: _builtins.float
     """The share of the last update that is kept in the next. Adam and AdaDelta use it as a decay
-    rate.
+    rate. For AdaGrad and RMSProp it must be 0.
     """
     weight_decay: _builtins.float
     """How strongly each parameter is pulled towards 0."""
     regularization_type: _builtins.str
-    """"L2" pulls in proportion to the parameter, and "L1" by its sign alone."""
+    """"L2" pulls in proportion to the parameter, and "L1" by its sign alone. Any other is refused."""
     stepsize: _builtins.int
-    """For the step policy, the steps between drops. For sigmoid, the step of the half-way point."""
+    """For the step policy, the steps between drops, which must be at least 1. For sigmoid, the step
+    of the half-way point.
+    """
     clip_gradients: _builtins.float
-    """If not negative, shrink the gradients whenever their joint L2 norm is larger than this."""
+    """If not negative, shrink the gradients whenever their joint L2 norm is larger than this. 0 is
+    refused.
+    """
     snapshot: _builtins.int
     """Save every so many steps, to files whose names start with `snapshot_prefix`."""
     snapshot_prefix: _builtins.str
@@ -889,13 +896,15 @@ class SolverParameter(_message.Message):
     random_seed: _builtins.int
     """Negative means a different run every time."""
     type: _builtins.str
-    """SGD, Nesterov, AdaGrad, RMSProp, AdaDelta or Adam."""
+    """SGD, Nesterov, AdaGrad, RMSProp, AdaDelta or Adam. Any other is refused."""
     delta: _builtins.float
     """Keeps the adaptive rules from dividing by zero."""
     momentum2: _builtins.float
     """Adam's second decay rate; its first is `momentum`."""
     rms_decay: _builtins.float
-    """The share of its mean of squared gradients that RMSProp keeps at each step."""
+    """The share of its mean of squared gradients that RMSProp keeps at each step. It must be at least
+    0 and below 1.
+    """
     debug_info: _builtins.bool
     """Ignored."""
     snapshot_after_train: _builtins.bool
@@ -924,11 +933,11 @@ class SolverParameter(_message.Message):
 
     @_builtins.property
     def test_state(self) -> _containers.RepeatedCompositeFieldContainer[Global___NetState]:
-        """The level and stages of each test net."""
+        """The level and stages of each test net. There must be one for each, or none."""
 
     @_builtins.property
     def test_iter(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """How many batches each test net is scored on."""
+        """How many batches each test net is scored on. Each test net needs one, and 0 skips that net."""
 
     @_builtins.property
     def stepvalue(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
