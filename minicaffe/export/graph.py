@@ -1,27 +1,30 @@
 """The walk that writes an ONNX graph, and what each row of the table is handed.
 
-The net is run as it is walked, on a random input. That tells a row the shape of each input, lets
-what depends on no input be stored as a constant, and gives outputs to check the export against.
+The net is run as it is walked, on a random input. That tells a row the shape of each input, and lets
+what depends on no input be stored as a constant.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from minicaffe.errors import MinicaffeError, NetError, prefixed, quote, require
-from minicaffe.export.source import Sizes, Source
+from minicaffe.export.source import Source
 from minicaffe.op import describe, heading
 from minicaffe.proto.caffe2_pb2 import OperatorDef
+from minicaffe.proto.wire import encode_varint
 from minicaffe.registry import Registry, is_built_in
 from minicaffe.schema import SCHEMAS, OperatorRegistry
 from minicaffe.scope import UniqueNames
+from minicaffe.tensor import Tensor
 from minicaffe.typemeta import Array
-from minicaffe.workspace import Workspace
 
 OPSET = 13  # the edition of ONNX's operators that we write; runtimes since 2021 read it
+Sizes: TypeAlias = Mapping[str, Sequence[int | str]]  # shapes, with a name for a free size
 
 
 class Node:
@@ -82,7 +85,8 @@ class Node:
         array = np.asarray(values)
         kinds = {"f": self._floats, "i": np.dtype("int64")}
         name = self._graph.names.new(f"{self.definition.output[0]}/constant")
-        self._graph.constants[name] = array.astype(kinds.get(array.dtype.kind, array.dtype))
+        dtype = kinds.get(array.dtype.kind, array.dtype)
+        self._graph.constants[name] = array.astype(dtype, copy=False)
         return name
 
 
@@ -106,50 +110,32 @@ def exports(*op_types: str) -> Callable[[Row], Row]:
 class Graph:
     """An ONNX graph. There every value has a name of its own, and nothing works in place."""
 
-    def __init__(self, source: Source) -> None:
-        self.onnx, self._source = require("onnx", extra="onnx"), source
-        self._check_all_have_rows()
-        self.constants, self.sample = source.parameters(), source.sample()
-        self._workspace = Workspace()
-        for name, array in {**self.constants, **self.sample}.items():
-            self._workspace.FeedBlob(name, array)
-        self.latest = {name: name for name in self._workspace.Blobs()}  # each blob's ONNX name
+    def __init__(self, source: Source, sample: Mapping[str, Array]) -> None:
+        self.onnx, self._source, self._sample = require("onnx", extra="onnx"), source, sample
+        self.constants = {name: source.value(name) for name in source.constants}
+        self._store = source.start(sample)
+        self.latest = {name: name for name in self._store.Blobs()}  # each blob's ONNX name
         self.names, self._nodes = UniqueNames(self.latest), list[Any]()
-        self._writes_left = Counter(name for op, _ in source.steps for name in op.output)
-        for op, place in source.steps:
+        self.reads: list[list[str]] = []  # the ONNX names of each operator's inputs
+        self._writes_left = Counter(name for op in source.ops for name in op.output)
+        for index, op in enumerate(source.ops):
             try:
-                self._translate(op)
+                self._translate(index, op)
             except MinicaffeError as error:
                 is_named = str(error).startswith(heading(op))  # as it is if the run failed
-                raise prefixed(error, place + ("" if is_named else heading(op))) from error
+                raise prefixed(error, op.debug_info + ("" if is_named else heading(op))) from error
         self._check_exported(source.outputs)
-        self.expected = {self.latest[name]: self.tensor(name) for name in source.outputs}
 
-    def _check_all_have_rows(self) -> None:
-        """Name every operator that cannot be exported, before any work is done."""
-        missing = [
-            f"\n  {place}{describe(op)}"
-            for op, place in self._source.steps
-            if op.type not in TABLE and not _is_given(op)
-        ]
-        if missing:
-            raise NetError(
-                f"These have no form in ONNX:{''.join(missing)}\nIf they are only for training, "
-                "export the deploy net, or name outputs that come before them. For an operator of "
-                "your own, add a row with @export.exports."
-            )
-
-    def _translate(self, op: OperatorDef) -> None:
+    def _translate(self, index: int, op: OperatorDef) -> None:
         """Run one operator, and add its nodes or, if it reads only constants, its results."""
         self._check_exported(op.input)
         node = Node(op, self)
-        self._workspace.RunOperatorOnce(
-            OperatorDef(type=op.type, input=op.input, output=op.output, arg=op.arg)  # on the CPU
-        )
+        self.reads.append(node.inputs)
+        self._source.step(index, self._store)
         self._writes_left.subtract(op.output)
         names = [self.names.new(f"{b}/early" if self._writes_left[b] else b) for b in op.output]
         if all(name in self.constants for name in node.inputs):
-            self.constants.update(zip(names, map(self.tensor, op.output), strict=True))
+            self.constants.update(zip(names, map(self._store.FetchBlob, op.output), strict=True))
         else:
             before, results = len(self._nodes), TABLE.Get(op.type)(node)
             results = [results] if isinstance(results, str) else results
@@ -170,7 +156,7 @@ class Graph:
 
     def tensor(self, blob: str) -> Array:
         """Return what a blob holds in the run so far."""
-        array: Array = self._workspace.FetchBlob(blob)
+        array: Array = self._store.GetBlob(blob).Get(Tensor).data()
         return array
 
     def add(self, op_type: str, inputs: list[str], outputs: list[str], **attributes: Any) -> None:
@@ -179,30 +165,71 @@ class Graph:
             self.onnx.helper.make_node(op_type, inputs, outputs, outputs[0], **attributes)
         )
 
-    def to_onnx(self) -> Any:
-        """Return the model: the nodes, the constants that they read, and the inputs and outputs."""
-        helper = self.onnx.helper
-        input_sizes, output_sizes = self._source.free_sizes(self.sample)
-        read = {name for node in self._nodes for name in node.input}.union(self.expected)
-        constants = {name: array for name, array in self.constants.items() if name in read}
-        if sum(array.nbytes for array in constants.values()) >= 2**31:
-            raise NetError("The weights take 2 GB or more, which one ONNX file cannot hold.")
+    def write(self, path: Path, sizes: Sizes, also_return: Iterable[str] = ()) -> Any:
+        """Write the model, and return its graph without the large constants.
 
-        def declare(name: str, array: Array, shape: Sizes | None) -> Any:
-            kind = helper.np_dtype_to_tensor_dtype(array.dtype)
-            return helper.make_tensor_value_info(name, kind, shape or [None] * array.ndim)
+        Protobuf would copy those three times. So they go from their own memory to the file.
+        """
+        onnx, helper = self.onnx, self.onnx.helper
+        kind = helper.np_dtype_to_tensor_dtype
 
-        inputs = [declare(name, array, input_sizes[name]) for name, array in self.sample.items()]
-        outputs = [
-            declare(self.latest[blob], self.tensor(blob), output_sizes.get(blob))
-            for blob in self._source.outputs
-        ]
+        def declare(name: str, array: Array, shape: Sequence[int | str] | None = None) -> Any:
+            return helper.make_tensor_value_info(
+                name, kind(array.dtype), shape or [None] * array.ndim
+            )
 
-        stored = [self.onnx.numpy_helper.from_array(x, name) for name, x in constants.items()]
-        graph = helper.make_graph(self._nodes, "net", inputs, outputs, stored)
+        inputs = [declare(name, array, sizes[name]) for name, array in self._sample.items()]
+        outputs = [declare(self.latest[blob], self.tensor(blob)) for blob in self._source.outputs]
+        read = {name for node in self._nodes for name in node.input} | {y.name for y in outputs}
+        stored = {name: array for name, array in self.constants.items() if name in read}
+        check_size(sum(array.nbytes for array in stored.values()))
+        large = {name: x for name, x in stored.items() if x.size > 64 and x.dtype != object}
+        small = [onnx.numpy_helper.from_array(x, n) for n, x in stored.items() if n not in large]
+        known = [declare(name, array, array.shape) for name, array in large.items()]
+        graph = helper.make_graph(self._nodes, "net", inputs, outputs, small, value_info=known)
         opsets = [helper.make_opsetid("", OPSET)]
-        return helper.make_model(
+        model = helper.make_model(
             graph, opset_imports=opsets, ir_version=7, producer_name="minicaffe"
+        )
+
+        # An output's size is declared only as far as ONNX itself can derive it from the inputs'.
+        graph = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
+        graph.ClearField("value_info")
+        for dim in (dim for y in graph.output for dim in y.type.tensor_type.shape.dim):
+            if not any(dim.dim_param in shape for shape in sizes.values()):
+                dim.ClearField("dim_param")
+        graph.output.extend(onnx.ValueInfoProto(name=name) for name in also_return)
+
+        parts = [graph.SerializeToString()]
+        for name, array in large.items():
+            head = onnx.TensorProto(name=name, dims=array.shape, data_type=kind(array.dtype))
+            values = _field(head.RAW_DATA_FIELD_NUMBER, [array.ravel().view(np.uint8)])
+            parts += _field(graph.INITIALIZER_FIELD_NUMBER, [head.SerializeToString(), *values])
+        model.ClearField("graph")
+        with path.open("wb") as file:
+            file.writelines([model.SerializeToString(), *_field(model.GRAPH_FIELD_NUMBER, parts)])
+        return graph
+
+
+def _field(number: int, parts: list[Any]) -> list[Any]:
+    """Put protobuf's tag and length in front of the bytes of a field."""
+    return [encode_varint(number << 3 | 2), encode_varint(sum(map(len, parts))), *parts]
+
+
+def check_size(count: int) -> None:
+    """Refuse weights of so many bytes, if they are past protobuf's limit."""
+    if count >= 2**31:
+        raise NetError("The weights take 2 GB or more, which one ONNX file cannot hold.")
+
+
+def check_rows(ops: Iterable[OperatorDef]) -> None:
+    """Name every operator that cannot be exported, before any work is done."""
+    missing = [op for op in ops if op.type not in TABLE and not _is_given(op)]
+    if listed := "".join(f"\n  {op.debug_info}{describe(op)}" for op in missing):
+        raise NetError(
+            f"These have no form in ONNX:{listed}\nIf they are only for training, export the "
+            "deploy net, or name outputs and inputs that leave them out. For an operator of your "
+            "own, add a row with @export.exports."
         )
 
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from minicaffe.errors import NetError
 from minicaffe.export.graph import Node, exports
-from minicaffe.operators.arithmetic import aligned
+from minicaffe.im2col import Window
 from minicaffe.operators.convolution import conv_geometry
 from minicaffe.operators.joining import crop_window, split_sizes
 from minicaffe.operators.pooling import pool_geometry
+from minicaffe.operators.reduction import reduced_axes
 from minicaffe.operators.shapes import follows_caffe
 from minicaffe.operators.windows import ROUND_UP, SAME, read_setting
 from minicaffe.schema import TensorInfo
@@ -43,9 +44,10 @@ def twin(node: Node) -> Any:
 @exports("Add", "Sub", "Mul", "Div")
 def arithmetic(node: Node) -> Any:
     """ONNX lines up the last axes, so B gets axes of 1 at its end."""
-    (a, b), extra = node.inputs, len(aligned(node.args, *node.shapes)) - len(node.shapes[1])
-    if extra:  # It is below 0 where B is one number.
-        b = node.reshaped(1, [0] * len(node.shapes[1]) + [1] * extra if extra > 0 else [])
+    (a, b), axis, rank = node.inputs, node.args.get_int("axis"), len(node.shapes[1])
+    extra = len(node.shapes[0]) - rank - axis
+    if axis != -1 and rank and extra:  # A B of one number need not fit from the axis on.
+        b = node.reshaped(1, [0] * rank + [1] * extra if min(extra, axis) >= 0 else [])
     return node.add(node.definition.type, a, b)
 
 
@@ -158,9 +160,10 @@ def layer_norm(node: Node) -> Any:
 
 @exports("ReduceSum", "ReduceMean")
 def reduce(node: Node) -> Any:
-    given = node.args.get_ints("axes") if node.args.has("axes") else ()
-    axes = sorted({axis % len(node.shapes[0]) for axis in given or range(len(node.shapes[0]))})
-    keepdims = node.args.get_int("keepdims")
+    axes = sorted(reduced_axes(node.args, TensorInfo(node.shapes[0])))
+    keepdims = int(node.args.get_bool("keepdims"))
+    if not axes:  # One number is its own sum and mean.
+        return node.inputs[0]
     if node.definition.type == "ReduceMean":
         return node.add("ReduceMean", node.inputs[0], axes=axes, keepdims=keepdims)
     return node.add("ReduceSum", node.inputs[0], axes, keepdims=keepdims)
@@ -182,15 +185,31 @@ def fully_connected(node: Node) -> Any:
 
 @exports("MatMul", "BatchMatMul")
 def matrix_product(node: Node) -> Any:
-    factors = []
-    for x, dims, side in zip(node.inputs, node.shapes, "ab", strict=False):
+    factors, added = [], []
+    for x, dims, side, axis in zip(node.inputs, node.shapes, "ab", (-2, -1), strict=False):
         if node.definition.type == "MatMul":
             x, dims = node.add("Flatten", x, axis=node.args.get_int(f"axis_{side}")), (0, 0)
-        *stack, rows, columns = range(max(len(dims), 2))
-        flip = node.args.get_bool(f"trans_{side}") and len(dims) > 1
-        factors.append(node.add("Transpose", x, perm=[*stack, columns, rows]) if flip else x)
+        if len(dims) == 1:  # onnxruntime's optimiser gets a vector wrong, so it becomes a matrix.
+            x, added = node.add("Unsqueeze", x, [axis]), [*added, axis]
+        elif node.args.get_bool(f"trans_{side}"):
+            *stack, rows, columns = range(len(dims))
+            x = node.add("Transpose", x, perm=[*stack, columns, rows])
+        factors.append(x)
     y = node.add("MatMul", *factors)
+    y = node.add("Squeeze", y, added) if added else y
     return node.add("Reshape", y, node.add("Shape", node.inputs[2])) if node.inputs[2:] else y
+
+
+def _trimmed(node: Node, window: Window) -> Any:
+    """Under a stride wider than the kernel, "same" pads may be below 0. Cut those pixels off."""
+    x, add = node.inputs[0], node.add
+    if np.all(np.less_equal(window.stride, window.kernel)):
+        return x
+    size = add("Slice", add("Shape", x), [2], [4])
+    last = add("Add", add("Mod", add("Sub", size, 1), window.stride), 1)  # the last window's room
+    spare = add("Max", add("Sub", last, window.kernel), 0)
+    start = add("Div", spare, 2)
+    return add("Slice", x, start, add("Sub", add("Add", start, size), spare), [2, 3])
 
 
 @exports("Conv", "ConvTranspose")
@@ -207,7 +226,8 @@ def convolution(node: Node) -> Any:
     if same and found.dilation != (1, 1):
         raise NetError("ONNX's runtimes choose no pads for a dilated kernel. Give the pads.")
     settings.update({"auto_pad": "SAME_UPPER"} if same else {"pads": found.pads})
-    return node.add(node.definition.type, *node.inputs, **settings)
+    x = _trimmed(node, found) if same else node.inputs[0]
+    return node.add(node.definition.type, x, *node.inputs[1:], **settings)
 
 
 @exports("MaxPool", "AveragePool")
@@ -236,7 +256,7 @@ def pooling(node: Node) -> Any:
             near, far, counts_pads = near * 0, far * 0, False
         settings["count_include_pad"] = int(counts_pads)
     if args.get_int("legacy_pad") == SAME:
-        return node.add(op_type, x, auto_pad="SAME_UPPER", **settings)
+        return node.add(op_type, _trimmed(node, found), auto_pad="SAME_UPPER", **settings)
     return node.add(op_type, x, pads=np.r_[near, far + extra].tolist(), **settings)
 
 
@@ -262,7 +282,8 @@ def resize(node: Node) -> Any:
 @exports("Transpose")
 def transpose(node: Node) -> Any:
     given = node.args.get_ints("axes") if node.args.has("axes") else ()
-    return node.add("Transpose", *node.inputs, perm=given or range(len(node.shapes[0]))[::-1])
+    order = given or range(len(node.shapes[0]))[::-1]
+    return node.add("Transpose", *node.inputs, perm=order or None)
 
 
 @exports("Cast")

@@ -1,169 +1,166 @@
-"""What there is to export: from any kind of model to operators, inputs, constants and outputs."""
+"""What there is to export: from any kind of model to operators, inputs, constants and outputs.
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+To the engine a weight is a blob like any other. So an input is what the model declares to be one,
+or what the caller names. Where neither tells, we ask.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import takewhile
 from typing import TypeAlias
 
-import numpy as np
-
-from minicaffe import workspace
+from minicaffe import passes, workspace
 from minicaffe.blob import BlobName, BlobStore, text
 from minicaffe.caffe.blob import views_kept_current
 from minicaffe.caffe.net import Net
-from minicaffe.errors import MinicaffeError, NetError, quote, suggest, warn
+from minicaffe.context import HOST
+from minicaffe.errors import NetError, quote, suggest
 from minicaffe.model_helper import ModelHelper
-from minicaffe.net import NetLike, infer_shapes, net_definition
+from minicaffe.net import NetLike, net_definition
+from minicaffe.op import create_operator, make_op
 from minicaffe.predictor import Predictor
-from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef
-from minicaffe.schema import TensorInfo
+from minicaffe.proto.caffe2_pb2 import OperatorDef
+from minicaffe.proto.caffe_pb2 import LayerParameter
+from minicaffe.schema import SCHEMAS, TensorInfo, port_at
 from minicaffe.scope import UniqueNames
-from minicaffe.tensor import checked_dims
-from minicaffe.typemeta import Array
-from minicaffe.workspace import describe_tensors
+from minicaffe.tensor import Tensor, checked_dims
+from minicaffe.typemeta import FLOAT32, INT32, Array, TypeLike, TypeMeta
 
 Model: TypeAlias = Net | NetLike | tuple[NetLike, NetLike]
-Shapes: TypeAlias = Mapping[str, Sequence[int]]
-Sizes: TypeAlias = list[int | str | None]  # a shape, with a name or None for a size that may vary
+Shapes: TypeAlias = Mapping[str, Sequence[int] | None]
+Types: TypeAlias = Mapping[str, TypeLike]
 
-# The axes of the inputs that may be free, and other sizes to try for them. A net that enlarges an
-# image again often works only for sizes such as 8·k + 1, hence the three.
-TRIALS: list[tuple[dict[int, str], list[Callable[[int], int]]]] = [
-    ({0: "batch"}, [lambda n: 2 * n + 1]),
-    ({2: "height", 3: "width"}, [lambda n: 2 * n, lambda n: 2 * n - 1, lambda n: n + 64]),
-]
+# An operator that reads a blob as one of these takes it for a weight.
+WEIGHT_PORTS = ("W", "b", "slope", "scale", "bias", "mean", "variance", "gamma", "beta", "shape")
+HOW = "such as --input {0}=1,3,224,224, or in Python inputs={{{0!r}: (1, 3, 224, 224)}}"
 
 
 class Source:
-    """The operators that lead to a model's outputs, and what they read from outside."""
+    """The operators that lead to a model's outputs, and the blobs that they read from outside."""
 
     def __init__(self, model: Model, shapes: Shapes, outputs: Iterable[BlobName]) -> None:
-        self.shapes = {text(name): checked_dims(shape) for name, shape in shapes.items()}
-        steps, self.store, inputs, own_outputs = _open(model, self.shapes)
-        self.outputs = [outputs] if isinstance(outputs, str) else list(map(text, outputs))
-        self.outputs = list(dict.fromkeys(self.outputs or own_outputs))
+        self._shapes = {text(name): shape for name, shape in shapes.items()}
+        given = [name for name, shape in self._shapes.items() if shape is not None]
+        self._store, ops, own_outputs = _open(model, given)
+        wanted = [outputs] if isinstance(outputs, str) else list(map(text, outputs))
+        self.outputs = list(dict.fromkeys(wanted or own_outputs))
         if not self.outputs:
             raise NetError("The net has no outputs. Name the blobs to return, as with --output.")
-        blobs = {name for op, _ in steps for name in (*op.input, *op.output)}.union(inputs)
-        for name in (*self.outputs, *self.shapes):
-            if name not in blobs:
-                raise NetError(f"The net has no blob {quote(name)}.{suggest(name, blobs)}")
+        self.known = workspace.describe_tensors(self._store, None, {})
+        check_names([*shapes, *self.outputs], blobs_of(ops).union(self.known))
+        self.ops = [ops[index] for index in passes.needed(ops, self.outputs)]
+        self._last_read = {name: i for i, op in enumerate(self.ops) for name in op.input}
+        outside, self._written = dict[str, None](), set[str]()
+        for op in (*self.ops, OperatorDef(input=self.outputs)):
+            outside.update((name, None) for name in op.input if name not in self._written)
+            self._written.update(op.output)
 
-        # Walk backwards from the outputs. A blob whose shape was given is where that walk stops.
-        self.steps: list[tuple[OperatorDef, str]] = []  # each operator, and where it came from
-        needed = set(self.outputs)
-        cuts = self.shapes.keys() - inputs
-        for op, place in reversed(steps):
-            if needed.intersection(op.output) - cuts:
-                self.steps.append((op, place))
-                needed = needed.difference(op.output).union(op.input)
-        self.steps.reverse()
-        self.inputs = [name for name in dict.fromkeys([*inputs, *self.shapes]) if name in needed]
-        self.constants = sorted(needed.difference(self.inputs))
+        declared = [name for name in outside if name not in self.known]
+        if isinstance(model, Net):
+            declared, layers = model.inputs, model.runner.plan.layers
+            used = [one for one in layers if any(p.blob in outside for p in one.parameters)]
+            model.runner.require_weights(used)
+        elif isinstance(model, ModelHelper):
+            made = blobs_of(model.InitProto().op).union(map(text, model.GetAllParams()))
+            declared = [name for name in outside if name not in made]
+        inputs = [name for name in declared if name not in self._shapes or name in given] + given
+        self.inputs = [name for name in dict.fromkeys(inputs) if name in outside]
+        self.constants = sorted(outside.keys() - self.inputs)
+        self._is_pair, self._has_placeholders = isinstance(model, tuple), not declared
+        for name in (name for name in self.constants if name not in self.known):
+            raise NetError(f"{quote(name)} has no values: load it, or run the param_init_net.")
 
-    def parameters(self) -> dict[str, Array]:
-        """Return the values of the constants."""
-        for name in self.constants:
-            if not self.store.HasBlob(name):
-                raise NetError(f"{quote(name)} has no values: load it, or run the param_init_net.")
-        return {name: self.store.FetchBlob(name) for name in self.constants}
-
-    def infer(self, shapes: Shapes) -> dict[str, TensorInfo] | None:
-        """Describe the outputs for inputs of these shapes, or return None if they do not fit."""
-        known = describe_tensors(self.store, None, {})
-        for name, dims in shapes.items():
-            known[name] = known.get(name, TensorInfo(())).like(dims)
-        with suppress(MinicaffeError):
-            return infer_shapes(NetDef(op=[op for op, _ in self.steps]), known)
-        return None
-
-    def free_sizes(self, sample: Mapping[str, Array]) -> tuple[dict[str, Sizes], dict[str, Sizes]]:
-        """Return the inputs' and the outputs' sizes. One is free if another fits the net too."""
-        shapes = {name: array.shape for name, array in sample.items()}
-        usual = self.infer(shapes) or {}
-        inputs: dict[str, Sizes] = {name: list(dims) for name, dims in shapes.items()}
-        outputs: dict[str, Sizes] = {n: list(usual[n].dims) for n in self.outputs if n in usual}
-        for labels, changes in TRIALS:
-            # Any input with an axis has a batch, but only one with four has a height and a width.
-            names = [n for n, dims in shapes.items() if len(dims) == 4 or (dims and 0 in labels)]
-            tried = [(name, axis) for name in names for axis in labels]
-            for change in changes:
-                other = {name: list(dims) for name, dims in shapes.items()}
-                for name, axis in tried:
-                    other[name][axis] = change(shapes[name][axis])
-                if (found := self.infer(other)) is None:
-                    continue
-                for name, axis in tried:  # Only the first input's are plain "height" and "width".
-                    prefix = "" if name == names[0] else f"{name}_"
-                    inputs[name][axis] = prefix + labels[axis]
-                for name, sizes in outputs.items():
-                    for axis, size in enumerate(found[name].dims):
-                        if size != usual[name].dims[axis]:
-                            is_batch = axis == 0 and size == other[names[0]][0]
-                            sizes[axis] = "batch" if is_batch else None
-        return inputs, outputs
-
-    def sample(self) -> dict[str, Array]:
-        """Return a random array for each input: of the given shape, the model's, or a guess."""
-        known, rng, arrays = describe_tensors(self.store, None, {}), np.random.default_rng(0), {}
+    def describe_inputs(self, types: Types) -> dict[str, TensorInfo]:
+        """Return each input's shape and type, or ask for what neither model nor caller gave."""
+        for name in filter(self._may_be_placeholder, self.constants if self._is_pair else ()):
+            raise NetError(
+                f"The init net fills {quote(name)} with zeros, as it would for an input. If it is "
+                f"one, give its shape, {HOW.format(name)}. If it is a weight, say --constant "
+                f"{name}, or give None for its shape."
+            )
+        if not self.inputs:
+            raise NetError(f"The model declares no input. Name each, {HOW.format('data')}.")
+        types = {text(name): kind for name, kind in types.items()}
+        check_names(types, self.inputs, "input")
+        described = {}
         for name in self.inputs:
-            own = known.get(name, TensorInfo((0,)))
-            dims = self.shapes.get(name, own.dims if own.size else None)
-            values = rng.random(self._guess(name) if dims is None else dims)
-            arrays[name] = np.asarray(values, own.meta.dtype)
-        return arrays
+            own = None if self._is_pair else self.known.get(name)
+            dims = self._shapes.get(name, own.dims if own and own.size else None)
+            if dims is None:
+                raise NetError(
+                    f"The input {quote(name)} has no shape. Give one, {HOW.format(name)}."
+                )
+            is_index = "indices" in self._ports(name)
+            meta = own.meta if own else INT32 if is_index else FLOAT32
+            described[name] = TensorInfo(checked_dims(dims), TypeMeta.Make(types.get(name, meta)))
+        return described
 
-    def _guess(self, name: str) -> tuple[int, ...]:
-        """Try rows as long as a parameter's, and then the usual sizes of images."""
-        lengths = {n for info in describe_tensors(self.store, None, {}).values() for n in info.dims}
-        images = [(1, c, side, side) for c in (3, 1) for side in (224, 227, 299, 32, 28)]
-        for dims in [*((1, n) for n in sorted(lengths, reverse=True)), *images]:
-            if len(self.inputs) == 1 and self.infer({name: dims}) is not None:
-                warn(f"The model gives {quote(name)} no shape. {dims} fits, and is assumed.")
-                return dims
-        raise NetError(
-            f"The model gives the input {quote(name)} no shape. Give one, such as "
-            f"--input {name}=1,3,224,224, or in Python inputs={{{name!r}: (1, 3, 224, 224)}}."
-        )
+    def _may_be_placeholder(self, name: str) -> bool:
+        """Caffe2's exporters put zeros in the init net for an input: mostly one, at times more."""
+        is_candidate = self.known[name].size == 1 or self._has_placeholders
+        is_settled = name in self._shapes or self._ports(name).intersection(WEIGHT_PORTS)
+        return is_candidate and not is_settled and not self.value(name).any()
+
+    def _ports(self, name: str) -> set[str]:
+        """Return what a blob is to the operators that read it, by their schemas."""
+        reads = [(op, i) for op in self.ops for i, blob in enumerate(op.input) if blob == name]
+        return {port_at(SCHEMAS.Get(op.type).inputs, index).name for op, index in reads}
+
+    def value(self, name: str) -> Array:
+        """Return a constant. On the CPU it is the model's own memory, and not a copy."""
+        tensor = self._store.GetBlob(name).Get(Tensor)
+        array: Array = tensor.data() if tensor.context.device == HOST.device else tensor.to_numpy()
+        return array
+
+    def start(self, inputs: Mapping[str, Array]) -> BlobStore:
+        """Return blobs for one run on the CPU. Constants are shared, unless the run writes them."""
+        store = BlobStore()
+        for name in self.constants:
+            tensor = self._store.GetBlob(name).Get(Tensor)
+            if tensor.context.device == HOST.device and name not in self._written:
+                store.CreateBlob(name).Reset(tensor)
+            else:
+                store.FeedBlob(name, tensor.to_numpy())
+        for name, array in inputs.items():
+            store.FeedBlob(name, array)
+        return store
+
+    def step(self, index: int, store: BlobStore) -> None:
+        """Run one operator, and let go of the blobs that no later one reads."""
+        op = self.ops[index]
+        create_operator(op, store).Run()
+        for name in set(op.input).difference(op.output, self.outputs):
+            if self._last_read[name] == index:
+                del store.blobs[name]
 
 
-def _open(
-    model: Model, shapes: Shapes
-) -> tuple[list[tuple[OperatorDef, str]], BlobStore, list[str], list[str]]:
-    """Return a model's operators with their places, its blobs, its inputs and its outputs."""
+def _open(model: Model, inputs: Collection[str]) -> tuple[BlobStore, list[OperatorDef], list[str]]:
+    """Return a model's blobs, its outputs, and CPU copies of its operators, cut at the inputs."""
     if isinstance(model, Net):
-        layers = model.runner.plan.layers
-        # `emitted` is the form in which every value has a name of its own.
-        places = [(one, f"layer {quote(one.name)} ({one.type}): ") for one in layers]
-        steps = [(op, place) for layer, place in places for op in layer.emitted]
         with views_kept_current():  # so that a GPU has what the user wrote into `data`
             for name in model.inputs:
                 model.blobs[name].values.allocated()
-        # Some published nets silence their result, and so have no outputs.
-        silenced = [name for one in layers if one.type == "Silence" for name in one.bottoms]
-        return steps, model.runner.store, model.inputs, model.outputs or silenced
+        # In `emitted` each value has a name of its own. An input is the first value of its blob.
+        layers, ops, first = model.runner.plan.layers, [], dict[str, str]()
+        for layer in layers:
+            ops += [
+                _copy(op, f"layer {quote(layer.name)} ({layer.type}): ") for op in layer.emitted
+            ]
+            first = dict(zip(layer.proto.top, layer.tops, strict=False)) | first
+        values = {name: first.get(name, name) for name in inputs}
+        cut(ops, values.values())
+        ops[:0] = [make_op("Copy", [a], [b]) for a, b in values.items() if a != b]
+        return model.runner.store, ops, caffe_outputs([layer.proto for layer in layers])
     net = net_definition(model[1] if isinstance(model, tuple) else model)
-    ops = list(takewhile(_is_forward, net.op))
-    outside: dict[str, None] = {}
-    unread: dict[str, None] = {}
-    written: set[str] = set()
-    for op in ops:
-        outside.update((name, None) for name in op.input if name not in written)
-        unread = {name: None for name in unread if name not in op.input}
-        written.update(op.output)
-        # Later outputs are by-products, such as a mask, unless the operator cuts its input up.
-        unread.update(dict.fromkeys(op.output if op.type == "Split" else op.output[:1]))
+    ops = [_copy(op, "") for op in takewhile(_is_forward, net.op)]
+    # Later outputs are by-products, such as a mask, unless the operator cuts its input up.
+    ends = _unread((op.input, op.output if op.type == "Split" else op.output[:1]) for op in ops)
+    cut(ops, inputs)
     store = Predictor(*model)._store if isinstance(model, tuple) else workspace.current()
-    known = describe_tensors(store, None, {})
-    inputs = [name for name in outside if name not in known or name in shapes]
-    if isinstance(model, ModelHelper):
-        made = [name for op in model.InitProto().op for name in op.output]
-        inputs = [name for name in outside if name not in (*made, *model.GetAllParams())]
-    inputs = inputs or list(outside)[:1]
-    for name in inputs if isinstance(model, tuple) else ():
-        if name in known and known[name].size == 1:  # An init net made it only so that it exists.
-            store.GetBlob(name).Reset()
-    return [(op, "") for op in ops], store, inputs, list(net.external_output or unread)
+    return store, ops, list(net.external_output or ends)
+
+
+def _copy(op: OperatorDef, place: str) -> OperatorDef:
+    return OperatorDef(type=op.type, input=op.input, output=op.output, arg=op.arg, debug_info=place)
 
 
 def _is_forward(op: OperatorDef) -> bool:
@@ -171,12 +168,52 @@ def _is_forward(op: OperatorDef) -> bool:
     return not (op.is_gradient_op or any(name.endswith("_autogen_grad") for name in op.output))
 
 
+def cut(ops: Iterable[OperatorDef], inputs: Iterable[str]) -> None:
+    """Have some blobs come from outside. What works on one in place afterwards stays."""
+    left = set(inputs)
+    for op in ops:
+        left.difference_update(op.input)
+        made = left.intersection(op.output)
+        op.output[:] = [f"{name} (cut off)" if name in made else name for name in op.output]
+        left -= made
+
+
+def _unread(steps: Iterable[tuple[Sequence[str], Sequence[str]]]) -> list[str]:
+    """Given what each step reads and writes, return the blobs that are written and left alone."""
+    unread: dict[str, None] = {}
+    for reads, writes in steps:
+        unread = {name: None for name in unread if name not in reads} | dict.fromkeys(writes)
+    return list(unread)
+
+
+def caffe_outputs(layers: Sequence[LayerParameter]) -> list[str]:
+    """Put the last layer's outputs first: OpenCV 4 returned those, and OpenCV 5 returns the first."""
+    ends = _unread((layer.bottom, layer.top) for layer in layers)
+    last = [layer.top for layer in layers if ends and ends[-1] in layer.top]
+    # Some published nets silence their result, and so have no outputs.
+    silenced = [name for layer in layers if layer.type == "Silence" for name in layer.bottom]
+    return sorted(ends, key=lambda name: name not in last[-1]) or silenced
+
+
+def blobs_of(ops: Iterable[OperatorDef]) -> set[str]:
+    """Return every name that some operators read or write."""
+    return {name for op in ops for name in (*op.input, *op.output)}
+
+
+def check_names(names: Iterable[BlobName], known: Collection[str], kind: str = "blob") -> None:
+    """Refuse a name of the caller's that the net does not have."""
+    for name in (name for name in map(text, names) if name not in known):
+        raise NetError(f"The net has no {kind} {quote(name)}.{suggest(name, known)}")
+
+
 def weights_of(model: Model) -> dict[str, Array]:
     """Return a model's parameters by name."""
     if isinstance(model, Net):
         layers, blobs = model.runner.plan.layers, model.runner.blobs
+        model.runner.require_weights(layers)
         return by_layer((one.name, [blobs[p.blob].data for p in one.parameters]) for one in layers)
-    return Source(model, {}, ()).parameters()
+    source = Source(model, {}, ())
+    return {name: source.value(name) for name in source.constants}
 
 
 def by_layer(layers: Iterable[tuple[str, Sequence[Array | None]]]) -> dict[str, Array]:
