@@ -24,6 +24,7 @@ Axes: TypeAlias = Mapping[str, Sequence[str | None]]
 Infos: TypeAlias = dict[str, TensorInfo]
 
 TOLERANCE = 1e-3  # as a share of an output's largest value
+FIX = " It is right at the model's own sizes. To keep to those, say --fixed, or free={}."
 # Where random floats and integers are drawn from. Later rows suit a Log, or a small table.
 RANGES = [((-1, 1), (1, 9)), ((0, 1), (0, 2)), ((100, 255), (0, 1))]
 # Rounding can flip what these decide. So their inputs are compared, and they then get the same.
@@ -56,7 +57,8 @@ def write_checked(
         ends = {graph.latest[name] for name in source.outputs}
         written = graph.write(temporary, sizes, watched - ends)
         session = _ask(runtime.InferenceSession, str(temporary), options, ["CPUExecutionProvider"])
-        found = [_compare(source, graph, session, trial, trial is not inputs) for trial in trials]
+        found = [_compare(source, graph, session, inputs, "")]
+        found += [_compare(source, graph, session, trial, FIX) for trial in trials]
         del session
         if watched:
             written = graph.write(temporary, sizes)
@@ -64,7 +66,7 @@ def write_checked(
 
 
 def _free_axes(source: Source, inputs: Infos, free: Axes | None) -> tuple[Sizes, list[Infos]]:
-    """Return the inputs' sizes with a name for each free axis, and the shapes to check at."""
+    """Return the inputs' sizes with a name for each free axis, and other shapes to check at."""
     usual = {
         name: ["batch", None, "height", "width"] if len(x.dims) == 4 else ["batch"][: len(x.dims)]
         for name, x in inputs.items()
@@ -78,7 +80,7 @@ def _free_axes(source: Source, inputs: Infos, free: Axes | None) -> tuple[Sizes,
         for axis in (axis for axis, label in enumerate(axes) if label):
             groups.setdefault(str(axes[axis]), []).append((name, axis))
 
-    sizes, trials = {name: list[int | str](x.dims) for name, x in inputs.items()}, [inputs]
+    sizes, trials = {name: list[int | str](x.dims) for name, x in inputs.items()}, []
     for label, places in groups.items():
         if free and len({inputs[name].dims[axis] for name, axis in places}) > 1:
             raise NetError(f"The axes named {quote(label)} must have the same size.")
@@ -123,51 +125,49 @@ def _samples(inputs: Infos) -> Iterator[dict[str, Array]]:
 
 
 def _compare(
-    source: Source, graph: Graph, session: Any, inputs: Infos, is_resized: bool
+    source: Source, graph: Graph, session: Any, inputs: Infos, advice: str
 ) -> dict[str, float]:
-    """Run both sides, on the first sample that gives finite numbers, and refuse a difference."""
+    """Run both sides on the first sample that gives numbers, and refuse a difference."""
     shapes = ", ".join(str(info.named(name)) for name, info in inputs.items())
-    where = f"For {shapes}{', which --fixed or free={} would rule out' * is_resized}"
     names = [output.name for output in session.get_outputs()]
     for sample in _samples(inputs):
         try:
             theirs = dict(zip(names, _ask(session.run, names, sample), strict=True))
-            pairs = list(_side_by_side(source, graph, sample, theirs))
+            found = sorted(_differences(source, graph, sample, theirs), key=lambda pair: pair[1])
         except (NetError, OperatorError) as error:
             problem = str(error)
             continue
-        problem = "minicaffe's own run gives NaN or infinity, so it cannot be checked."
-        if all(np.isfinite(ours).all() for _, ours, _ in pairs):
-            break
-    else:
-        raise NetError(f"Nothing was written. {where}: {problem}")
-    shares = {}
-    for name, ours, other in pairs:
-        shares[name] = np.inf
-        if ours.shape == other.shape:
-            gap = np.abs(np.subtract(ours, other, dtype=float)).max(initial=0)
-            shares[name] = gap / (np.abs(ours).max(initial=0) or 1)
-        if not shares[name] <= TOLERANCE:
-            raise NetError(
-                f"Nothing was written. {where}: {quote(name)} does not agree in onnxruntime and "
-                f"minicaffe. It differs by {shares[name]:.1e} of its scale, where {TOLERANCE} may."
-            )
-    return shares
+        name, worst = found[-1]
+        if worst <= TOLERANCE:
+            return dict(found)
+        problem = f"{quote(name)} does not agree in onnxruntime, by {worst:.1e} of its scale."
+        break
+    raise NetError(f"Nothing is written. For {shapes}:\n  {problem}{advice}")
 
 
-def _side_by_side(
+def _differences(
     source: Source, graph: Graph, sample: Mapping[str, Array], theirs: Mapping[str, Array]
-) -> Iterator[tuple[str, Array, Array]]:
-    """Run the net, and yield each blob that onnxruntime returned: its name, ours and theirs."""
+) -> Iterator[tuple[str, float]]:
+    """Run the net, and yield how far off each blob is that onnxruntime returned."""
     store = source.start(sample)
+
+    def share(blob: str, other: Array) -> tuple[str, float]:
+        ours = store.FetchBlob(blob)
+        if ours.shape != other.shape or ours.dtype == object:
+            return blob, 0 if np.array_equal(ours, other) else np.inf
+        if not (finite := np.isfinite(ours)).any() and ours.size:
+            raise NetError(f"{quote(blob)} is all NaN or infinite, so it cannot be checked.")
+        ours = ours[finite].astype(float)
+        gap = np.nan_to_num(np.abs(ours - other[finite]), nan=np.inf).max(initial=0)
+        return blob, float(gap) / float(np.abs(ours).max(initial=0) or 1)
+
     for index, op in enumerate(source.ops):
         for blob, name in zip(op.input, graph.reads[index], strict=True):
             if op.type in DECIDING and name in theirs and name not in graph.constants:
-                yield blob, store.FetchBlob(blob), theirs[name]
+                yield share(blob, theirs[name])
                 store.FeedBlob(blob, theirs[name])
         source.step(index, store)
-    for blob in source.outputs:
-        yield blob, store.FetchBlob(blob), theirs[graph.latest[blob]]
+    yield from (share(blob, theirs[graph.latest[blob]]) for blob in source.outputs)
 
 
 def _ask(call: Callable[..., Any], *arguments: object) -> Any:

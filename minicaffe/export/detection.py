@@ -77,6 +77,10 @@ def detection_output(node: Node) -> Any:
     shared = args.get_bool("share_location")
     boxes = add("Gather", move_boxes(node, 1 if shared else classes), labels * (not shared), axis=1)
     boxes, k = rows_at(boxes, places, 2, 4), length(scores, 2)
+    boxes = add("Clip", boxes, 0.0, 1.0) if args.get_bool("clip") else boxes
+    # ONNX would turn a box with swapped corners round. To us it has no area.
+    low, high = add("Split", boxes, axis=3, outputs=2)
+    extents = add("Concat", low, add("Max", low, high), axis=3)
 
     # Each class of each image is a problem of its own. OpenCV takes no negative score, so a box's
     # rank stands in for it: k for the best, and 0 if its score is too low.
@@ -84,7 +88,7 @@ def detection_output(node: Node) -> Any:
     is_high = add("Cast", add("Greater", scores, min_score), to=FLOAT)
     ranks = add("Mul", is_high, add("Cast", add("Sub", k, numbers(k)), to=FLOAT))
     problems = (
-        add("Reshape", boxes, add("Concat", [-1], k, [4], axis=0)),
+        add("Reshape", extents, add("Concat", [-1], k, [4], axis=0)),
         add("Reshape", ranks, add("Concat", [-1, 1], k, axis=0)),
     )
     kept = add("NonMaxSuppression", *problems, k, [args.get_float("max_overlap")], [0.5])

@@ -187,7 +187,7 @@ def _unread(steps: Iterable[tuple[Sequence[str], Sequence[str]]]) -> list[str]:
 
 
 def caffe_outputs(layers: Sequence[LayerParameter]) -> list[str]:
-    """Put the last layer's outputs first: OpenCV 4 returned those, and OpenCV 5 returns the first."""
+    """The last layer's come first: OpenCV 4 returned that one, and OpenCV 5 returns the first."""
     ends = _unread((layer.bottom, layer.top) for layer in layers)
     last = [layer.top for layer in layers if ends and ends[-1] in layer.top]
     # Some published nets silence their result, and so have no outputs.

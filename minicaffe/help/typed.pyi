@@ -661,7 +661,7 @@ class Operators:
         - `axis` (2): The first axis that is cut. All later ones are too. It must be 0 or more.
         - `offsets`: Where Y starts: one for each axis cut, or for all. By default, 0.
         """
-    def DetectionOutput(self, inputs: Names = ..., outputs: Outputs = None, *, num_classes: Int = ..., background: Int = 0, share_location: Flag = True, code: Text = 'CORNER', use_variances: Flag = True, min_score: Float = -inf, top_k: Int = -1, max_overlap: Float = 0.3, eta: Float = 1.0, keep_top_k: Int = -1, **options: Unpack[Options]) -> BlobReference:
+    def DetectionOutput(self, inputs: Names = ..., outputs: Outputs = None, *, num_classes: Int = ..., background: Int = 0, share_location: Flag = True, code: Text = 'CORNER', use_variances: Flag = True, min_score: Float = -inf, top_k: Int = -1, max_overlap: Float = 0.3, eta: Float = 1.0, keep_top_k: Int = -1, clip: Flag = False, **options: Unpack[Options]) -> BlobReference:
         """DetectionOutput(offsets, scores, priors) -> detections
 
         A row (image, class, score, left, top, right, bottom) for each object, in (1, 1, rows, 7).
@@ -682,6 +682,7 @@ class Operators:
           more.
         - `eta` (1.0): What a max_overlap above 0.5 is multiplied by after each box.
         - `keep_top_k` (-1): How many boxes are kept for each image, or -1 for all.
+        - `clip` (False): Whether boxes are cut off at the image's edges.
         """
     def Div(self, inputs: Names = ..., outputs: Outputs = None, *, broadcast: Flag = False, axis: Int = -1, **options: Unpack[Options]) -> BlobReference:
         """Div(A: number, B: number) -> Y: number

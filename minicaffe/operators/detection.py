@@ -5,6 +5,10 @@ class and four offsets. `DetectionOutput` moves the boxes by those offsets, and 
 A box is (left, top, right, bottom), as fractions of the image's width and height.
 """
 
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+
 import numpy as np
 
 from minicaffe.errors import OperatorError
@@ -60,28 +64,41 @@ class PriorBox(Operator):
 
 
 def move_boxes(priors: Array, offsets: Array, code: str) -> Array:
-    """Apply offsets, of shape (..., boxes, 4), to the prior boxes."""
-    size = priors[:, 2:] - priors[:, :2]
+    """Apply offsets to the prior boxes. Each box is a column, so all are of shape (4, boxes)."""
+    size = priors[2:] - priors[:2]
     if code != "CENTER_SIZE":
-        return np.add(priors, offsets if code == "CORNER" else offsets * np.tile(size, 2))
-    centre = priors[:, :2] + size / 2 + offsets[..., :2] * size
-    half = np.exp(offsets[..., 2:]) * size / 2
-    return np.concatenate([centre - half, centre + half], -1)
+        return np.add(priors, offsets if code == "CORNER" else offsets * np.tile(size, (2, 1)))
+    centre, half = priors[:2] + (offsets[:2] + 0.5) * size, np.exp(offsets[2:]) * size / 2
+    return np.concatenate([centre - half, centre + half])
 
 
-def suppress(boxes: Array, threshold: float, eta: float) -> list[int]:
-    """Go through boxes from the best down, and keep each that overlaps no kept one too much."""
-    areas = np.prod(np.maximum(boxes[:, 2:] - boxes[:, :2], 0), 1)
-    worst = np.zeros(len(boxes))  # each box's largest overlap with one that is kept
-    kept = []
-    for index, box in enumerate(boxes):
-        if worst[index] <= threshold:
-            kept.append(index)
-            sides = np.minimum(box[2:], boxes[:, 2:]) - np.maximum(box[:2], boxes[:, :2])
-            common = np.prod(np.maximum(sides, 0), 1)
-            worst = np.fmax(worst, common / (areas[index] + areas - common))
-            threshold *= eta if threshold > 0.5 else 1
-    return kept
+def overlaps(a: Array, b: Array) -> Array:
+    """Return the area that each box of `a` shares with each of `b`, over that of their union."""
+    sides = np.minimum(a[2:, :, None], b[2:, None]) - np.maximum(a[:2, :, None], b[:2, None])
+    common = np.multiply(*sides.clip(0, np.inf, out=sides))
+    area_a, area_b = (np.multiply(*(x[2:] - x[:2])) for x in (a, b))
+    return np.asarray(common / (area_a[:, None] + area_b - common))
+
+
+def suppress(boxes: Array, labels: Array, threshold: float, eta: float) -> Iterator[int]:
+    """Go from the best box down, and yield each that overlaps no kept one of its class too much."""
+    kept: list[int] = []
+    limits = defaultdict[int, float](lambda: threshold)
+    for start in range(0, len(labels), 64):  # A block at a time, since the caller may stop early.
+        block = np.arange(start, min(start + 64, len(labels)))
+        earlier = np.array(kept, int)
+        rivals = np.concatenate([block, earlier[labels[earlier] >= labels[block].min()]])
+        shared = overlaps(boxes.take(rivals, 1), boxes.take(block, 1))
+        shared *= labels[rivals, None] == labels[block]
+        worst = np.fmax.reduce(
+            shared[len(block) :], initial=0
+        )  # of each box, with one that is kept
+        for place, label in enumerate(labels[block].tolist()):
+            if worst[place] <= limits[label]:
+                yield start + place
+                kept.append(start + place)
+                np.fmax(worst, shared[place], out=worst)
+                limits[label] *= eta if limits[label] > 0.5 else 1
 
 
 def detection_shape(args: Arguments, inputs: Infos) -> Infos:
@@ -110,6 +127,7 @@ def detection_shape(args: Arguments, inputs: Infos) -> Infos:
         "max_overlap": Arg(0.3, "The most that two boxes of a class may overlap.", least=0),
         "eta": Arg(1.0, "What a max_overlap above 0.5 is multiplied by after each box."),
         "keep_top_k": Arg(-1, "How many boxes are kept for each image, or -1 for all."),
+        "clip": Arg(False, "Whether boxes are cut off at the image's edges."),
     },
     shape=detection_shape,
 )
@@ -121,32 +139,53 @@ class DetectionOutput(Operator):
     """
 
     def run(self) -> None:
-        (offsets, scores, priors), args = self.inputs(), self.args
-        priors, variances = priors[0].reshape(2, -1, 4)
-        offsets = offsets.reshape(len(scores), len(priors), -1, 4).swapaxes(1, 2)
-        offsets = offsets * variances if args.get_bool("use_variances") else offsets
-        boxes = move_boxes(priors, offsets, args.get_str("code"))  # (image, class or 1, box, 4)
-        scores = scores.reshape(len(scores), len(priors), -1).swapaxes(1, 2)
-        rows = [(n, *row) for n in range(len(scores)) for row in self.detect(boxes[n], scores[n])]
-        rows = rows or [(n, *[-1] * 6) for n in range(len(scores))]
+        offsets, scores, priors = self.inputs()
+        images = zip(offsets.reshape(len(scores), -1), scores, strict=True)
+        found = [self.detect(n, *image, priors[0]) for n, image in enumerate(images)]
+        blanks = [(n, *[-1] * 6) for n in range(len(scores))]
+        rows = np.concatenate(found) if any(map(len, found)) else np.reshape(blanks, (-1, 7))
         self.output(0, (1, 1, len(rows), 7))[...] = rows
 
-    def detect(self, boxes: Array, scores: Array) -> Array:
-        """Return one image's rows of class, score and box."""
-        args, rows = self.args, []
-        for label in sorted(set(range(len(scores))) - {args.get_int("background")}):
-            own, score = boxes[label % len(boxes)], scores[label]
-            best = self.best(score, "top_k")
-            best = best[score[best] > args.get_float("min_score")]
-            kept = best[suppress(own[best], args.get_float("max_overlap"), args.get_float("eta"))]
-            rows += [(label, score[index], *own[index]) for index in kept]
-        found = np.reshape(rows, (-1, 6))
-        return found.take(self.best(found[:, 1], "keep_top_k"), axis=0)
+    def detect(self, image: int, offsets: Array, scores: Array, priors: Array) -> Array:
+        """Return one image's rows. Only boxes with a high enough score are looked at."""
+        args, classes = self.args, self.args.get_int("num_classes")
+        places, labels = self.candidates(scores.reshape(-1, classes))
+        sets = 1 if args.get_bool("share_location") else classes
+        priors, variances = priors.reshape(2, -1, 4).take(places, 1)
+        moves = offsets.reshape(-1, 4).take(places * sets + labels % sets, 0)
+        moves = moves * variances if args.get_bool("use_variances") else moves
+        boxes = move_boxes(priors.T.copy(), moves.T.copy(), args.get_str("code"))
+        boxes = boxes.clip(0, 1) if args.get_bool("clip") else boxes
+        # Unless only the first few are wanted, it is less work to go class by class.
+        most, settings = self.limit("keep_top_k"), map(args.get_float, ("max_overlap", "eta"))
+        order = np.argsort(labels * (most is None or most >= len(labels)), kind="stable")
+        kept = np.sort(
+            order[list(islice(suppress(boxes[:, order], labels[order], *settings), most))]
+        )
+        columns = (
+            np.full(len(kept), image),
+            labels[kept],
+            scores.take(places * classes + labels)[kept],
+        )
+        return np.vstack([*columns, boxes[:, kept]]).T
 
-    def best(self, scores: Array, limit: str) -> Array:
-        """Return the places of the highest scores, as many as an argument allows."""
-        count = self.args.get_int(limit)
-        return np.argsort(-scores, kind="stable")[: None if count < 0 else count]
+    def candidates(self, scores: Array) -> tuple[Array, Array]:
+        """Return the box and the class of each class's `top_k` scores, from the best down."""
+        by_class, count = scores.T.copy(), self.limit("top_k")
+        is_high = by_class > self.args.get_float("min_score")
+        is_high[np.arange(len(is_high)) == self.args.get_int("background")] = False
+        if count and count < len(scores) and np.count_nonzero(is_high) > count:  # to sort fewer
+            is_high &= by_class >= -np.partition(-by_class, count - 1)[:, count - 1, None]
+        labels, places = np.divmod(np.flatnonzero(is_high), len(scores))
+        order = np.argsort(-by_class[labels, places], kind="stable")
+        if count is not None:
+            ranks = np.argsort(np.argsort(labels[order], kind="stable"))
+            order = order[ranks - labels.searchsorted(labels[order]) < count]
+        return places[order], labels[order]
+
+    def limit(self, name: str) -> int | None:
+        """Return an argument that counts boxes, or None if there is no limit."""
+        return None if self.args.get_int(name) < 0 else self.args.get_int(name)
 
 
 stops_gradient("PriorBox")

@@ -2,13 +2,13 @@
 
 import math
 
-from minicaffe.caffe.compile.layer import Layer, LayerError, layer_type
+from minicaffe.caffe.compile.layer import LayerBuilder, LayerError, layer_type
 from minicaffe.errors import quote, warn
 from minicaffe.proto.caffe_pb2 import FillerParameter, PriorBoxParameter
 
 
 @layer_type("Permute")
-def permute(layer: Layer) -> None:
+def permute(layer: LayerBuilder) -> None:
     """Put the axes in another order."""
     order = list(layer.proto.permute_param.order)
     order += [axis for axis in range(len(layer.bottom_shapes[0])) if axis not in order]
@@ -16,7 +16,7 @@ def permute(layer: Layer) -> None:
 
 
 @layer_type("Normalize")
-def normalize(layer: Layer) -> None:
+def normalize(layer: LayerBuilder) -> None:
     """Divide by the root of the sum of squares, and multiply by a learned factor."""
     settings, [x], [shape] = layer.proto.norm_param, layer.bottoms, layer.bottom_shapes
     axes = range(layer.axis(1), len(shape) if settings.across_spatial else 2)
@@ -29,7 +29,7 @@ def normalize(layer: Layer) -> None:
 
 
 @layer_type("PriorBox", bottoms=2, differentiable=False)
-def prior_box(layer: Layer) -> None:
+def prior_box(layer: LayerBuilder) -> None:
     """The fixed boxes around each position of the first bottom. The second is the image."""
     settings = layer.proto.prior_box_param
     if min([*settings.min_size, *settings.aspect_ratio, len(settings.min_size)]) <= 0:
@@ -61,7 +61,7 @@ def prior_box(layer: Layer) -> None:
 
 
 @layer_type("DetectionOutput", bottoms=(3, 4), differentiable=False)
-def detection_output(layer: Layer) -> None:
+def detection_output(layer: LayerBuilder) -> None:
     """The objects found, from offsets, scores and prior boxes. A fourth bottom is not used."""
     settings = layer.proto.detection_output_param
     if settings.visualize or settings.save_output_param.output_directory:
@@ -81,4 +81,5 @@ def detection_output(layer: Layer) -> None:
         max_overlap=settings.nms_param.nms_threshold,
         eta=settings.nms_param.eta,
         keep_top_k=settings.keep_top_k,
+        clip=settings.clip,
     )
