@@ -37,8 +37,9 @@ TWINS = {
 @exports(*TWINS)
 def twin(node: Node) -> Any:
     name, *arguments = TWINS[node.definition.type].split()
-    kinds = {a: float if a in ("alpha", "beta", "bias") else int for a in arguments}
-    return node.add(name, *node.inputs, **{a: kind(node.args.get(a)) for a, kind in kinds.items()})
+    kinds = {"axis": int, "size": int, "keepdims": bool}
+    settings = {a: kinds.get(a, float)(node.args.get(a)) for a in arguments}
+    return node.add(name, *node.inputs, **settings)
 
 
 @exports("Add", "Sub", "Mul", "Div")
@@ -196,7 +197,7 @@ def matrix_product(node: Node) -> Any:
             x = node.add("Transpose", x, perm=[*stack, columns, rows])
         factors.append(x)
     y = node.add("MatMul", *factors)
-    y = node.add("Squeeze", y, added) if added else y
+    y = node.add("Squeeze", y, added[:1]) if added else y  # Two vectors give one value, on one axis.
     return node.add("Reshape", y, node.add("Shape", node.inputs[2])) if node.inputs[2:] else y
 
 
@@ -222,12 +223,16 @@ def convolution(node: Node) -> Any:
     elif min(found.room(axis, node.shapes[0][2 + axis]) for axis in (0, 1)) < 0:
         raise NetError("Its kernel is larger than its padded input, which ONNX does not allow.")
     # With a stride, the pads that keep the size depend on that size.
-    same = node.args.get_int("legacy_pad") == SAME and found.stride != (1, 1)
+    mode = node.args.get_int("legacy_pad") if found.stride != (1, 1) else None
+    if mode == ROUND_UP:
+        raise NetError("ONNX's Conv cannot round its output's size up. Give the pads.")
+    same = mode == SAME
     if same and found.dilation != (1, 1):
         raise NetError("ONNX's runtimes choose no pads for a dilated kernel. Give the pads.")
     settings.update({"auto_pad": "SAME_UPPER"} if same else {"pads": found.pads})
     x = _trimmed(node, found) if same else node.inputs[0]
-    return node.add(node.definition.type, x, *node.inputs[1:], **settings)
+    bias = [node.reshaped(2, [-1])] if node.inputs[2:] else []
+    return node.add(node.definition.type, x, node.inputs[1], *bias, **settings)
 
 
 @exports("MaxPool", "AveragePool")
