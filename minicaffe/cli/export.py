@@ -6,7 +6,7 @@ import os
 
 from minicaffe import export, passes
 from minicaffe.caffe.compile.layer import LayerError
-from minicaffe.caffe.compile.translate import choose_layers, translate
+from minicaffe.caffe.compile.translate import layers_in_state, translate
 from minicaffe.caffe.files.prototxt import read_net
 from minicaffe.caffe.files.weights import read_weights
 from minicaffe.caffe.net import Net
@@ -109,7 +109,7 @@ def open_model(args: argparse.Namespace, whole: bool) -> Model:
         check_size(os.path.getsize(args.weights))
         return read_caffe2_net(args.weights), read_caffe2_net(args.model)
     proto = read_net(args.model)
-    layers = choose_layers(proto, TEST, args.level or 0, args.stage)
+    layers = layers_in_state(proto, TEST, args.level or 0, args.stage)
     tops = [top for layer in layers for top in layer.top]
     args.output = args.output or caffe_outputs(layers)
     check_names([*dict(args.input), *args.output], tops)

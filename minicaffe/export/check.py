@@ -75,7 +75,7 @@ def _free_axes(source: Source, inputs: Infos, free: Axes | None) -> tuple[Sizes,
     check_names(labels, inputs, "input")
     groups: dict[str, list[tuple[str, int]]] = {}  # The axes with one name change together.
     for name, axes in labels.items():
-        if len(axes) > len(inputs[name].dims) or not all(isinstance(a, str | None) for a in axes):
+        if not isinstance(axes, list | tuple) or len(axes) > len(inputs[name].dims):
             raise NetError(f"{inputs[name].named(name)} needs a name or None for each axis.")
         for axis in (axis for axis, label in enumerate(axes) if label):
             groups.setdefault(str(axes[axis]), []).append((name, axis))

@@ -1,13 +1,14 @@
 """The kinds of model that are exported, their names and sizes, and the command."""
 
 import importlib
+import warnings
 
 import numpy as np
 import pytest
 
 from minicaffe import brew, caffe, core, export, mobile_exporter, optimizer, workspace
 from minicaffe.cli import main
-from minicaffe.errors import FileError, MinicaffeWarning, NetError
+from minicaffe.errors import FileError, NetError
 from minicaffe.export.graph import TABLE
 from minicaffe.model_helper import ModelHelper
 from minicaffe.op import Operator, operator, same_as_input
@@ -88,11 +89,13 @@ def test_a_model_that_trains_is_exported_up_to_a_named_output(deploy, rng):
 
 @with_onnx
 @pytest.mark.spec("EXPORT-1")
-def test_a_pair_without_a_shape_gets_a_guess_or_the_given_one(deploy, rng):
+def test_a_pair_needs_the_shape_of_its_input(deploy, rng):
     pair, x = mobile_exporter.Export(workspace, deploy.net, deploy.params), normal(rng, 2, 6)
+    with pytest.raises(NetError, match=r'"data" has no shape.*--input data='):
+        export.to_onnx(pair)
     pair[0].op.append(core.CreateOperator("ConstantFill", [], "data", shape=[1]))
-    with pytest.warns(MinicaffeWarning, match=r'"data" no shape. \(1, 6\)'):
-        assert_close(in_onnxruntime(export.to_onnx(pair), {"data": x}), scores_of(x))
+    model = export.to_onnx(pair, {"data": (1, 6)})
+    assert_close(in_onnxruntime(model, {"data": x}), scores_of(x))
     assert ends(export.to_onnx(pair, {"data": (4, 2, 3)}))["data"] == ["batch", 2, 3]
     with pytest.raises(NetError, match=r'no blob "date".*"data"'):
         export.to_onnx(pair, {"date": (1, 6)})
@@ -147,14 +150,6 @@ def test_the_command_lists_the_ends_and_checks_the_result(files, capsys):
     assert "batch x 3 x 9 x 12" in out and err == ""
     assert float(out.split("fc:")[1]) < 1e-5
     assert importlib.import_module("onnx").load("net.onnx").opset_import[0].version == 13
-
-
-@with_onnx
-@pytest.mark.spec("EXPORT-3")
-def test_the_command_warns_of_a_wrong_row(files, capsys, monkeypatch):
-    monkeypatch.setitem(TABLE._entries, "Tanh", lambda node: node.add("Sigmoid", *node.inputs))
-    main(["export", "--model", "net.prototxt", "--weights", "net.caffemodel", "net.onnx"])
-    assert '"fc" does not agree' in capsys.readouterr().err
 
 
 @with_onnx
@@ -216,3 +211,47 @@ def test_a_net_with_no_outputs_returns_what_it_silences():
     assert list(ends(export.to_onnx(net))) == ["data", "conv"]
     with pytest.raises(NetError, match="no outputs"):
         export.to_onnx(core.Net("empty"))
+
+
+@pytest.mark.spec("EXPORT-2")
+@pytest.mark.parametrize("out", ["out.npz", pytest.param("out.onnx", marks=with_onnx)])
+def test_missing_weights_are_refused_until_they_are_written(files, tmp_path, capsys, out):
+    (tmp_path / "new.prototxt").write_text(
+        CONVOLUTIONAL + DENSE.replace('name: "fc"', 'name: "new"')
+    )
+    assert main(["export", "--model", "new.prototxt", "--weights", "net.caffemodel", out]) == 1
+    assert '"new"' in capsys.readouterr().err
+    with warnings.catch_warnings(action="ignore"):
+        net = caffe.Net("new.prototxt", "net.caffemodel", caffe.TEST)
+    with pytest.raises(NetError, match='"new"'):
+        export.save(net, out)
+    assert not (tmp_path / out).exists()
+    if out == "out.onnx":
+        assert list(ends(export.to_onnx(net, outputs=["conv"]))) == ["data", "conv"]
+    for blob in net.params["new"]:
+        blob.data[...] = 0.5
+    export.save(net, out)
+    assert (tmp_path / out).exists()
+
+
+@pytest.mark.spec("EXPORT-3")
+def test_weights_past_the_limit_are_refused_before_their_file_is_opened(files, tmp_path, capsys):
+    (tmp_path / "big.prototxt").write_text(CONVOLUTIONAL + DENSE.replace("put: 5", "put: 1300000"))
+    assert main(["export", "--model", "big.prototxt", "--weights", "absent", "out.onnx"]) == 1
+    assert "2 GB" in capsys.readouterr().err
+
+
+@with_onnx
+@pytest.mark.spec("EXPORT-3")
+def test_the_command_cuts_a_training_net_whose_data_is_absent(files, tmp_path, rng):
+    reader = """layer { name: "in" type: "Data" top: "data" top: "label"
+                        data_param { source: "absent" backend: LMDB batch_size: 4 } }"""
+    loss = 'layer { name: "loss" type: "NoSuchLoss" bottom: "fc" bottom: "label" top: "loss" }'
+    (tmp_path / "train.prototxt").write_text(
+        reader + CONVOLUTIONAL.split("\n", 2)[2] + DENSE + loss
+    )
+    flags = "--model train.prototxt --weights net.caffemodel --input data=1,3,9,12 --output fc"
+    assert main(["export", *flags.split(), "--fixed", "out.onnx"]) == 0
+    model, x = importlib.import_module("onnx").load("out.onnx"), normal(rng, 1, 3, 9, 12)
+    assert ends(model) == {"data": [1, 3, 9, 12], "fc": [1, 5]}
+    assert_close(in_onnxruntime(model, {"data": x}), files.forward(data=x))

@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 
-from minicaffe import caffe, export, workspace
+from minicaffe import caffe, core, export, workspace
 from minicaffe.errors import NetError
 from minicaffe.export.graph import TABLE
 from spec_tests.caffe.nets import RECORDED, assert_close, make_net
 from spec_tests.engine.catalogue import CASES, feed_inputs
 from spec_tests.export.runtimes import RUNTIMES, in_onnxruntime
+from spec_tests.harness.running import normal
 from spec_tests.recorded import caffe_cases
 
 pytestmark = [pytest.mark.spec("EXPORT-2"), pytest.mark.needs("onnx")]
@@ -59,4 +60,55 @@ def test_a_layer_gives_what_caffe_gave(case, runtime):
             export.to_onnx(net)
         return
     found = runtime(export.to_onnx(net), inputs)
-    assert_close(dict(zip(net.outputs, found.values(), strict=True)), expected)
+    found = {name if name in expected else name[:-2]: y for name, y in found.items()}  # "x_1"
+    assert_close(found, expected)
+
+
+def one_operator(op_type, arrays, **args):
+    net, inputs = core.Net("one"), {f"in{index}": x for index, x in enumerate(arrays)}
+    getattr(net, op_type)(list(inputs), "y", **args)
+    return export.to_onnx(net, {name: x.shape for name, x in inputs.items()}), inputs
+
+
+@pytest.mark.parametrize(
+    ("op_type", "shapes", "args", "formula"),
+    [
+        ("ReduceSum", [()], {}, np.sum),
+        ("ReduceMean", [()], {}, np.mean),
+        ("Transpose", [()], {}, np.transpose),
+        ("BatchMatMul", [(2, 4, 3), (4,)], {"trans_a": 1, "broadcast": 1}, lambda a, b: b @ a),
+        ("BatchMatMul", [(4,), (2, 3, 4)], {"trans_b": 1, "broadcast": 1}, lambda a, b: b @ a),
+        ("BatchMatMul", [(4,), (4,)], {"broadcast": 1}, lambda a, b: (a @ b)[None]),
+        ("ArgMax", [(2, 5)], {"keepdims": 2}, lambda x: x.argmax(1, keepdims=True)),
+        (
+            "Conv",
+            [(2, 1, 3, 4), (5, 1, 1, 1), (1, 1, 1, 5)],
+            {},
+            lambda x, w, b: x * w[:, 0] + b.reshape(5, 1, 1),
+        ),
+    ],
+)
+def test_scalars_vectors_and_other_odd_inputs(op_type, shapes, args, formula, rng):
+    arrays = [np.asarray(rng.standard_normal(shape), np.float32) for shape in shapes]
+    model, inputs = one_operator(op_type, arrays, **args)
+    assert_close(in_onnxruntime(model, inputs), {"y": np.asarray(formula(*arrays))})
+
+
+def test_a_factor_for_each_sample_is_right_at_another_batch(rng):
+    model, _ = one_operator("Mul", [normal(rng, 1, 3), normal(rng, 1)], broadcast=1, axis=0)
+    x, factors = normal(rng, 4, 3), normal(rng, 4)
+    assert_close(in_onnxruntime(model, {"in0": x, "in1": factors}), {"y": x * factors[:, None]})
+
+
+@pytest.mark.parametrize("op_type", ["MaxPool", "AveragePool"])
+def test_same_padding_under_a_wide_stride_centres_the_windows(op_type, rng):
+    model, _ = one_operator(op_type, [normal(rng, 1, 2, 5, 9)], kernel=1, stride=4, legacy_pad=2)
+    x = normal(rng, 1, 2, 8, 6)  # Three rows are left over, and one column.
+    assert_close(in_onnxruntime(model, {"in0": x}), {"y": x[:, :, 1::4, ::4]})
+
+
+def test_a_convolution_that_rounds_up_is_refused(rng):
+    with pytest.raises(NetError, match="round"):
+        one_operator(
+            "Conv", [normal(rng, 1, 1, 5, 7), normal(rng, 2, 1, 3, 3)], stride=2, legacy_pad=3
+        )

@@ -81,6 +81,8 @@ def test_a_published_caffe2_graph_gives_caffe2s_output_after_export(impl, zoo, g
         impl, zoo / graph
     )  # It leaves the weights and the input in the workspace.
     net = read_caffe2_net(str(zoo / graph))
-    [found] = runtime(export.to_onnx(net), workspace.blobs).values()
+    name = net.op[0].input[0]
+    model = export.to_onnx(net, {name: workspace.blobs[name].shape})
+    [found] = runtime(model, workspace.blobs).values()
     with np.load(RECORDED.parent / "caffe2" / "zoo.npz") as recorded:
         assert_close({"softmax": found}, {"softmax": recorded[f"{graph}/softmax"]})

@@ -102,6 +102,25 @@ def test_corner_size_moves_corners_by_a_share_of_the_box(run, encoded, variance)
     assert found["out"][0, 0, -1, 3:] == pytest.approx(moved)
 
 
+@pytest.mark.parametrize(
+    "run", [None, *(pytest.param(r, marks=pytest.mark.needs("onnx")) for r in RUNTIMES)]
+)
+@pytest.mark.parametrize(
+    ("setting", "second", "boxes"),
+    [
+        ("clip: true", [0.2, 0.6, 1.5, 1.1], [[0, 0, 1, 0.5], [0.2, 0.6, 1, 1]]),
+        ("clip: true", [-4, 0, 1, 0.4], [[0, 0, 1, 0.5]]),  # It overlaps much only once it is cut.
+        ("", [1, 0, 0, 0.5], [[0, 0, 1, 0.5], [1, 0, 0, 0.5]]),  # Its corners are swapped.
+    ],
+)
+def test_boxes_are_clipped_before_they_are_compared_and_never_turned(run, setting, second, boxes):
+    net = make_net(HEAD % f"confidence_threshold: 0.75 {setting}")
+    inputs = {**THREE, "priors": THREE["priors"].copy()}
+    inputs["priors"][0, 0, 4:8] = second
+    found = run(export.to_onnx(net), inputs) if run else net.forward(**inputs)
+    np.testing.assert_allclose(found["out"][0, 0, :, 3:], boxes, atol=1e-6)
+
+
 @pytest.mark.needs("onnx")
 def test_a_threshold_that_changes_is_not_exported():
     with pytest.raises(NetError, match=r'(?s)layer "out".*eta'):

@@ -63,6 +63,33 @@ def test_of_boxes_with_equal_scores_the_earlier_are_kept(kept, rng, limit, count
     assert kept(boxes, scores, **{limit: count}) == [boxes[n] for n in best]
 
 
+def overlap(a, b):
+    common = np.prod((np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])).clip(0))
+    return common / (np.prod(a[2:] - a[:2]) + np.prod(b[2:] - b[:2]) - common)
+
+
+@pytest.mark.parametrize(
+    ("top_k", "keep_top_k", "eta"), [(-1, -1, 1), (70, 90, 1), (80, 999, 0.97)]
+)
+def test_many_boxes_give_what_taking_them_one_by_one_gives(run, rng, top_k, keep_top_k, eta):
+    corners = rng.random((100, 2))
+    boxes, scores = np.c_[corners, corners + rng.uniform(0.3, 0.5, (100, 2))], rng.random((100, 3))
+    expected = []
+    for label in range(3):
+        chosen, limit = [], 0.6
+        for n in np.argsort(-scores[:, label])[: top_k if top_k > 0 else None]:
+            if scores[n, label] > 0.1 and all(overlap(boxes[n], boxes[m]) <= limit for m in chosen):
+                chosen.append(n)
+                limit *= eta if limit > 0.5 else 1
+        expected += [(0, label, scores[n, label], *boxes[n]) for n in chosen]
+    expected = sorted(expected, key=lambda row: -row[2])[: keep_top_k if keep_top_k > 0 else None]
+    priors = np.float32([[boxes.ravel(), VARIANCES * 100]])
+    inputs = [0 * priors[:, 0], np.float32([scores.ravel()]), priors]
+    args = {"top_k": top_k, "keep_top_k": keep_top_k, "eta": float(eta), "max_overlap": 0.6}
+    found = run("DetectionOutput", inputs, num_classes=3, background=-1, min_score=0.1, **args)
+    assert_close(found[0, 0], np.array(expected))
+
+
 @pytest.mark.parametrize("shape", [(1, 2), (1, 3, 8), (1, 2, 6), (1, 2, 8, 1)])
 def test_priors_of_another_shape_are_refused(run, shape):
     inputs = [np.zeros((1, 8), np.float32), floats(1, 1)[None], np.zeros(shape, np.float32)]
