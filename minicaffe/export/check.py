@@ -45,7 +45,7 @@ def write_checked(
     runtime = require("onnxruntime", extra="onnx")
     check_rows(source.ops)
     inputs = source.describe_inputs(types)
-    graph = Graph(source, list(_samples(inputs))[-1])
+    graph = Graph(source, {name: np.zeros(x.dims, x.meta.dtype) for name, x in inputs.items()})
     sizes, trials = _free_axes(source, inputs, free)
     deciding = [index for index, op in enumerate(source.ops) if op.type in DECIDING]
     watched = {name for index in deciding for name in graph.reads[index]}
@@ -70,6 +70,7 @@ def _free_axes(source: Source, inputs: Infos, free: Axes | None) -> tuple[Sizes,
     usual = {
         name: ["batch", None, "height", "width"] if len(x.dims) == 4 else ["batch"][: len(x.dims)]
         for name, x in inputs.items()
+        if not source.is_read_as_weight(name)
     }
     labels = usual if free is None else {text(name): axes for name, axes in free.items()}
     check_names(labels, inputs, "input")

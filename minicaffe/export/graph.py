@@ -1,6 +1,6 @@
 """The walk that writes an ONNX graph, and what each row of the table is handed.
 
-The net is run as it is walked, on a random input. That tells a row the shape of each input, and
+The net is run as it is walked, on zeros. That tells a row the shape of each input, and
 lets what depends on no input be stored as a constant.
 """
 

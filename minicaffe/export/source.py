@@ -29,7 +29,6 @@ Model: TypeAlias = Net | NetLike | tuple[NetLike, NetLike]
 Shapes: TypeAlias = Mapping[str, Sequence[int] | None]
 Types: TypeAlias = Mapping[str, TypeLike]
 
-# An operator that reads a blob as one of these takes it for a weight.
 WEIGHT_PORTS = ("W", "b", "slope", "scale", "bias", "mean", "variance", "gamma", "beta", "shape")
 HOW = "such as --input {0}=1,3,224,224, or in Python inputs={{{0!r}: (1, 3, 224, 224)}}"
 
@@ -97,8 +96,12 @@ class Source:
     def _may_be_placeholder(self, name: str) -> bool:
         """Caffe2's exporters put zeros in the init net for an input: mostly one, at times more."""
         is_candidate = self.known[name].size == 1 or self._has_placeholders
-        is_settled = name in self._shapes or self._ports(name).intersection(WEIGHT_PORTS)
+        is_settled = name in self._shapes or self.is_read_as_weight(name)
         return is_candidate and not is_settled and not self.value(name).any()
+
+    def is_read_as_weight(self, name: str) -> bool:
+        """Say whether an operator reads a blob as its weights, its bias or its statistics."""
+        return not self._ports(name).isdisjoint(WEIGHT_PORTS)
 
     def _ports(self, name: str) -> set[str]:
         """Return what a blob is to the operators that read it, by their schemas."""
