@@ -9,12 +9,13 @@ import os
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import BinaryIO
 
 from minicaffe.errors import FileError, quote
-from minicaffe.formats.datasets import Reader, lmdb_records
+from minicaffe.formats.datasets import Block, Reader, lmdb_chunks
 from minicaffe.formats.files import FilePath, atomic_write, check_output, reading
-from minicaffe.formats.lmdb_process import Record
+from minicaffe.formats.lmdb_process import Record, take
 from minicaffe.interrupts import uninterrupted
 
 __all__ = ["Mode", "create_db", "MiniDB", "Transaction", "read_records"]
@@ -26,7 +27,7 @@ def read_records(db_type: str, path: FilePath) -> Iterator[Record]:
     """Yield the records of a "minidb" or an "lmdb", in order, without holding them all."""
     if db_type not in ("minidb", "lmdb"):
         raise FileError(f'Cannot read a db_type of {quote(db_type)}: use "minidb" or "lmdb".')
-    return _read_minidb(path) if db_type == "minidb" else lmdb_records(path)
+    return _read_minidb(path) if db_type == "minidb" else chain.from_iterable(lmdb_chunks(path))
 
 
 def _read_minidb(path: FilePath, start: int = 0) -> Iterator[Record]:
@@ -68,9 +69,17 @@ class DBReader(Reader):
     """What `CreateDB` makes: an endless supply of records, which starts again at the end."""
 
     def __init__(self, db_type: str, path: str) -> None:
-        self._path = os.path.abspath(path)
-        super().__init__(path, lambda: read_records(db_type, self._path))
-        next(self._rounds())  # A database that cannot be read is refused now.
+        self._db_type, self._path = db_type, os.path.abspath(path)
+        super().__init__(path, self._one_round)
+        next(self._one_round())  # A database that cannot be read is refused now.
+
+    def _one_round(self) -> Iterator[Block]:
+        records = read_records(self._db_type, self._path)
+        if not (chunk := take(records, 2**16)):
+            raise FileError(f"The database {quote(self.source)} has no records.")
+        while chunk:
+            yield [chunk]
+            chunk = take(records, 2**16)
 
 
 class Mode(enum.Enum):

@@ -7,10 +7,9 @@ import os
 import random
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 
@@ -22,11 +21,10 @@ from minicaffe.formats import datasets
 from minicaffe.formats.files import atomic_write, check_output, read_bytes
 from minicaffe.formats.images import MAX_PIXELS
 from minicaffe.formats.kinds import Kind, identify
-from minicaffe.formats.lmdb_process import Record, take
+from minicaffe.formats.lmdb_process import take
 from minicaffe.formats.stored import write_mean
 from minicaffe.proto.caffe_pb2 import Datum
-
-IdxFile = IO[bytes] | gzip.GzipFile
+from minicaffe.typemeta import Array
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -64,51 +62,33 @@ def run(args: argparse.Namespace) -> None:
 
 def convert_idx(args: argparse.Namespace) -> None:
     """Store each image of an idx file with its label."""
-    with open_idx(args.images) as pixels, open_idx(args.labels) as labels:
-        count, height, width = idx_header(pixels, args.images, "images", axes=3)
-        (label_count,) = idx_header(labels, args.labels, "labels", axes=1)
-        if count != label_count:
-            raise FileError(
-                f"{quote(args.images)} has {count:,} images, "
-                f"but {quote(args.labels)} has {label_count:,} labels."
-            )
-
-        def records() -> Iterator[Record]:
-            for index in range(count):
-                datum = Datum(channels=1, height=height, width=width)
-                datum.data = read_exactly(pixels, height * width, args.images)
-                datum.label = read_exactly(labels, 1, args.labels)[0]
-                yield b"%08d" % index, datum.SerializeToString()
-
-        write_lmdb(args.lmdb, records(), count)
-
-
-def open_idx(path: str) -> IdxFile:
-    """Open an idx file, gzipped as it is published or not."""
-    return gzip.open(path) if identify(path) is Kind.ARCHIVE else open(path, "rb")
-
-
-def idx_header(file: IdxFile, path: str, what: str, axes: int) -> tuple[int, ...]:
-    """Read the sizes that follow an idx signature: two zeros, 8 for bytes, and how many axes."""
-    if read_exactly(file, 4, path) != bytes([0, 0, 8, axes]):
+    images, labels = read_idx(args.images, "images", 3), read_idx(args.labels, "labels", 1)
+    count, label_count = int(next(images)[0]), int(next(labels)[0])
+    if count != label_count:
         raise FileError(
-            f"{quote(path)} is not an idx file of {what}. Give the images first, then the labels."
+            f"{quote(args.images)} has {count:,} images, "
+            f"but {quote(args.labels)} has {label_count:,} labels."
         )
-    shape = struct.unpack(f">{axes}I", read_exactly(file, 4 * axes, path))
-    if 0 in shape or math.prod(shape[1:]) > MAX_PIXELS:
-        raise FileError(f"{quote(path)} is damaged: it claims the shape {shape}.")
-    return shape
+    datums = (array_to_datum(x[None], y.item()) for x, y in zip(images, labels, strict=True))
+    write_lmdb(args.lmdb, (("", datum) for datum in datums), count)
 
 
-def read_exactly(file: IdxFile, size: int, path: str) -> bytes:
-    """Read so many bytes, or say that the file ends too soon."""
+def read_idx(path: str, what: str, axes: int) -> Iterator[Array]:
+    """Yield the shape of an idx file, gzipped as it is published or not, and then each item."""
     try:
-        data = file.read(size)
-    except (EOFError, OSError, zlib.error) as error:
-        raise FileError(f"{quote(path)} is cut short or damaged: {error}.") from error
-    if len(data) < size:
-        raise FileError(f"{quote(path)} is cut short.")
-    return data
+        with (gzip.open if identify(path) is Kind.ARCHIVE else open)(path, "rb") as file:
+            if file.read(4) != bytes([0, 0, 8, axes]):  # The 8 stands for bytes.
+                raise FileError(
+                    f"{quote(path)} is not an idx file of {what}. Give the images first."
+                )
+            count, *shape = struct.unpack(f">{axes}I", file.read(4 * axes))
+            if not (count and 0 < math.prod(shape) <= MAX_PIXELS):
+                raise FileError(f"{quote(path)} is damaged: it claims the shape {(count, *shape)}.")
+            yield np.array([count, *shape])
+            for _ in range(count):
+                yield np.frombuffer(file.read(math.prod(shape)), np.uint8).reshape(shape)
+    except (EOFError, OSError, ValueError, struct.error, zlib.error) as error:
+        raise FileError(f"{quote(path)} is cut short or damaged.") from error
 
 
 def convert_images(args: argparse.Namespace) -> None:
@@ -122,21 +102,22 @@ def convert_images(args: argparse.Namespace) -> None:
     if args.shuffle:
         random.Random(0).shuffle(entries)
 
-    def records() -> Iterator[Record]:
-        for index, (name, label) in enumerate(entries):
-            path = datasets.join(args.root, name)
-            image = datasets.read_image(path, not args.gray, size)  # Better now than in training.
-            if args.encoded:
-                datum = Datum(data=read_bytes(path), label=label, encoded=True)
-            else:
-                datum = array_to_datum(image, label)
-            yield f"{index:08d}_{name[-100:]}".encode(), datum.SerializeToString()
+    def record(name: str, label: int) -> tuple[str, Datum]:
+        path = datasets.join(args.root, name)
+        image = datasets.read_image(path, not args.gray, size)  # Better to fail now than later.
+        if args.encoded:
+            return f"_{name[-100:]}", Datum(data=read_bytes(path), label=label, encoded=True)
+        return f"_{name[-100:]}", array_to_datum(image, label)
 
-    write_lmdb(args.lmdb, records(), len(entries))
+    write_lmdb(args.lmdb, (record(*entry) for entry in entries), len(entries))
 
 
-def write_lmdb(folder: str, records: Iterator[Record], count: int) -> None:
-    """Make an LMDB, a few megabytes at a time. Its data.mdb appears only when it is whole."""
+def write_lmdb(folder: str, datums: Iterable[tuple[str, Datum]], count: int) -> None:
+    """Make an LMDB, whole or not at all. A key is a datum's number and then its text."""
+    records = (
+        (f"{index:08d}{text}".encode(), datum.SerializeToString())
+        for index, (text, datum) in enumerate(datums)
+    )
     lmdb, done = require("lmdb", extra="data"), 0
     if os.path.isfile(folder) or any(Path(folder).glob("[!.]*")):
         raise FileError(f"{quote(folder)} exists already. Remove it, or choose another name.")
@@ -144,7 +125,7 @@ def write_lmdb(folder: str, records: Iterator[Record], count: int) -> None:
         Path(folder).mkdir(exist_ok=True)
         with (
             atomic_write(Path(folder, "data.mdb")) as temporary,
-            lmdb.open(str(temporary), subdir=False, lock=False, sync=False) as database,
+            lmdb.open(bytes(temporary), subdir=False, lock=False, sync=False) as database,
             Progress("writing", count) as bar,
         ):
             while chunk := take(records, datasets.CHUNK_BYTES):
@@ -166,16 +147,15 @@ def write_lmdb(folder: str, records: Iterator[Record], count: int) -> None:
 def convert_mean(args: argparse.Namespace) -> None:
     """Average the images of an LMDB."""
     check_output(args.output, [args.lmdb])
-    examples = datasets.lmdb_pass(args.lmdb)
-    total, count = next(examples)[0].astype(np.float64), 1
-    for image, _ in examples:
-        if image.shape != total.shape:
+    total, count = np.zeros(next(datasets.lmdb_pass(args.lmdb))[0].shape[1:]), 0
+    for images, _ in datasets.lmdb_pass(args.lmdb):
+        if images.shape[1:] != total.shape:
             raise FileError(
-                f"{quote(args.lmdb)} has images of shapes {total.shape} and {image.shape}, so "
+                f"{quote(args.lmdb)} has images of shapes {total.shape} and {images.shape[1:]}, so "
                 "there is no mean image. Convert them again with a --resize_height and width."
             )
-        total += image
-        count += 1
+        total += images.sum(axis=0, dtype=float)
+        count += len(images)
     mean = total / count
     write_mean(args.output, mean)
     channels = ", ".join(f"{value:.4f}" for value in mean.mean(axis=(1, 2)))

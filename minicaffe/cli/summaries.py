@@ -29,9 +29,6 @@ def refuse_net_flags(args: argparse.Namespace, *flags: str) -> None:
         args.wrong_call(f"--{flag} is for a Caffe net, and {quote(args.file)} is not one")
 
 
-warn_of_ignored = refuse_net_flags
-
-
 def written(shape: Iterable[int]) -> str:
     """Write a shape as 64 x 1 x 28 x 28."""
     return " x ".join(map(str, shape)) or "scalar"
@@ -85,9 +82,9 @@ def show_mean(path: str) -> None:
 
 def show_lmdb(path: str) -> None:
     """Print how many examples a database has, and what the first is like."""
-    image, label = next(datasets.lmdb_pass(path))
-    count = sum(1 for _ in datasets.lmdb_records(path))
-    print(f"LMDB of {count:,} records. The first is {written(image.shape)}, with label {label}.")
+    images, labels = next(datasets.lmdb_pass(path))
+    count, shape = sum(map(len, datasets.lmdb_chunks(path))), written(images.shape[1:])
+    print(f"LMDB of {count:,} records. The first is {shape}, with label {labels[0]}.")
 
 
 def read_caffe2_net(path: str) -> NetDef:

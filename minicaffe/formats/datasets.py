@@ -10,8 +10,8 @@ import re
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
-from itertools import islice
+from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -31,13 +31,16 @@ from minicaffe.formats.kinds import (
 )
 from minicaffe.formats.lmdb_process import Record, fetch_chunk
 from minicaffe.formats.stored import open_hdf5
+from minicaffe.interrupts import uninterrupted
 from minicaffe.proto.caffe_pb2 import Datum
 from minicaffe.tensor import checked_dims
 from minicaffe.typemeta import Array
 
-Example = Sequence[Any]  # an array or a number for each output; an image comes first
+# Examples that lie side by side, since Python is slow to handle them one at a time. A block has a
+# column for each output, with a row for each example. Images come first.
+Block = Sequence[Any]
 
-CHUNK_BYTES = 4 * 2**20
+CHUNK_BYTES = 2**20
 NO_LEVELDB = (
     "minicaffe reads only LMDB: write backend: LMDB in data_param, "
     "and make one with `minicaffe convert` if need be"
@@ -51,30 +54,31 @@ class Reader:
     """
 
     def __init__(
-        self, source: str, start: Callable[[], Iterable[Example]], mean: Array | None = None
+        self, source: str, start: Callable[[], Iterable[Block]], mean: Array | None = None
     ) -> None:
         self.source, self.mean, self._start = source, mean, start
-        self._examples, self._lock = self._rounds(), threading.Lock()
+        self._lock = threading.Lock()
+        self._blocks: Iterator[Block] = iter([])
+        self._rest: Block = [[]]  # what is left of the latest block
 
-    def _rounds(self) -> Iterator[Example]:
-        while True:
-            examples = iter(self._start())
-            if (first := next(examples, None)) is None:
-                raise FileError(f"{quote(self.source)} has no records.")
-            yield first
-            yield from examples
+    def read(self, count: int) -> Iterator[Block]:
+        """Yield the next `count` examples. A failure ends a round, so the data starts again."""
+        while count:
+            with self._lock:
+                while len(self._rest[0]) == 0:
+                    with uninterrupted():  # Ctrl-C inside a generator would end the round too.
+                        if block := next(self._blocks, None):
+                            self._rest = block
+                        else:
+                            self._blocks = iter(self._start())
+                block = [column[:count] for column in self._rest]
+                self._rest = [column[count:] for column in self._rest]
+            count -= len(block[0])
+            yield block
 
-    def read(self, count: int) -> list[Example]:
-        """Return the next examples. After a failure, the data starts again."""
-        with self._lock:
-            examples, self._examples = self._examples, self._rounds()
-            batch = list(islice(examples, count))
-            self._examples = examples  # A generator that has raised is finished, so only now.
-            return batch
 
-
-def lmdb_records(folder: FilePath) -> Iterator[Record]:
-    """Yield each key and value of an LMDB once, in the order of the keys' bytes."""
+def lmdb_chunks(folder: FilePath) -> Iterator[list[Record]]:
+    """Yield the records of an LMDB once, in the order of the keys' bytes."""
     require("lmdb", extra="data")
     if (kind := identify(folder)) is not Kind.FOLDER:
         raise wrong_kind(folder, kind, "an LMDB, which is a folder that holds data.mdb")
@@ -82,10 +86,10 @@ def lmdb_records(folder: FilePath) -> Iterator[Record]:
         raise FileError(f"{quote(folder)} is a LevelDB. {NO_LEVELDB}.")
     if not Path(folder, "data.mdb").is_file():
         raise FileError(f"{quote(folder)} is not an LMDB: it has no data.mdb.")
-    path, last_key = os.path.abspath(folder), b""
+    path, last_key = os.fsencode(os.path.abspath(folder)), b""
     while isinstance(chunk := fetch_chunk(path, last_key, CHUNK_BYTES), list) and chunk:
         last_key = chunk[-1][0]
-        yield from chunk
+        yield chunk
     if chunk or not last_key:
         raise FileError(f"Cannot read the LMDB {quote(folder)}: {chunk or 'it has no records'}.")
 
@@ -98,25 +102,38 @@ def datum_to_array(datum: Datum, color: bool | None = None) -> Array:
     data, shape = datum.data, (datum.channels, datum.height, datum.width)
     if datum.encoded:
         return decode_for_net(data, "the encoded Datum", color)
-    count = len(data) or len(datum.float_data)
-    if min(shape) < 0 or count != math.prod(shape):
-        raise FileError(f"a Datum of shape {shape} holds {count:,} values")
-    if data:
-        return np.ndarray(shape, np.uint8, bytearray(data))
-    return np.array(datum.float_data, float).reshape(shape)
+    values = np.frombuffer(bytearray(data), np.uint8) if data else np.array(datum.float_data, float)
+    if min(shape) < 0 or values.size != math.prod(shape):
+        raise FileError(f"a Datum of shape {shape} holds {values.size:,} values")
+    return values.reshape(shape)
 
 
-def lmdb_pass(folder: FilePath, color: bool | None = None) -> Iterator[tuple[Array, int]]:
-    """Yield each image of an LMDB once, with its label."""
-    for key, value in lmdb_records(folder):
-        try:
-            datum = Datum.FromString(value)
-            if (image := datum_to_array(datum, color)).size == 0:
-                raise FileError("it is empty")
-        except (DecodeError, FileError) as error:
-            record = f"Record {quote(key.decode(errors='replace'))} of {quote(folder)}"
-            raise FileError(f"{record} is not a usable Datum: {printable(error)}") from error
-        yield image, datum.label
+def lmdb_pass(folder: FilePath, color: bool | None = None) -> Iterator[Block]:
+    """Yield the images of an LMDB once, with their labels."""
+    for chunk in lmdb_chunks(folder):
+        if block := alike_datums(chunk):
+            yield block
+        for key, value in [] if block else chunk:
+            try:
+                datum = Datum.FromString(value)
+                if (image := datum_to_array(datum, color)).size == 0:
+                    raise FileError("it is empty")
+            except (DecodeError, FileError) as error:
+                record = f"Record {quote(key.decode(errors='replace'))} of {quote(folder)}"
+                raise FileError(f"{record} is not a usable Datum: {printable(error)}") from error
+            yield image[np.newaxis], [datum.label]
+
+
+def alike_datums(chunk: list[Record]) -> Block | None:
+    """Make one block of some records, if all are sound and hold plain bytes of one shape."""
+    with suppress(DecodeError):
+        datums = [Datum.FromString(value) for _, value in chunk]
+        forms = set(map(attrgetter("encoded", "channels", "height", "width"), datums))
+        (encoded, *shape), pixels = forms.pop(), [datum.data for datum in datums]
+        if not (forms or encoded) and min(shape) > 0 and {*map(len, pixels)} == {math.prod(shape)}:
+            images = np.frombuffer(b"".join(pixels), np.uint8).reshape(-1, *shape)
+            return images, [datum.label for datum in datums]
+    return None
 
 
 def read_lines(path: FilePath) -> list[tuple[int, str]]:
@@ -184,38 +201,35 @@ def hdf5_files(path: FilePath) -> list[str]:
 
 def hdf5_pass(
     path: FilePath, names: Sequence[str], shuffle: np.random.Generator | None
-) -> Iterator[Example]:
-    """Go through a list of HDF5 files, yielding one row of each named dataset at a time."""
+) -> Iterator[Block]:
+    """Go through a list of HDF5 files, yielding the rows of the named datasets."""
     files = hdf5_files(path)
     for index in order(len(files), shuffle):
         shapes = hdf5_shapes(files[index], names)
         rows = order(shapes[0][0], shuffle)
-        step = max(CHUNK_BYTES // sum(4 * math.prod(shape[1:]) + 200 for shape in shapes), 1)
+        step = max(4 * CHUNK_BYTES // sum(4 * math.prod(shape[1:]) + 200 for shape in shapes), 1)
         columns = [hdf5_rows(files[index], name, rows, step, bool(shuffle)) for name in names]
         yield from zip(*columns, strict=True)
 
 
 def hdf5_rows(path: FilePath, name: str, rows: Array, step: int, mixed: bool) -> Iterator[Array]:
-    """Yield the rows of one dataset in a given order, reading `step` of them at a time."""
-    with ExitStack() as cleanup:
-        unpacked = None
-        with open_hdf5(path) as file:
-            dataset = file[name]
-            shape, dtype, block = dataset.shape, dataset.dtype, (dataset.chunks or [0])[0]
-            # To read one row, HDF5 unpacks the whole block that holds it. Where that would unpack
-            # each block many times, they are all unpacked once, into a temporary file.
-            if block and len(rows) > step and (mixed or block > 2 * step):
-                unpacked = cleanup.enter_context(tempfile.TemporaryFile())
-                block *= max(step // block, 1)
-                for start in range(0, len(rows), block):
-                    unpacked.write(dataset[start : start + block].data)
+    """Yield the rows of one dataset in a given order, `step` of them at a time."""
+    with open_hdf5(path) as file:
+        dataset = file[name]
+        whole = dataset[()] if len(rows) <= step else None
+        # HDF5 is slow to pick out rows, and unpacks a whole block to read one. So where rows are
+        # shuffled or blocks are large, they are all unpacked once, into a temporary file.
+        block = (dataset.chunks or [1])[0]
+        if whole is None and (mixed or block > 2 * step):
+            block *= max(step // block, 1)
+            with tempfile.TemporaryFile() as unpacked:
+                unpacked.writelines(
+                    dataset[at : at + block].data for at in range(0, len(rows), block)
+                )
                 unpacked.flush()
-        for start in range(0, len(rows), step):
-            wanted = rows[start : start + step]
-            if unpacked:
-                values = np.memmap(unpacked, dtype, "r", shape=shape)[wanted]
-            else:  # HDF5 reads rows only in rising order, so sort them and then undo that.
-                rising, undo = np.unique(wanted, return_inverse=True)
-                with open_hdf5(path) as file:
-                    values = file[name][rising if mixed else slice(start, start + step)][undo]
-            yield from values
+                whole = np.asarray(np.memmap(unpacked, dataset.dtype, "r", shape=dataset.shape))
+    for start in range(0, len(rows), step):
+        if whole is None:
+            with open_hdf5(path) as file:
+                values = file[name][start : start + step]
+        yield values if whole is None else whole[rows[start : start + step]]

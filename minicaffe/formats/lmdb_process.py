@@ -34,7 +34,7 @@ def take(records: Iterable[Record], size: int) -> list[Record]:
     return chunk
 
 
-def read_chunk(folder: str, after: bytes, size: int) -> list[Record] | str:
+def read_chunk(folder: bytes, after: bytes, size: int) -> list[Record] | str:
     """Return the records that follow the key `after`, or else the reason why they are unreadable.
 
     The database is closed again at once, so a writer is never kept from reusing its pages.
@@ -42,7 +42,7 @@ def read_chunk(folder: str, after: bytes, size: int) -> list[Record] | str:
     import lmdb
 
     # A writer would have made the lock file. A database that we may only read is not locked.
-    lock = os.access(os.path.join(folder, "lock.mdb"), os.W_OK)
+    lock = os.access(os.path.join(folder, b"lock.mdb"), os.W_OK)
     try:
         with lmdb.open(folder, readonly=True, lock=lock) as database, database.begin() as snapshot:
             cursor = snapshot.cursor()
@@ -50,7 +50,7 @@ def read_chunk(folder: str, after: bytes, size: int) -> list[Record] | str:
             chunk = take(cursor, size) if found else []
             # The package does not check the pages of a large value, so it takes zeros for one.
             if any(value.startswith(ZEROS) for _, value in chunk):
-                with open(os.path.join(folder, "data.mdb"), "rb") as file:
+                with open(os.path.join(folder, b"data.mdb"), "rb") as file:
                     file.seek(database.info()["last_pgno"] * database.stat()["psize"])
                     if file.read(len(ZEROS)) == ZEROS:
                         return UNFINISHED
@@ -84,7 +84,7 @@ def _stop(process: Any) -> None:
         process.kill()
 
 
-def fetch_chunk(folder: str, after: bytes, size: int) -> list[Record] | str:
+def fetch_chunk(folder: bytes, after: bytes, size: int) -> list[Record] | str:
     """Call `read_chunk` in the second process."""
     process, lock = _second_process(os.getpid())
     with lock:
@@ -104,5 +104,7 @@ def fetch_chunk(folder: str, after: bytes, size: int) -> list[Record] | str:
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows sends Ctrl-C to both processes.
     while True:  # until the parent ends, and there is nothing more to load
-        pickle.dump(read_chunk(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+        writer = pickle.Pickler(sys.stdout.buffer)
+        writer.fast = True  # No object appears twice, so it need not remember them.
+        writer.dump(read_chunk(*pickle.load(sys.stdin.buffer)))
         sys.stdout.flush()

@@ -4,15 +4,14 @@ The reader sits in a blob, and so does its place in the data. Two nets that shar
 turns, and a net that is created anew carries on where the last one stopped.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from minicaffe.errors import OperatorError, quote
-from minicaffe.formats.datasets import Example as Example
-from minicaffe.formats.datasets import Reader as Reader
+from minicaffe.formats.datasets import Reader
 from minicaffe.op import Arg, Port, PortableOperator, operator
-from minicaffe.tensor import checked_dims
 from minicaffe.typemeta import Array
 
 
@@ -34,52 +33,63 @@ class NextBatch(PortableOperator):
 
     def run(self) -> None:
         reader, count = self.input_blobs[0].Get(Reader), self.args.get_int("batch_size")
-        (first,) = reader.read(1)
-        shapes, side = [np.shape(value) for value in first], self.args.get_int("crop_size")
-        shapes[0] = (*shapes[0][:-2], side, side) if side else shapes[0]
-        # A batch that is too large should fail now, and not after it has all been read.
-        sizes = [checked_dims((count, *shape)) for shape in shapes]
-        columns = list(zip(first, *reader.read(count - 1), strict=True))
-        for index, column in enumerate(columns[: len(self.output_blobs)]):
-            output = self.output(index, sizes[index], np.float32)
-            batch = output if isinstance(output, np.ndarray) else np.empty(sizes[index], "f4")
-            for row, value in enumerate(column if index else self.transformed(column, reader)):
-                if getattr(value, "shape", ()) != shapes[index]:
+        side, done = self.args.get_int("crop_size"), 0
+        batches: list[Array] = []
+        for block in reader.read(count):
+            shapes = [np.shape(column[0]) for column in block[: len(self.output_blobs)]]
+            shapes[0] = (*shapes[0][:-2], side, side) if side else shapes[0]
+            # The first example decides the shapes, so they may change between runs.
+            batches = batches or [self.room(i, (count, *one)) for i, one in enumerate(shapes)]
+            for index, (batch, shape) in enumerate(zip(batches, shapes, strict=True)):
+                if shape != batch.shape[1:]:
                     raise OperatorError(
-                        f"{quote(reader.source)} has examples of shapes {shapes[index]} and "
-                        f"{value.shape}, which cannot share a batch. Resize them, crop them, or "
-                        "use a batch_size of 1."
+                        f"{quote(reader.source)} has examples of shapes {batch.shape[1:]} and "
+                        f"{shape}, which cannot share a batch. Resize them, crop them, or use "
+                        "a batch_size of 1."
                     )
-                batch[row] = value
-            if index == 0 and self.args.has("mean_values"):
-                batch -= np.array(self.args.get_floats("mean_values"), "f4").reshape(-1, 1, 1)
-            if index == 0 and (scale := self.args.get_float("scale")) != 1:
-                batch *= scale
-            if batch is not output:
+                if index > 0:
+                    batch[done : done + len(block[0])] = block[index]
+            self.transform(block[0], batches[0][done : done + len(block[0])], reader)
+            done += len(block[0])
+        for index, batch in enumerate(batches):
+            if not isinstance(output := self.output_like(index, batch), np.ndarray):
                 self.context.Copy(batch.size, batch, output)
 
-    def transformed(self, images: Sequence[Array], reader: Reader) -> Iterator[Array]:
-        """Centre, crop and flip each image. The mean is of whole images, so it goes first."""
-        side, anywhere = self.args.get_int("crop_size"), self.args.get_bool("random_crop")
-        mirror, mean = self.args.get_bool("mirror"), reader.mean
-        # One call for the whole batch is much faster than three for each image.
-        draws = self.context.rng.random((len(images), 3 * (mirror or bool(side and anywhere))))
-        for image, draw in zip(images, draws.tolist(), strict=True):
-            if mean is not None and image.shape != mean.shape:
-                raise OperatorError(
-                    f"The mean image is {mean.shape}, but an image in {quote(reader.source)} is "
-                    f"{image.shape}. Make the mean from this data, or use mean_value."
-                )
-            image = image if mean is None else image - mean
-            image = crop(image, side, draw[1:] if anywhere else None) if side else image
-            yield image[..., ::-1] if mirror and draw[0] < 0.5 else image
+    def room(self, index: int, shape: tuple[int, ...]) -> Array:
+        """Return where to stack a batch: in the output itself, unless that is on another device."""
+        output = self.output(index, shape, np.float32)
+        return output if isinstance(output, np.ndarray) else np.empty(shape, np.float32)
 
+    def transform(self, images: Array, rows: Array, reader: Reader) -> None:
+        """Crop, flip, centre and scale some images, into some rows of the batch."""
+        mean = reader.mean
+        if mean is not None and images.shape[1:] != mean.shape:
+            raise OperatorError(
+                f"The mean image is {mean.shape}, but an image in {quote(reader.source)} is "
+                f"{images.shape[1:]}. Make the mean from this data, or use mean_value."
+            )
+        for target, source, window in self.parts(images, rows):
+            # The mean is of whole images, so it is cropped and flipped with them.
+            target[...] = source[window] if mean is None else source[window] - mean[window]
+        if self.args.has("mean_values"):
+            rows -= np.array(self.args.get_floats("mean_values"), np.float32).reshape(-1, 1, 1)
+        if (scale := self.args.get_float("scale")) != 1:
+            rows *= scale
 
-def crop(image: Array, side: int, place: Sequence[float] | None) -> Array:
-    """Cut a square out of an image: from the middle, or where two numbers from 0 to 1 say."""
-    down, across = image.shape[-2] - side, image.shape[-1] - side
-    if down < 0 or across < 0:
-        raise OperatorError(f"A crop_size of {side} does not fit an image of shape {image.shape}.")
-    top = int(place[0] * (down + 1)) if place else down // 2
-    left = int(place[1] * (across + 1)) if place else across // 2
-    return image[..., top : top + side, left : left + side]
+    def parts(self, images: Array, rows: Array) -> Iterator[tuple[Array, Array, Any]]:
+        """Yield where to copy to, what from, and the index that crops it."""
+        side, mirror = self.args.get_int("crop_size"), self.args.get_bool("mirror")
+        if not (side or mirror):
+            yield rows, images, ...
+            return
+        height, width = rows.shape[-2:]
+        spare = np.subtract(images.shape[-2:], (height, width))
+        if spare.min() < 0:
+            raise OperatorError(
+                f"A crop_size of {side} does not fit an image of {images.shape[1:]}."
+            )
+        low, high = (0 * spare, spare) if self.args.get_bool("random_crop") else [spare // 2] * 2
+        draws = self.context.rng.integers([*low, 0], [*high, mirror], (len(rows), 3), endpoint=True)
+        for row, image, (top, left, flip) in zip(rows, images, draws.tolist(), strict=True):
+            window = (..., slice(top, top + height), slice(left, left + width))
+            yield row[..., ::-1] if flip else row, image, window

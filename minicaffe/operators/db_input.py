@@ -50,7 +50,8 @@ class TensorProtosDBInput(PortableOperator):
     def run(self) -> None:
         batch_size = self.args.get_int("batch_size")
         reader, count = self.input_blobs[0].Get(DBReader), len(self.output_blobs)
-        records = [parse(TensorProtos, data).protos for _, data in reader.read(max(batch_size, 1))]
+        values = [value for (chunk,) in reader.read(max(batch_size, 1)) for _, value in chunk]
+        records = [parse(TensorProtos, value).protos for value in values]
         if wrong := {len(record) for record in records} - {count}:
             raise FileError(f"A record has {wrong.pop()} tensor(s), for {count} outputs.")
         for index, protos in enumerate(zip(*records, strict=True)):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from minicaffe.formats import datasets
-from minicaffe.formats.datasets import Example, Reader
+from minicaffe.formats.datasets import Block, Reader
 from minicaffe.formats.stored import read_mean
 from minicaffe.op import Port, PortableOperator, operator
 from minicaffe.schema import Arg
@@ -14,7 +14,7 @@ IMAGES = {**SOURCE, "mean_file": Arg(str, "A .binaryproto of an image to subtrac
 SHUFFLE = {"shuffle": Arg(False, "Whether each pass through the data is in a new random order.")}
 
 
-def hand_over(op: PortableOperator, one_round: Callable[[], Iterator[Example]]) -> None:
+def hand_over(op: PortableOperator, one_round: Callable[[], Iterator[Block]]) -> None:
     """Put a reader into an operator's output."""
     mean = read_mean(op.args.get_str("mean_file")) if op.args.has("mean_file") else None
     op.output_blobs[0].Reset(Reader(op.args.get_str("source"), one_round, mean))
@@ -59,10 +59,11 @@ class OpenImageList(PortableOperator):
         shuffle = self.context.rng if self.args.get_bool("shuffle") else None
         skips = iter([self.context.rng.integers(self.args.get_int("random_skip") or 1)])
 
-        def one_round() -> Iterator[Example]:
+        def one_round() -> Iterator[Block]:
             for index in datasets.order(len(entries), shuffle)[next(skips, 0) % len(entries) :]:
                 name, label = entries[index]
-                yield datasets.read_image(datasets.join(root, name), color, (height, width)), label
+                image = datasets.read_image(datasets.join(root, name), color, (height, width))
+                yield image[None], [label]
 
         hand_over(self, one_round)
 

@@ -67,11 +67,8 @@ def make_files(weights):
     rng = np.random.RandomState(0)
     sets = {"digits": (20000, 1, 28, 28), "small": (10000, 3, 32, 32), "large": (500, 3, 256, 256)}
     for name, shape in sets.items():
-        datums = (
-            caffe.io.array_to_datum(one, 1) for one in rng.randint(256, size=shape, dtype="u1")
-        )
-        records = ((b"%08d" % key, one.SerializeToString()) for key, one in enumerate(datums))
-        write_lmdb(name, records, shape[0])
+        images = rng.randint(256, size=shape, dtype="u1")
+        write_lmdb(name, (("", caffe.io.array_to_datum(one, 1)) for one in images), len(images))
     write_mean("mean", rng.rand(3, 256, 256))
     for index in range(16):
         coarse = Image.fromarray(rng.randint(256, size=(60, 80, 3), dtype="u1"))

@@ -67,7 +67,7 @@ def test_an_lmdb_with_deletions_is_read_while_it_is_open(seed, monkeypatch):
     newer = {"lib_version": 1} if seed % 2 and has_newer else {}
     with lmdb.open("db", map_size=2**26, sync=False, **newer) as database:
         expected = fill(database, random.Random(seed), 1 + seed)
-        assert list(datasets.lmdb_records("db")) == expected
+        assert list(db.read_records("lmdb", "db")) == expected
 
 
 @pytest.mark.spec("FILE-7")
@@ -75,7 +75,7 @@ def test_an_lmdb_that_is_written_during_a_pass_is_read_on_from_the_same_key(monk
     monkeypatch.setattr(datasets, "CHUNK_BYTES", 1)
     with lmdb.open("db", map_size=2**26, sync=False) as database:
         fill(database, random.Random(0), 2)
-        records = datasets.lmdb_records("db")
+        records = db.read_records("lmdb", "db")
         key, _ = [next(records) for _ in range(20)][-1]
         later = fill(database, random.Random(1), 4)
         assert list(records) == [record for record in later if record[0] > key]
@@ -92,14 +92,14 @@ def test_a_damaged_lmdb_is_refused_and_ends_no_process():
         for length in (0, len(whole)):  # A copy may end early, or end in zeros.
             path.write_bytes(whole[: int(used * share)].ljust(length, b"\0"))
             with pytest.raises(FileError, match="cut short or damaged"):
-                list(datasets.lmdb_records("db"))
+                list(db.read_records("lmdb", "db"))
     for _ in range(12):
         damaged = bytearray(whole)
         for page in pick.sample(range(0, used, 4096), 8):
             damaged[page + pick.randrange(12, 130)] = pick.randrange(256)
         path.write_bytes(damaged)
         with contextlib.suppress(FileError):
-            list(datasets.lmdb_records("db"))
+            list(db.read_records("lmdb", "db"))
 
 
 @pytest.mark.spec("FILE-2")
@@ -108,7 +108,7 @@ def test_an_lmdb_with_several_values_for_a_key_is_refused(monkeypatch):
     monkeypatch.setattr(lmdb_process, "take", lambda *_: [(b"a", b"1"), (b"a", b"2")])
     with lmdb.open("db", map_size=2**22) as database:
         fill(database, random.Random(0), 1)
-    assert "several values" in lmdb_process.read_chunk("db", b"", 100)
+    assert "several values" in lmdb_process.read_chunk(b"db", b"", 100)
 
 
 WRITER = """
@@ -133,7 +133,7 @@ def test_the_records_are_right_while_another_program_rewrites_them(monkeypatch):
     with subprocess.Popen([sys.executable, "-c", WRITER], stdout=subprocess.PIPE) as writer:
         try:
             writer.stdout.readline()
-            assert all(list(datasets.lmdb_records("db")) == expected for _ in range(10))
+            assert all(list(db.read_records("lmdb", "db")) == expected for _ in range(10))
         finally:
             writer.kill()
 
@@ -146,8 +146,8 @@ def test_ctrl_c_in_the_middle_of_a_read_leaves_the_next_one_right(monkeypatch):
         patch.setattr(
             pickle, "load", lambda pipe: pipe.read(9) and signal.default_int_handler(2, None)
         )
-        list(datasets.lmdb_records("db"))
-    assert list(datasets.lmdb_records("db")) == expected
+        list(db.read_records("lmdb", "db"))
+    assert list(db.read_records("lmdb", "db")) == expected
 
 
 def write_table(name, rows, user_block=None, **settings):
@@ -174,7 +174,7 @@ def test_each_block_of_a_compressed_table_is_unpacked_once(monkeypatch, shuffle)
     Path("list").write_text("a.h5")
     reads, read = [], h5py.Dataset.__getitem__
     monkeypatch.setattr(h5py.Dataset, "__getitem__", lambda *a: reads.append(a[1]) or read(*a))
-    monkeypatch.setattr(datasets, "CHUNK_BYTES", 5000)
+    monkeypatch.setattr(datasets, "CHUNK_BYTES", 1250)
     found = make_net(TABLE % (1000, f"shuffle: {shuffle}")).forward()["d"]
     assert sorted(found.tolist()) == rows.tolist() and (found != rows).any() == shuffle
     assert len(reads) == 4
@@ -192,6 +192,10 @@ def test_a_locked_hdf5_file_is_called_locked():
         with pytest.raises(NetError, match="is locked by a program"):
             make_net(TABLE % (1, ""))
         writer.communicate(b"\n")
+
+
+def rest(reader):
+    return [record for (records,) in reader.read(8) for record in records]
 
 
 def keys():
@@ -226,16 +230,16 @@ def test_a_database_writer_destroys_nothing_by_mistake():
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.spec("FILE-9")
 def test_a_fork_commits_nothing_and_moves_no_reader():
-    values = [(b"k", bytes([index]) * 5000) for index in range(9)]
+    values = [(b"k", bytes([index]) * 50000) for index in range(9)]
     db.write_minidb("data", values)
     reader = db.DBReader("minidb", "data")
-    reader.read(1)
+    list(reader.read(1))
     transaction = db.create_db("minidb", "db", db.Mode.write).new_transaction()
     transaction.put("once", "v")
     if (child := os.fork()) == 0:
         del transaction
-        os._exit(reader.read(8) != values[1:])
+        os._exit(rest(reader) != values[1:])
     assert os.waitpid(child, 0)[1] == 0
-    assert reader.read(8) == values[1:]
+    assert rest(reader) == values[1:]
     transaction.commit()
     assert keys() == [b"once"]

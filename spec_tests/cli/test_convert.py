@@ -9,11 +9,20 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from minicaffe.formats.datasets import lmdb_pass, lmdb_records
+from minicaffe import db
+from minicaffe.formats import datasets
 from minicaffe.formats.stored import read_mean
 from spec_tests.caffe.recorded_files import ANSWERS
 
 pytestmark = pytest.mark.spec("CLI-6")
+
+
+def lmdb_records(folder):
+    return db.read_records("lmdb", folder)
+
+
+def lmdb_pass(folder):
+    return [example for block in datasets.lmdb_pass(folder) for example in zip(*block, strict=True)]
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -28,7 +37,7 @@ def test_idx_files_become_caffes_records(run, folder, pack):
 def test_images_become_caffes_examples(run, flags, caffes):
     run(f"convert images list.txt out --root images {flags}")
     assert dict(lmdb_records("out")).keys() == dict(lmdb_records(caffes)).keys()
-    np.testing.assert_equal(list(lmdb_pass("out")), list(lmdb_pass(caffes)))
+    np.testing.assert_equal(lmdb_pass("out"), lmdb_pass(caffes))
 
 
 def test_images_are_resized_made_gray_or_shuffled(run):
@@ -39,7 +48,7 @@ def test_images_are_resized_made_gray_or_shuffled(run):
         np.testing.assert_allclose(images, ANSWERS[recorded], atol=1)
 
     run("convert images list.txt mixed --root images --shuffle")
-    mixed, plain = ([(x.tobytes(), y) for x, y in lmdb_pass(db)] for db in ("mixed", "raw_lmdb"))
+    mixed, plain = ([(x.tobytes(), y) for x, y in lmdb_pass(one)] for one in ("mixed", "raw_lmdb"))
     assert mixed != plain and sorted(mixed) == sorted(plain)
 
 

@@ -158,10 +158,9 @@ def write_state(
 
 def precise_kind(path: FilePath) -> Kind:
     """Like `identify`, but look inside an HDF5 file for weights or a solver state."""
-    kind = identify(path)
-    if kind is Kind.HDF5:
+    if (kind := identify(path)) is Kind.HDF5:
         with open_hdf5(path) as file:
-            if "history" in file:
+            if "iter" in file and "history" in file:
                 return Kind.STATE
             if hasattr(file.get("data"), "visititems"):  # a group; in training data, a dataset
                 return Kind.WEIGHTS
@@ -170,8 +169,7 @@ def precise_kind(path: FilePath) -> Kind:
 
 def is_hdf5(path: FilePath, needed: Kind) -> bool:
     """Refuse a file that is not of the `needed` kind, and say which of the formats it is in."""
-    kind = precise_kind(path)
-    if kind is not needed:
+    if (kind := precise_kind(path)) is not needed:
         raise wrong_kind(path, kind, needed.value)
     return identify(path) is Kind.HDF5
 

@@ -31,7 +31,7 @@ def data(layer: LayerBuilder) -> None:
             raise FileError(
                 f"Its backend, written or by default, is LEVELDB. {datasets.NO_LEVELDB}."
             )
-        return next(datasets.lmdb_pass(settings.source, color))[0].shape
+        return next(datasets.lmdb_pass(settings.source, color))[0][0].shape
 
     # Should the data be absent, its mean may still tell its shape.
     known: Shape = (len(transform.mean_value) if len(transform.mean_value) > 1 else 0, 0, 0)

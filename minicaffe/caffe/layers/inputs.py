@@ -91,5 +91,5 @@ def read_from_arrays(layer: LayerBuilder, store: BlobStore, data: Array, labels:
         )
     if len(data) == 0 or len(data) % batch_size:
         raise NetError(f"{len(data)} examples are not a multiple of the batch_size, {batch_size}.")
-    reader = Reader("", lambda: zip(data, np.reshape(labels, (-1, 1, 1, 1)), strict=True))
+    reader = Reader("", lambda: [(np.asarray(data), np.reshape(labels, (-1, 1, 1, 1)))])
     store.GetBlob(layer.emitted[0].input[0]).Reset(reader)
