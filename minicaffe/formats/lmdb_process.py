@@ -6,7 +6,6 @@ minicaffe's, so that the second process starts quickly.
 """
 
 import atexit
-import functools
 import operator
 import os
 import pickle
@@ -21,6 +20,10 @@ from typing import Any
 Record = tuple[bytes, bytes]  # a key and its value
 ZEROS = bytes(1500)
 UNFINISHED = "data.mdb is cut short or damaged, as an unfinished copy is"
+
+# These go by the parent's id, so that a forked program starts a second process of its own.
+_processes: dict[int, Any] = {}
+_locks: dict[int, threading.Lock] = {}
 
 
 def take(records: Iterable[Record], size: int) -> list[Record]:
@@ -63,10 +66,25 @@ def read_chunk(folder: bytes, after: bytes, size: int) -> list[Record] | str:
     return chunk if rising else "data.mdb is damaged, or has several values for a key (dupsort)"
 
 
-@functools.cache
-def _second_process(parent: int) -> tuple[Any, threading.Lock]:
-    """Start the process that reads for `parent`. A forked program gets one of its own."""
-    process = subprocess.Popen(
+def fetch_chunk(folder: bytes, after: bytes, size: int) -> list[Record] | str:
+    """Call `read_chunk` in the second process, which is started if it is not running."""
+    with _locks.setdefault(os.getpid(), threading.Lock()):
+        try:
+            if (process := _processes.get(os.getpid())) is None or process.poll() is not None:
+                process = _processes[os.getpid()] = _start()
+            process.stdin.write(pickle.dumps((folder, after, size)))
+            process.stdin.flush()
+            answer: list[Record] | str = pickle.load(process.stdout)
+        except BaseException as error:  # It has died, or the pipe holds half of an answer.
+            _stop()
+            if isinstance(error, EOFError | pickle.UnpicklingError):
+                return UNFINISHED
+            raise
+    return answer
+
+
+def _start() -> Any:
+    return subprocess.Popen(
         [sys.executable, "-P", __file__],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -75,30 +93,13 @@ def _second_process(parent: int) -> tuple[Any, threading.Lock]:
         start_new_session=True,  # The terminal's signals are meant for the parent.
         pipesize=2**20,
     )
-    atexit.register(lambda: os.getpid() == parent and _stop(process))
-    return process, threading.Lock()
 
 
-def _stop(process: Any) -> None:
-    with suppress(OSError), process:  # Leaving this block closes the pipes and waits.
-        process.kill()
-
-
-def fetch_chunk(folder: bytes, after: bytes, size: int) -> list[Record] | str:
-    """Call `read_chunk` in the second process."""
-    process, lock = _second_process(os.getpid())
-    with lock:
-        try:
-            process.stdin.write(pickle.dumps((folder, after, size)))
-            process.stdin.flush()
-            answer: list[Record] | str = pickle.load(process.stdout)
-        except BaseException as error:  # It has died, or the pipe holds half of an answer.
-            _second_process.cache_clear()
-            _stop(process)
-            if not isinstance(error, EOFError | OSError | pickle.UnpicklingError):
-                raise
-            return UNFINISHED
-    return answer
+@atexit.register
+def _stop() -> None:
+    if process := _processes.pop(os.getpid(), None):
+        with suppress(OSError), process:  # Leaving this block closes the pipes and waits.
+            process.kill()
 
 
 if __name__ == "__main__":

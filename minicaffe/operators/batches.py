@@ -68,7 +68,11 @@ class NextBatch(PortableOperator):
                 f"The mean image is {mean.shape}, but an image in {quote(reader.source)} is "
                 f"{images.shape[1:]}. Make the mean from this data, or use mean_value."
             )
-        for target, source, window in self.parts(images, rows):
+        side, mirror = self.args.get_int("crop_size"), self.args.get_bool("mirror")
+        if side > min(images.shape[-2:]):
+            raise OperatorError(f"A crop_size of {side} does not fit images of {images[0].shape}.")
+        parts = self.parts(images, rows, mirror) if side or mirror else [(rows, images, ...)]
+        for target, source, window in parts:
             # The mean is of whole images, so it is cropped and flipped with them.
             target[...] = source[window] if mean is None else source[window] - mean[window]
         if self.args.has("mean_values"):
@@ -76,18 +80,10 @@ class NextBatch(PortableOperator):
         if (scale := self.args.get_float("scale")) != 1:
             rows *= scale
 
-    def parts(self, images: Array, rows: Array) -> Iterator[tuple[Array, Array, Any]]:
-        """Yield where to copy to, what from, and the index that crops it."""
-        side, mirror = self.args.get_int("crop_size"), self.args.get_bool("mirror")
-        if not (side or mirror):
-            yield rows, images, ...
-            return
+    def parts(self, images: Array, rows: Array, mirror: bool) -> Iterator[tuple[Array, Array, Any]]:
+        """Yield each row, backwards if it is to be flipped, its image, and the index of a crop."""
         height, width = rows.shape[-2:]
         spare = np.subtract(images.shape[-2:], (height, width))
-        if spare.min() < 0:
-            raise OperatorError(
-                f"A crop_size of {side} does not fit an image of {images.shape[1:]}."
-            )
         low, high = (0 * spare, spare) if self.args.get_bool("random_crop") else [spare // 2] * 2
         draws = self.context.rng.integers([*low, 0], [*high, mirror], (len(rows), 3), endpoint=True)
         for row, image, (top, left, flip) in zip(rows, images, draws.tolist(), strict=True):
