@@ -63,7 +63,7 @@ def check_fuse(fw, compiler, steps, inputs, outputs=("y",), most=None, note=""):
                 expected = f"{op.output[0]} to be fused into its only reader"
                 expect(False, expected, returned(net), note, "fuse")
             for formula in fw.Arguments(op)["formulas"] if op.type == "Fused" else []:
-                expected = "a formula that is also C, in the words that the text lists"
+                expected = "a formula with only the signs and functions that the text lists"
                 expect(re.fullmatch(f"({WORD})+", formula), expected, formula, blame="fuse")
 
     check_pass(fw, compiler, "fuse", steps, inputs, outputs, most, note, is_finished)
