@@ -44,6 +44,24 @@ extra_javascript: [{path: assets/site.js, type: module}]
 
 plugins:
   - search
+  - autorefs:
+      resolve_closest: true
+  - mkdocstrings: # for tools/sitegen/reference/api.py
+      handlers:
+        python:
+          options:
+            docstring_style: null # docstrings are plain Markdown
+            filters: ["!^_"]
+            group_by_category: false
+            members_order: [__all__, source]
+            merge_init_into_class: true
+            show_bases: true
+            show_if_no_docstring: true
+            show_root_heading: true
+            show_signature_annotations: true
+            separate_signature: true
+            signature_crossrefs: true
+            line_length: 88
 
 markdown_extensions:
   - admonition
@@ -83,8 +101,9 @@ nav:
       - book/transformer.md
   - Course:
       - course/index.md
-      # The builder lists the pages of these two folders, from the course itself.
+      # The builder lists the pages of these folders, from the course itself.
       - "Part one: build it": course/build/
+      - "The modern part": course/modern/
       - "Part two: inside minicaffe": course/inside/
       - course/your-work.md
       - course/teachers.md
@@ -94,6 +113,7 @@ nav:
       - how-to/export.md
       - how-to/own-images.md
       - how-to/fine-tune.md
+      - how-to/two-models.md
       - how-to/debug.md
       - how-to/gpu.md
       - how-to/add-an-operator.md
@@ -125,6 +145,7 @@ nav:
   - Specification:
       - spec/index.md
       - spec/core.md
+      - spec/modern.md
       - Data:
           - spec/typemeta.md
           - spec/math.md
@@ -139,6 +160,7 @@ nav:
           - spec/workspace.md
           - spec/gradient.md
           - spec/model.md
+          - spec/passes.md
           - spec/gpu.md
           - spec/transformer.md
       - Caffe:

@@ -4,11 +4,10 @@ import os
 import re
 import subprocess
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 
 import pytest
 
-from spec_tests.harness.commands import command_for
 from spec_tests.harness.requirements import ROOT, ids_in_source, matches, read_requirements
 from spec_tests.harness.selection import COLLECTED, TOOLS, marker_values
 
@@ -32,33 +31,6 @@ def test_needs_a_gpu(): pass
 @pytest.mark.spec("SUITE-1")
 @pytest.mark.posix
 def test_needs_posix(): pass
-"""
-
-MARKED_IN_EVERY_WAY = """
-import pytest
-
-pytestmark = pytest.mark.spec("WS-1")
-CASES = [1, pytest.param(2, marks=pytest.mark.needs("slow"))]
-
-@pytest.fixture(params=[pytest.param(1, marks=pytest.mark.gpu)])
-def device(): pass
-
-@pytest.mark.spec("WS-2")
-def test_plain(): pass
-
-@pytest.mark.spec("WS-3a")
-@pytest.mark.zoo
-class TestPublished:
-    @pytest.mark.needs("g++")
-    @pytest.mark.parametrize("case", CASES)
-    def test_cases(self, case): pass
-
-@pytest.mark.spec("WS-4", "WS-5")
-def test_devices(device): pass
-
-@pytest.mark.spec("WS-5")
-@pytest.mark.cpu
-def test_host(): pass
 """
 
 
@@ -170,31 +142,3 @@ def test_a_run_says_which_option_each_test_that_it_left_out_needs(tmp_path):
 def test_a_posix_test_runs_everywhere_but_on_windows(tmp_path):
     lines = run_sample(tmp_path, "--spec", "SUITE-1").stdout.splitlines()
     assert lines[-1].startswith("1 passed" if os.name == "nt" else "2 passed")
-
-
-@pytest.mark.spec("SUITE-2")
-@pytest.mark.parametrize(
-    "command",
-    [
-        "pytest --spec WS-2",
-        "pytest --spec WS-3 --with g++,slow --zoo=FOLDER",
-        "pytest --spec WS-4 --device emulated",
-        "pytest --spec WS-5 && pytest --spec WS-5 --device emulated",
-    ],
-)
-def test_a_requirement_s_command_has_the_options_that_its_tests_need(tmp_path, command):
-    (tmp_path / "test_sample.py").write_text(MARKED_IN_EVERY_WAY, encoding="utf-8")
-    assert command_for(command.split()[2], tmp_path) == command
-
-
-@pytest.mark.spec("SUITE-2")
-def test_each_requirement_s_command_selects_a_test(collected):
-    """The commands come from the source. Here they are compared with what pytest collected."""
-    needed = defaultdict(list)
-    for item in collected:
-        marks = {mark.name for mark in item.iter_markers()} & {"zoo", "gpu"}
-        words = {{"zoo": "--zoo", "gpu": "--device"}[mark] for mark in marks}
-        for id in marker_values(item, "spec"):
-            needed[id].append(words | set(marker_values(item, "needs")))
-    given = {id: set(re.split("[ ,=]", command_for(id))) for id in needed}
-    assert [id for id in needed if not any(words <= given[id] for words in needed[id])] == []

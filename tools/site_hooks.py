@@ -36,7 +36,7 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
     """Expand every page, start its programs, and add the generated pages."""
     runner.reset()
     entries.clear()
-    for cached in (symbols.parse, requirements.requirements, requirements.tests):
+    for cached in (symbols.parse, requirements.requirements):
         cached.cache_clear()  # under `mkdocs serve`, files have changed since the last build
     for page, write in (reference.generated_pages() | course.generated_pages()).items():
         files.append(File.generated(config, page, content=write() if is_wanted(page) else ""))

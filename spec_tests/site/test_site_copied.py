@@ -71,8 +71,12 @@ def test_own_images_may_be_in_colour_and_of_any_kind(site, tmp_path):
     (steps,) = programs(site / "how-to" / "own-images" / "index.html")
     for step in steps:
         step["text"] = step["text"].replace(" --gray", "").replace('"jpg"', '"JPEG"')
+    strays = {"coat/notes.pdf": "%PDF-1.4", ".ipynb_checkpoints/a.txt": "", "bag/cut.png": "PNG"}
+    steps[1:1] = [{"kind": "file", "file": f"pictures/{n}", "text": t} for n, t in strays.items()]
     printed = "".join(run_in(tmp_path, "colour", steps))
-    assert "coat: 100 of its 100 files" in printed
+    assert (
+        "class 1, coat: 100 of its 101 files" in printed and "left out pictures/bag/cut" in printed
+    )
     assert re.search(r"pictures/(\w+)/\d+\.\w+ is a \1", printed)
 
 

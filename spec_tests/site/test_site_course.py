@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 from in_browser import course as commands
@@ -16,15 +17,26 @@ from sitegen import course
 from sitegen.course import places
 
 from exercises.content import stage_solutions
-from exercises.content.chapters import chapters, exercises
-from exercises.content.stages import find_stage, stages
+from exercises.content.chapters import chapters, exercises, short_route
+from exercises.content.stages import PARTS, find_stage, stages
 from exercises.folder.files import Folder
 from spec_tests.harness.requirements import ROOT
-from spec_tests.site.using import RIGHT, WRONG, press, task, write
+from spec_tests.site.using import (
+    FRAMEWORK,
+    RIGHT,
+    SIZE,
+    WRONG,
+    Block,
+    click,
+    press,
+    store,
+    stored,
+    task,
+    write,
+)
 
 pytestmark = pytest.mark.spec("SITE-10")
 in_chromium = pytest.mark.needs("chromium", "pyodide")
-SIZE = "file:NN-tensor/tensor_size.py"
 
 
 def test_every_stage_and_exercise_has_its_place_and_its_hints():
@@ -32,7 +44,13 @@ def test_every_stage_and_exercise_has_its_place_and_its_hints():
     tasks = [*stages(), *exercises()]
     assert re.findall(r'data-task="(.*?)"', text) == [one.name for one in tasks]
     assert text.count("data-hint=") == sum(len(one.hints) for one in tasks)
-    assert stage_solutions.files(solved=True)["mycaffe.py"].rstrip() in text
+    for part in PARTS:
+        whole = course.generated_pages()[places.solved_page(part)]()
+        files = stage_solutions.solved_up_to(part.stages[-1].number)
+        assert files["mycaffe.py"].rstrip() in whole
+    assert all(files[name].rstrip() in whole for stage in part.stages for name in stage.files)
+    route = course.generated_pages()[places.SHORT_ROUTE]().partition("The others")[0]
+    assert re.findall(r"\[`(.*?)`\]", route) == [one.name for one in short_route()]
 
 
 def test_each_chapter_of_the_book_links_to_its_chapter_of_the_course():
@@ -53,6 +71,7 @@ def started(tmp_path_factory):
 def theirs(started, tmp_path, monkeypatch):
     """A course folder to upload."""
     monkeypatch.setattr(storage, "STARTED", started)
+    monkeypatch.chdir(tmp_path)  # so that the test's folder is restored
     return shutil.copytree(started, tmp_path / "mine" / "course")
 
 
@@ -90,16 +109,21 @@ def test_an_upload_keeps_the_answer_that_it_replaces(theirs, how):
         theirs = answer.parent
     mine = {SIZE: RIGHT, "passed:tensor-size": "0123", "file:build/mycaffe.py": "x = 1\n"}
     changes = upload(mine, theirs)["changes"]
-    changes.pop("given:NN-tensor/tensor_size.py", None)
-    assert changes == {
+    assert {key: text for key, text in changes.items() if not key.startswith("given:")} == {
         SIZE: WRONG,
         "file:saved/tensor_size.1.py": RIGHT,
-        "passed:tensor-size": None,
+        "checked:tensor-size": "null",  # it was another answer that passed
     }
 
 
-def test_a_downloaded_zip_uploads_as_it_was(theirs, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)  # so that the test's folder is restored
+def test_an_upload_leaves_out_a_file_that_would_fill_the_storage(theirs, capsys):
+    (theirs / "build" / "data.csv").write_text("1," * 2_500_000)
+    (theirs / "build" / "notes.txt").write_text("mine")
+    assert upload({}, theirs)["changes"] == {"file:build/notes.txt": "mine"}
+    assert "Left out build/data.csv" in capsys.readouterr().out
+
+
+def test_a_downloaded_zip_uploads_as_it_was(theirs):
     stored = {"file:build/mycaffe.py": "name = '张量'\n", "hints:op-fc": "1"}
     zipped = commands.download({"stored": stored, "words": [], "files": {}})
     changes = commands.upload({"stored": {}, "words": [], "files": {"c.zip": zipped}})["changes"]
@@ -161,7 +185,7 @@ def test_a_check_that_never_ends_is_stopped(tab):
     tab.goto("course/inside/tensor/")
     size = task(tab, "tensor-size")
     write(size, WRONG.replace("return 7", "while True: pass"))
-    size.get_by_role("button", name="Check").click()
+    click(size, "Check")
     expect(size.get_by_role("status")).to_have_text("Checking…")
     tab.clock.fast_forward("01:00")
     expect(size.get_by_role("status")).to_contain_text("a loop that never ends")
@@ -201,9 +225,84 @@ def test_starting_again_keeps_a_copy(tab, problems):
     tab.goto("course/inside/tensor/")
     size = task(tab, "tensor-size")
     write(size, WRONG)
+    tab.once("dialog", lambda dialog: dialog.accept())
     press(size, "Start again")
     expect(size.locator(".cm-content")).to_contain_text("Count a tensor")
     tab.goto("course/your-work/")
-    copy = tab.locator("details", has_text="saved/tensor_size.1.py")
+    copy = tab.locator("#stored details", has_text="saved/tensor_size.1.py")
     assert copy.locator("code").text_content() == WRONG
     assert problems == []
+
+
+@in_chromium
+def test_what_an_older_site_stored_opens_whole(tab, problems):
+    old = json.loads(Path(__file__).with_name("stored_by_dcae182.json").read_bytes())
+    store(tab, old)
+    before = stored(tab)
+    tab.goto("course/your-work/")
+    for title, state in [("Operators", "✓ passed"), ("A workspace", "changed since it passed")]:
+        expect(tab.locator("tr", has_text=title).first).to_contain_text(state)
+    after, moved = stored(tab), "file:NN-operator/op_same_shape.py"
+    changed = {key for key in before if after.get(key) != before[key]}
+    assert {key for key in changed if not key.startswith(("given:", "passed:"))} == {moved}
+    assert before[moved] in [text for key, text in after.items() if key.startswith("file:saved/")]
+
+    tab.goto("course/inside/operator/")
+    shape = task(tab, "op-same-shape")
+    expect(shape.locator(".mark")).to_have_text("✓ passed")
+    expect(task(tab, "op-fc").locator(".mark")).to_have_text("skipped")
+    press(shape, "Check")
+    expect(shape.locator("samp")).to_contain_text("passed")
+    assert problems == []
+
+
+@in_chromium
+def test_a_mark_and_an_output_hold_for_the_text_that_was_checked(tab, problems):
+    stage = find_stage("workspace")
+    store(tab, {FRAMEWORK: stage_solutions.solution(stage)})
+    tab.goto("course/build/workspace/")
+    place = task(tab, stage.name)
+    press(place, "Check")
+    expect(place.locator(".mark")).to_have_text("✓ passed")
+    write(place, "张量")
+    expect(place.locator(".mark")).to_have_text("changed since it passed")
+    expect(place.locator(".output")).to_contain_text("before your latest edit")
+    tab.keyboard.press("ControlOrMeta+z")
+    expect(place.locator(".mark")).to_have_text("✓ passed")
+    expect(place.locator(".output")).not_to_contain_text("before your latest edit")
+
+    tab.keyboard.press("ControlOrMeta+End")
+    tab.keyboard.insert_text("# A remark.")
+    tab.goto("course/your-work/")
+    expect(tab.locator("th .mark").first).to_contain_text("0 of 15 passed, 1 changed")
+    press(tab, "Check what has changed")
+    expect(tab.locator("th .mark").first).to_have_text("1 of 15 passed")
+    assert problems == []
+
+
+@in_chromium
+def test_examples_and_experiments_run_on_the_learner_s_code(tab, problems):
+    ours = stage_solutions.solution(find_stage("net"))
+    store(tab, {FRAMEWORK: ours, SIZE: WRONG})
+    tab.goto("course/build/net/")
+    assert "python -m exercises" not in tab.locator("article").inner_text()
+    example = Block(tab, "double and add")
+    assert example.run() == example.code.locator("code").text_content().strip()
+
+    experiment = Block(tab, "mycaffe.__doc__")
+    experiment.edit("import mycaffe\nmycaffe.FetchBlob('never fed')")
+    assert re.search(r'line 2.*"mycaffe.py", line', experiment.run(), re.DOTALL)
+    tab.goto("course/inside/tensor/")
+    assert Block(tab, "Tensor([2, 3]).size())").run().endswith("7")
+    assert problems == []
+
+
+@in_chromium
+def test_a_getattr_that_calls_itself_is_named(tab):
+    ours = stage_solutions.solution(find_stage("net"))
+    loop = "\nNet.__getattr__ = lambda self, name: self.registry[name]\n"
+    store(tab, {FRAMEWORK: ours + loop})
+    tab.goto("course/build/net/")
+    place = task(tab, "build-net")
+    press(place, "Check")
+    expect(place.locator("samp")).to_contain_text(re.compile("calls itself.*self.registry", re.S))

@@ -46,6 +46,15 @@ def test_every_page_opens_with_no_error_and_fits_a_phone(site, tab, problems):
     assert problems == []
 
 
+@pytest.mark.spec("SITE-12")
+@pytest.mark.parametrize("page", ["operators", "layers", "solver", "commands"])
+def test_on_a_phone_an_argument_s_meaning_has_the_whole_width(tab, page):
+    tab.set_viewport_size({"width": 375, "height": 700})
+    tab.goto(f"reference/{page}/")
+    meanings = tab.locator(".settings td:last-child")
+    assert min(meanings.evaluate_all("cells => cells.map((cell) => cell.offsetWidth)")) > 280
+
+
 def search(tab, query):
     box = tab.get_by_placeholder("Search")
     box.click()
@@ -77,6 +86,9 @@ def test_a_name_finds_its_definition_first(tab, problems):
         "-gpu": "commands/#demo--gpu",
         "GRAD-2": "spec/gradient/#GRAD-2",
         "Conv": "operators/#Conv",
+        "net.Conv": "operators/#Conv",
+        "--spec": "spec/#option-spec",
+        "--with": "spec/#option-with",
         "Pooling": "layers/#Pooling",
         "base_lr": "solver/#solver.base_lr",
         "下降": "glossary/#sgd",

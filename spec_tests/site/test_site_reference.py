@@ -1,6 +1,11 @@
 """The generated pages leave nothing out."""
 
+import importlib
+import inspect
 import re
+import subprocess
+import sys
+from types import SimpleNamespace
 
 import pytest
 from sitegen import requirements
@@ -10,7 +15,9 @@ from sitegen.reference import api, commands, layers, operators, settings, specif
 from minicaffe.caffe.compile.layer import ABSENT
 from minicaffe.cli import main
 from minicaffe.proto.caffe_pb2 import SolverParameter
+from spec_tests.harness import selection
 from spec_tests.harness.requirements import ROOT, read_requirements
+from spec_tests.site.copying import as_text
 
 pytestmark = pytest.mark.spec("SITE-6")
 
@@ -22,9 +29,7 @@ def registered(decorator):
 
 
 def sections(page):
-    return dict(
-        re.findall(r"^### (?:`[\w.]*?)?(\w+)`? (.*?)(?=^##|\Z)", page, re.MULTILINE | re.DOTALL)
-    )
+    return dict(re.findall(r"^### (\w+) (.*?)(?=^##|\Z)", page, re.MULTILINE | re.DOTALL))
 
 
 def test_every_operator_is_there_with_its_gradient_and_devices():
@@ -62,18 +67,60 @@ def test_every_setting_and_flag_has_a_meaning():
     assert len(rows) > 200 and unexplained == []
 
 
-def test_a_signature_is_what_a_caller_writes():
-    page = "".join(map(api.page, api.PAGES))
-    assert "field(" not in "".join(re.findall(r"^`class .*", page, re.MULTILINE))
-    net = sections(api.page("caffe"))["Net"].partition("{ .signature }")[0]
-    assert net.count("class Net(") == 2 and "= ..." not in net
-    assert "`stride`" in sections(page)["conv"] and "`pad`" in sections(page)["conv"]
-    assert "`bottom_shapes: " in sections(page)["Layer"]
+@pytest.mark.needs("slow")
+def test_every_public_name_is_there_as_a_caller_writes_it(site):
+    pages = "".join(path.read_text("utf-8") for path in site.glob("reference/api/*/index.html"))
+    public = [
+        f"{module}.{name}"
+        for module in api.modules()
+        for name in importlib.import_module(module).__all__
+        if not inspect.ismodule(getattr(importlib.import_module(module), name))
+    ]
+    assert len(public) > 100 and [name for name in public if f'id="{name}"' not in pages] == []
+    assert 'id="minicaffe.tensor.Tensor.ShareData"' in pages
+    assert re.search(r"conv\(\s*model: ModelHelper,.*?group: int = 1", as_text(pages), re.DOTALL)
 
 
-def test_a_requirement_shows_the_command_that_selects_its_tests():
-    shown = Expansion("page.md").expand("{% tests GPU-2 %}")
-    assert "`pytest --spec GPU-2 --device emulated`" in shown
+def test_a_requirement_shows_first_the_command_that_needs_nothing_more(monkeypatch):
+    kinds = [(["zoo"], "--zoo=FOLDER"), (["mpi"], "--with mpi"), ([], ""), ([], "")]
+    tests = [requirements.Test(["WS-4a"], "test_it", "conftest.py", 1, *kind) for kind in kinds]
+    monkeypatch.setattr(requirements, "collected", lambda: tests)
+    shown = Expansion("page.md").expand("{% tests WS-4 %}")
+    assert re.findall(r"`(pytest.*?)` runs (\d)", shown) == [
+        ("pytest --spec WS-4", "2"),
+        ("pytest --spec WS-4 --with mpi", "1"),
+    ]
+    assert "needs `mpiexec`" in shown and "published models" in shown and "FOLDER" not in shown
+
+
+@pytest.mark.needs("slow")
+def test_each_requirement_s_commands_select_all_its_tests(pytestconfig):
+    """Each command that the site shows goes through the suite's own options and selection."""
+    items = [item for item in pytestconfig.stash[selection.COLLECTED] if "zoo" not in item.keywords]
+    for id in {id for item in items for id in selection.marker_values(item, "spec")}:
+        left = {item for item in items if id in selection.marker_values(item, "spec")}
+        for command in commands_of(id):
+            given = dict(re.findall(r"--(\w+) (\S+)", command))
+            options = {"spec": [id], "tools": [given.get("with", "")], "zoo": None}
+            options |= {"device": given.get("device", "cpu"), "impl": "minicaffe"}
+            config = SimpleNamespace(getoption=options.get)
+            left = {item for item in left if not selection.is_selected(item, config)}
+        assert [item.nodeid for item in left] == [], id
+
+
+def commands_of(id):
+    return re.findall("`(pytest .*?)`", "".join(requirements.how_to_run(id)))
+
+
+@pytest.mark.needs("slow", "g++")
+def test_a_requirement_s_commands_run_as_many_cases_as_the_page_says():
+    for line in requirements.how_to_run("WS-4"):
+        if "--with" not in line:  # those need programs that a machine may lack
+            command = [sys.executable, "-m", *re.search("`(.*?)`", line)[1].split(), "-q"]
+            result = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
+            assert result.returncode == 0, result.stdout
+            stated = int(re.search(r"runs (\d+)", line)[1])
+            assert int(re.search(r"(\d+) passed", result.stdout)[1]) >= stated
 
 
 def test_every_command_is_there(capsys):
@@ -84,20 +131,13 @@ def test_every_command_is_there(capsys):
     assert "minicaffe convert mean" in page
 
 
-def test_every_public_name_is_there():
-    found = sections("".join(map(api.page, api.PAGES)))
-    public = {name for _, module in api.modules() for name in getattr(module, "__all__", [])}
-    modules = {module.__name__.rpartition(".")[2] for _, module in api.modules()}
-    assert len(public) > 100 and public - set(found) - modules == set()
-    assert "`ShareData(" in found["Tensor"]
-
-
+@pytest.mark.needs("slow")
 def test_every_requirement_is_there_with_its_tests():
     page = specification.requirements_page()
     rows = dict(re.findall(r"^\| \[\[([\w-]+)\]\](.*)", page, re.MULTILINE))
     assert list(rows) == [requirement.id for requirement in read_requirements()]
     assert [id for id, row in rows.items() if "[[spec_tests/" not in row] == []
-    names = [test.name for test in requirements.tests()["SITE-6"]]
+    names = [test.name for test in requirements.tests("SITE-6")]
     assert "test_every_requirement_is_there_with_its_tests" in names
 
 

@@ -1,9 +1,11 @@
 """Programs run in place in Chromium, on the runtime that tools/fetch_runtime.py has fetched."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
-from spec_tests.site.using import Block
+from spec_tests.site.using import Block, click, press
 
 pytestmark = [pytest.mark.spec("SITE-9"), pytest.mark.needs("chromium", "pyodide")]
 
@@ -67,4 +69,58 @@ def test_a_block_that_needs_more_says_so_and_keeps_its_output(tab):
     block.edit("import matplotlib")
     block.run()
     expect(block.actions).to_contain_text("This needs matplotlib")
-    expect(block.built).to_be_visible()
+    block.edit("\nimport nunpy")
+    assert re.search(r"line 2.*Did you mean numpy\?", block.run(), re.DOTALL)
+    expect(block.actions).not_to_contain_text("browser")
+
+
+def test_what_the_page_shows_is_of_the_code_that_it_shows(tab, problems):
+    tab.goto("book/transformer/")
+    training, prompt = Block(tab, "frameworks.ours()"), Block(tab, "prompt =")
+    earlier, picture = (tab.get_by_role("img", name=n) for n in ("Attention for", "The training"))
+    training.edit("print('mine', flush=True)\nwhile True: pass")
+    for made_from_it in (training.built, prompt.built, picture):
+        expect(made_from_it).to_be_hidden()
+    expect(earlier).to_be_visible()
+
+    click(training.actions, "Run")
+    expect(training.output).to_have_text("mine")
+    click(training.actions, "Undo my edits")
+    for gone in (training.output, training.actions.get_by_role("button", name="Stop")):
+        expect(gone).to_be_hidden()
+    for back in (training.built, prompt.built, picture):
+        expect(back).to_be_visible()
+    assert problems == []
+
+
+def test_a_slow_block_shows_its_progress_and_is_not_run_again(tab, problems):
+    tab.goto("book/transformer/")
+    training, prompt = Block(tab, "frameworks.ours()"), Block(tab, "prompt =")
+    training.edit("def RunNet(): pass\nwhile True: RunNet()")
+    click(prompt.actions, "Run")
+    expect(prompt.actions.get_by_role("timer")).to_have_text(re.compile(r"block 1 of 2, .* runs"))
+    click(prompt.actions, "Stop")
+
+    takes_an_hour = "import time\nnow = time.perf_counter\ntime.perf_counter = lambda: now() + 3600"
+    training.edit(f"import uuid\nweights = uuid.uuid4()\n{takes_an_hour}")
+    prompt.edit("print(weights)")
+    weights = prompt.run()
+    prompt.edit("print(weights, 'again')")
+    assert prompt.run() == f"{weights} again"
+    expect(prompt.actions).to_contain_text("were not run again")
+    press(prompt.actions, "Run from the start")
+    expect(prompt.output).to_have_text(re.compile(f"^(?!{weights}).* again"))
+    assert problems == []
+
+
+@pytest.mark.parametrize("lost", ["*.wasm", "numpy-*.whl", "pyodide.asm.mjs"])
+def test_a_download_that_fails_is_named_and_can_be_tried_again(tab, lost):
+    tab.goto("book/tensor/")
+    tab.context.route(f"**/{lost}", lambda route: route.abort("connectionreset"))
+    block = Block(tab, "import")
+    click(block.actions, "Run")
+    name = re.escape(lost).replace(r"\*", ".*")
+    expect(block.actions).to_contain_text(re.compile(f"{name} could not be downloaded"))
+    tab.context.unroute(f"**/{lost}")
+    press(block.actions, "Try again")
+    assert block.output.text_content().strip() == block.built.text_content().strip()

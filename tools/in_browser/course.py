@@ -1,6 +1,8 @@
 """The course in a browser: the command line's own code, on a folder made from what is stored."""
 
 import base64
+import contextlib
+import io
 import itertools
 import os
 import shutil
@@ -10,11 +12,17 @@ from typing import TypedDict
 
 from exercises import CourseError, cli, report
 from exercises.checking.checker import check_all
+from exercises.checking.programs import run_on_answers
 from exercises.content import tasks
+from exercises.content.stages import Stage
+from exercises.folder import migration
 from exercises.folder.files import Folder
 from exercises.teaching import submissions
-from in_browser import storage
+from in_browser import programs, storage
 from in_browser.storage import Stored
+
+# In characters. A browser stores about five million in all, and a whole course is a tenth of that.
+LARGEST_FILE = 200_000
 
 
 class Request(TypedDict):
@@ -25,6 +33,14 @@ class Request(TypedDict):
     files: dict[str, str]
 
 
+class Trial(TypedDict):
+    """Some blocks to run on the learner's code, as it is for a task."""
+
+    stored: Stored
+    task: str
+    steps: list[programs.Step]
+
+
 class Reply(TypedDict):
     """Whether it went well, and what the browser must store."""
 
@@ -33,24 +49,55 @@ class Reply(TypedDict):
 
 
 def open_folder(stored: Stored) -> Folder:
-    """Make the course at ./course, where the commands look for it."""
+    """Make the course at ./course, where the commands look for it, and bring it up to date."""
     os.chdir(tempfile.mkdtemp())
-    return storage.to_folder(stored, Path("course"))
+    folder = storage.to_folder(stored, Path("course"))
+    for line in migration.migrate(folder):
+        print(line)
+    return folder
 
 
 def reply(ok: bool, request: Request, folder: Folder) -> Reply:
     """Report what a command changed in the folder."""
-    return Reply(ok=ok, changes=storage.changes(request["stored"], storage.from_folder(folder)))
+    before, after = request["stored"], storage.from_folder(folder)
+    known = {key: value for key, value in before.items() if key.startswith("checked:")}
+    after |= storage.note_checked(known | after, folder)
+    return Reply(ok=ok, changes=storage.changes(before, after))
+
+
+def migrate(request: Request) -> Reply:
+    """Bring what an older site stored up to date."""
+    return reply(True, request, open_folder(request["stored"]))
 
 
 def check(request: Request) -> Reply:
-    """Check some tasks by name, as `check` does, without its advice on what to type next."""
-    folder, ok = open_folder(request["stored"]), True
-    chosen = [task for name in request["words"] for task in tasks.named(name)]
+    """Check some tasks by name, or with no name each that has changed since it passed."""
+    folder = open_folder(request["stored"])
+    progress = folder.progress()
+    chosen = [task for name in request["words"] for task in tasks.named(name)] or [
+        task
+        for task in folder.tasks()
+        if task.name in progress.passed and not folder.has_passed(task, progress)
+    ]
+    if not chosen:
+        print("No answer has changed since it passed.")
+    ok = True
     for verdict in check_all(folder, chosen):
         report.show(verdict)
-        ok &= verdict.status in ("passed", "skipped")
+        ok &= verdict.status not in ("failed", "todo")
     return reply(ok, request, folder)
+
+
+def trial(request: Trial) -> programs.Result:
+    """Run an example or an experiment. It changes nothing that is stored."""
+    with contextlib.redirect_stdout(io.StringIO()):
+        folder = open_folder(request["stored"])
+    if isinstance(tasks.named(request["task"])[0], Stage):
+        programs.work_in(folder.build)
+        return programs.run_steps(request["steps"])
+    results = [programs.Result(failed=True, lacks="", seconds=[])]  # if an answer does not load
+    run_on_answers(folder, lambda: results.append(programs.run_steps(request["steps"])))
+    return results[-1]
 
 
 def command(request: Request) -> Reply:
@@ -62,6 +109,7 @@ def command(request: Request) -> Reply:
 def download(request: Request) -> str:
     """Return a zip of the whole folder, in base64."""
     folder = open_folder(request["stored"])
+    (folder.path / ".lock").unlink(missing_ok=True)
     archive = shutil.make_archive("download", "zip", base_dir=folder.path)
     return base64.b64encode(Path(archive).read_bytes()).decode()
 
@@ -75,25 +123,25 @@ def upload(request: Request) -> Reply:
     except CourseError as error:
         print(f"Nothing was uploaded. {error}")
         return Reply(ok=False, changes={})
-    after = before | theirs
     for name, text in storage.files_in(folder):
         if text is None:
             print(f"Left out {name}, which is not UTF-8 text.")
+        elif len(text) > LARGEST_FILE:
+            print(f"Left out {name}, which has more than {LARGEST_FILE:,} characters.")
+            theirs.pop(f"file:{storage.key_of(name)}", None)
+    after = before | theirs
     files = storage.section(theirs, "file")
     for key, text in files.items():
         if (mine := before.get(f"file:{key}", text)) != text:
             after[f"file:{(copy := unused_name(key, after))}"] = mine
             print(f"{PurePosixPath(key).name} was replaced. The browser's version is {copy}.")
     for task in every_task():
-        key = "file:" + storage.key_of(folder.key(folder.file(task)))
-        if after.get(key) != before.get(key) and f"passed:{task.name}" not in theirs:
-            after.pop(f"passed:{task.name}", None)  # it was another answer that passed
         if counts := [
             int(one[k]) for one in (before, theirs) if (k := f"hints:{task.name}") in one
         ]:
             after[f"hints:{task.name}"] = str(max(counts))
     print(f"Uploaded. Files with work of yours in them: {len(files)}.")
-    return Reply(ok=True, changes=storage.changes(before, after))
+    return reply(True, request, open_folder(after))
 
 
 def uploaded_folder(files: dict[str, str]) -> Folder:

@@ -1,23 +1,28 @@
 """Running a block of a page, after the blocks that it continues."""
 
-import _thread
 import contextlib
+import difflib
+import doctest
+import importlib
 import io
 import linecache
 import os
+import pkgutil
 import shlex
 import sys
 import tempfile
+import time
 import traceback
 import warnings
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
-from minicaffe import MinicaffeError, cli
+from in_browser import progress
 
 THIS_BLOCK = "this block"
+# What the site's pages and minicaffe's extras use, and a browser does not have.
+ABSENT = {"PIL", "cv2", "h5py", "lmdb", "matplotlib", "mpi4py", "onnx", "onnxruntime", "pycuda"}
+ABSENT |= {"pydot", "pygraphviz", "scipy", "skimage", "torch"}
 
 
 class Step(TypedDict):
@@ -29,46 +34,69 @@ class Step(TypedDict):
     fails: bool
 
 
+class Request(TypedDict):
+    """The steps of a program. This interpreter has already run those before the `first`."""
+
+    steps: list[Step]
+    first: int
+
+
 class Result(TypedDict):
     """How a run ended. `lacks` names a library that it wanted and the browser does not have."""
 
     failed: bool
     lacks: str
+    seconds: list[float]  # that each step took, up to the first that failed
 
 
-def run(steps: list[Step]) -> Result:
-    """Run the steps in one folder and with one set of variables. Only the last one prints."""
-    os.chdir(tempfile.mkdtemp())
+class Done(NamedTuple):
+    """A step that has run, with the variables as it left them."""
+
+    seconds: float
+    variables: dict[str, object]
+
+
+_variables: dict[str, object] = {}
+_done: list[Done] = []
+
+
+def run(request: Request) -> Result:
+    """Run a page's program, in a folder of its own."""
+    if not request["first"]:
+        work_in(Path(tempfile.mkdtemp()))
+    return run_steps(request["steps"], request["first"])
+
+
+def work_in(folder: Path) -> None:
+    """Be as a Python that was started in a folder."""
+    os.chdir(folder)
     sys.path.insert(0, os.getcwd())
+
+
+def run_steps(steps: list[Step], first: int = 0) -> Result:
+    """Run the steps from `first` on, with one set of variables. Only the last one prints."""
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
-    variables: dict[str, object] = {"__name__": "__main__"}
-    for number, step in enumerate(steps[:-1], start=1):
-        printed = io.StringIO()
+    del _done[first:]
+    _variables.clear()
+    _variables.update(_done[-1].variables if _done else {"__name__": "__main__"})
+    error = None
+    for number, step in enumerate(steps[first:], start=first + 1):
+        is_last, start = number == len(steps), time.perf_counter()
+        progress.note(block=f"block {number} of {len(steps)}" * (len(steps) > 1))
+        printed = sys.stdout if is_last else io.StringIO()
         with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
-            result = run_step(step, f"earlier block {number}", variables)
-        if result["failed"] and not step["fails"]:
-            print(f"This block was not run, because an earlier one failed.\n\n{printed.getvalue()}")
-            return result
-    return run_step(steps[-1], THIS_BLOCK, variables)
+            error = run_step(step, THIS_BLOCK if is_last else f"earlier block {number}")
+        if error and not step["fails"]:
+            if isinstance(printed, io.StringIO):
+                print("This block was not run, because an earlier one failed.\n")
+                print(printed.getvalue())
+            break
+        _done.append(Done(time.perf_counter() - start, dict(_variables)))
+    return Result(failed=bool(error), lacks=lacked(error), seconds=[one.seconds for one in _done])
 
 
-def submit_at_once(_: object, job: Callable[..., object], *arguments: object) -> Future[object]:
-    """Do a thread pool's job now."""
-    future: Future[object] = Future()
-    try:
-        future.set_result(job(*arguments))
-    except Exception as error:
-        future.set_exception(error)
-    return future
-
-
-if sys.platform == "emscripten":  # which has no threads, and a "dag" net uses them in two ways
-    ThreadPoolExecutor.submit = submit_at_once
-    _thread.start_new_thread = lambda job, arguments: job(*arguments)
-
-
-def run_step(step: Step, name: str, variables: dict[str, object]) -> Result:
-    """Run one step, and print its error if it has one."""
+def run_step(step: Step, name: str) -> BaseException | None:
+    """Run one step. If it has an error, print that and return it."""
     try:
         if step["kind"] == "file":
             Path(step["file"]).parent.mkdir(parents=True, exist_ok=True)
@@ -76,33 +104,64 @@ def run_step(step: Step, name: str, variables: dict[str, object]) -> Result:
         elif step["kind"] == "console":
             for line in step["text"].replace("\\\n", " ").splitlines():
                 run_command(shlex.split(line, comments=True))
+        elif step["kind"] == "pycon":
+            run_examples(step["text"], name)
         else:
-            linecache.cache[name] = (0, None, step["text"].splitlines(keepends=True), name)
-            exec(compile(step["text"], name, "exec"), variables)
+            execute(step["text"], name, "exec")
     except SystemExit as stop:
         if isinstance(stop.code, str):
             print(stop.code)
-        return Result(failed=bool(stop.code), lacks="")
+        return stop if stop.code else None
     except BaseException as error:
-        return report(error)
-    return Result(failed=False, lacks="")
+        report(error)
+        return error
+    return None
+
+
+def execute(code: str, name: str, mode: str) -> None:
+    """Run some code, so that a traceback can quote it."""
+    linecache.cache[name] = (0, None, code.splitlines(keepends=True), name)
+    exec(compile(code, name, mode), _variables)
+
+
+def run_examples(text: str, name: str) -> None:
+    """Show what Python's prompt would, if the lines that begin with >>> were typed at it."""
+    for example in doctest.DocTestParser().get_examples(text):
+        print(">>>", example.source.rstrip().replace("\n", "\n... "))
+        try:
+            execute(example.source, name, "single")
+        except Exception as error:
+            if example.exc_msg is None:
+                raise
+            print(*traceback.format_exception_only(error), sep="", end="")
 
 
 def run_command(words: list[str]) -> None:
     """Run a `minicaffe` command in this interpreter, and exit if it fails."""
     if words and words[0] != "minicaffe":
         sys.exit(f"The browser has no shell: it can run `minicaffe`, but not `{words[0]}`.")
-    if words and (status := cli.main(words[1:])):
+    if words and (status := importlib.import_module("minicaffe.cli").main(words[1:])):
         sys.exit(status)
 
 
-def report(error: BaseException) -> Result:
+def lacked(error: BaseException | None) -> str:
+    """Name the library that an error came from the want of, if a browser cannot have it."""
+    while error is not None and not isinstance(error, ModuleNotFoundError):
+        error = error.__cause__
+    return error.name if error is not None and error.name in ABSENT else ""
+
+
+def report(error: BaseException) -> None:
     """Print an error with the reader's own lines. The library's lines would only hide those."""
-    absent = error.__cause__ if isinstance(error, MinicaffeError) else error
-    if isinstance(absent, ModuleNotFoundError) and absent.name:
-        print(f"ModuleNotFoundError: No module named {absent.name!r}")
-        return Result(failed=True, lacks=absent.name)
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if frame.filename.startswith((THIS_BLOCK, "earlier block"))]
-    print(*traceback.format_list(own), *traceback.format_exception_only(error), sep="", end="")
-    return Result(failed=True, lacks="")
+    places = (THIS_BLOCK, "earlier block", tempfile.gettempdir())
+    own = [f for f in traceback.extract_tb(error.__traceback__) if f.filename.startswith(places)]
+    lines = [*traceback.format_list(own), *traceback.format_exception_only(error)]
+    if lacked(error):  # and not the library's advice to install it
+        lines[-1:] = [f"ModuleNotFoundError: No module named {lacked(error)!r}\n"]
+    elif isinstance(error, ModuleNotFoundError) and error.name:
+        known = [module.name for module in pkgutil.iter_modules()]
+        lines += [
+            f"Did you mean {near}?\n"
+            for near in difflib.get_close_matches(error.name, known, 1, 0.8)
+        ]
+    print("".join(lines).replace(os.getcwd() + os.sep, ""), end="")

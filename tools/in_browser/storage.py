@@ -6,19 +6,28 @@ the same key unless they edit the same file, and an untouched file follows each 
     file:KEY       a file that differs from what the course gave; `key_of` makes KEY of its path
     given:KEY      the digest of the starter from which that file was begun
     passed:TASK    the digest of the answer that passed
+    checked:TASK   as JSON, the CRC-32 of each file: entry that it passed with, or null if unknown
     hints:TASK     how many hints have been opened
     skipped:TASK   "yes"
+
+Two more kinds are the page's own, and never come here.
+
+    edit:PAGE#N          a block of a page, as the reader has edited it
+    version:TIME:ENTRY   what a file: or edit: entry held at an earlier time
 """
 
+import json
 import re
 import shutil
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from exercises import ROOT, CourseError
+from exercises import ROOT
 from exercises.content.chapters import chapters
+from exercises.content.tasks import Task
 from exercises.folder import migration
-from exercises.folder.files import Folder, Progress, digest, read_text, write_text
+from exercises.folder.files import Folder, Progress, digest, write_text
 
 Stored = dict[str, str]
 # A folder as `start` makes it. The site's builder puts it in the project's archive.
@@ -68,8 +77,8 @@ def files_in(folder: Folder) -> Iterator[tuple[str, str | None]]:
             and not re.search(r"(^|/)(\.|__pycache__)", name)
         ):
             try:
-                yield name, read_text(path)
-            except CourseError:
+                yield name, path.read_text(encoding="utf-8-sig")
+            except UnicodeDecodeError:
                 yield name, None
 
 
@@ -86,6 +95,20 @@ def from_folder(folder: Folder) -> Stored:
             stored[f"file:{key}"] = text
             stored |= {f"given:{key}": given} if given else {}
     return stored
+
+
+def note_checked(stored: Stored, folder: Folder) -> Stored:
+    """Return the entries by which a page can tell, as the learner types, whether a pass holds."""
+
+    def fingerprints(task: Task) -> str:
+        keys = (f"file:{key_of(folder.key(path))}" for path in folder.files_of(task))
+        return json.dumps({key: zlib.crc32(stored.get(key, "").encode()) for key in keys})
+
+    progress = folder.progress()
+    # A pass that no longer holds keeps its entry, so that undoing the edit brings the tick back.
+    notes = {f"checked:{name}": stored.get(f"checked:{name}", "null") for name in progress.passed}
+    holding = (task for task in folder.tasks() if folder.has_passed(task, progress))
+    return notes | {f"checked:{task.name}": fingerprints(task) for task in holding}
 
 
 def changes(before: Stored, after: Stored) -> dict[str, str | None]:

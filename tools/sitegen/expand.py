@@ -12,7 +12,6 @@ from sitegen.markup import fenced, figure, folded, shown_step
 from sitegen.paths import PageError, link, read
 from sitegen.program import Kind, Program, Step
 from sitegen.traces import TRACES
-from spec_tests.harness.commands import command_for
 
 PIECE = re.compile(
     r"^(?P<indent> *)(?:(?P<fence>```+)(?P<head>[^\n]*)\n(?P<code>.*?)^(?P=indent)(?P=fence)$"
@@ -156,7 +155,7 @@ class Expansion:
         program.needs.update(new_needs)
         result = program.placeholder()
         if words["picture"]:
-            return figure(result, " ".join(caption))
+            return figure(program, " ".join(caption))
         language = "sh" if words["run"] else language
         shown = shown_step(program, language, words["title"], notes) if is_shown else ""
         if is_shown and words["hidden"]:
@@ -179,14 +178,14 @@ class Expansion:
 
     def _tests(self, words: Words) -> str:
         id = words.plain[0]
-        tests = requirements.tests()[id]
-        command = command_for(id)  # type: ignore[no-untyped-call]  # the suite has no types
-        lines = [f'??? tests "Its tests, which `{command}` runs"\n']
+        tests = requirements.functions(id)
+        if not tests:
+            return f"`pytest --spec {id}` runs its tests.\n{{ .aside }}"
+        text = "".join(f"{line}\n\n" for line in requirements.how_to_run(id))
         for test in tests:
             sentence = re.sub(r"\bTest|\btest_", "", test.name).replace("_", " ").replace(".", ": ")
-            sentence = f"the cases in `{test.name}`" if test.name.isupper() else sentence
-            lines.append(f"    - [{sentence}]({self._listing(test.path, test.line)})")
-        return "\n".join(lines)
+            text += f"- [{sentence}]({self._listing(test.path, test.line)})\n"
+        return folded("Its tests, and how to run them", text, "tests")
 
     def _exercises(self, words: Words) -> str:
         return places.exercises(words.plain[0], self.page)

@@ -2,7 +2,7 @@
 
 import html
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from sitegen import needs
 from sitegen.paths import PageError
@@ -18,6 +18,11 @@ def fenced(language: str, code: str, title: str = "", attributes: str = "") -> s
 def folded(title: str, markdown: str, style: str = "example") -> str:
     """Return some Markdown that is shown only when its title is clicked."""
     return f'??? {style} "{title}"\n\n{textwrap.indent(markdown, "    ")}\n\n'
+
+
+def data_attributes(data: Mapping[str, object]) -> str:
+    """Write the values that a script reads from an element, leaving out the empty ones."""
+    return " ".join(f'data-{key}="{html.escape(str(one))}"' for key, one in data.items() if one)
 
 
 def shown_step(program: Program, language: str, title: str, advice: Iterable[str]) -> str:
@@ -39,18 +44,18 @@ def shown_step(program: Program, language: str, title: str, advice: Iterable[str
         "needs": " ".join(sorted(program.needs)),
         "lacks": needs.lacked_by_a_browser(program.needs),
     }
-    attributes = " ".join(f'data-{key}="{value}"' for key, value in data.items() if value)
     note = f"{' '.join(notes)}\n{{ .step-note }}\n\n" if notes else ""
     title = title or (step.name and f"Save as {step.name}")
-    return note + fenced(language, step.text, title, f".step #{name} {attributes}")
+    return note + fenced(language, step.text, title, f".step #{name} {data_attributes(data)}")
 
 
-def figure(picture: str, caption: str) -> str:
-    """Return a picture over its caption, which is Markdown."""
+def figure(program: Program, caption: str) -> str:
+    """Return the picture of a program's latest step over its caption, which is Markdown."""
     if not caption:
         raise PageError("a picture needs a caption")
     label = html.escape(caption.replace("`", ""))
     return (
-        f'<div class="picture" role="img" tabindex="0" aria-label="{label}">{picture}</div>\n\n'
+        f'<div class="picture" role="img" tabindex="0" aria-label="{label}" '
+        f'data-program="{program.number}">{program.placeholder()}</div>\n\n'
         f"{caption}\n{{ .caption }}\n"
     )

@@ -40,7 +40,10 @@ def lacked_by_a_browser(needs: set[str]) -> str:
 def advice(need: str) -> str:
     """Tell a reader, in Markdown, what to do before they run a block."""
     if need in extras():
-        return f'It needs the `{need}` extra: `pip install -e ".[{need}]"`.'
+        return (
+            f'It needs the `{need}` extra: run `pip install -e ".[{need}]"` in your clone of '
+            "minicaffe."
+        )
     return {
         "g++": "Without a GPU, it needs `g++`, and `MINICAFFE_CUDA=emulate` in the environment.",
         "repository": "Work in the root folder of the repository.",

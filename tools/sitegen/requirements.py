@@ -1,17 +1,37 @@
 """The specification's requirements, and the tests that name each."""
 
-import ast
 import functools
-import itertools
+import json
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+import subprocess
+import sys
+import tempfile
+from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 
+from sitegen import needs
 from sitegen.paths import DOCS, ROOT, PageError
-from sitegen.symbols import names_defined, parse
 
 HEADING = re.compile(r"^## ([A-Z]+-\d+[a-z]?): (.*) \{#\1\}$", re.MULTILINE)
+# What a test may need beyond the `dev` extra, by the word that marks it.
+NEEDS = {
+    "caffe": "real Caffe, from `tools/install-originals`",
+    "chromium": "Chromium",
+    "firefox": "Firefox",
+    "gpu": "Linux with `g++`, for the emulator",
+    "hub": "a model's download, with `pip install huggingface_hub safetensors tokenizers`",
+    "mpi": "`mpiexec` and the `mpi` extra",
+    "nvcc": "NVIDIA's compiler, `nvcc`",
+    "onnx": "the `onnx` extra, with `pip install onnxruntime opencv-python-headless`",
+    "pycuda": "pycuda, from `spec_tests/cuda/mock/install-pycuda`",
+    "pyodide": "the site's runtime, from `python tools/fetch_runtime.py`",
+    "pyright": "a download of Node.js, which pyright makes itself",
+    "slow": "more time",
+    "torch": "PyTorch",
+    "wine": "Wine, with Python from `tools/install-windows-python`",
+    "zoo": "published models with Caffe's answers to them, which the project does not distribute",
+}
 
 
 @dataclass(frozen=True)
@@ -26,11 +46,14 @@ class Requirement:
 
 @dataclass(frozen=True)
 class Test:
-    """A test function or a table of cases, and where it is."""
+    """One case of a test, as spec_tests/harness/commands.py describes it."""
 
+    ids: list[str]
     name: str
     path: str
     line: int
+    needs: list[str]
+    options: str
 
 
 @functools.cache
@@ -52,44 +75,43 @@ def select(wanted: str) -> list[Requirement]:
     return found
 
 
-def marked(*nodes: ast.AST) -> set[str]:
-    """Return the IDs in every `mark.spec(...)` within some code."""
-    return {
-        str(argument.value)
-        for node in nodes
-        for call in ast.walk(node)
-        if isinstance(call, ast.Call) and getattr(call.func, "attr", None) == "spec"
-        for argument in call.args
-        if isinstance(argument, ast.Constant)
-    }
-
-
-def tests_in(body: list[ast.stmt], inherited: set[str]) -> Iterator[tuple[str, str, int]]:
-    """Yield an ID, a test's name and its line, for each mark on a test, its class or its file."""
-    inherited = inherited | marked(*filter(is_pytestmark, body))
-    for node in body:
-        if isinstance(node, ast.ClassDef) and node.name.startswith("Test"):
-            for id, name, line in tests_in(node.body, inherited | marked(*node.decorator_list)):
-                yield id, f"{node.name}.{name}", line
-        elif isinstance(node, ast.FunctionDef) and node.name.startswith("test_"):
-            for id in inherited | marked(*node.decorator_list):
-                yield id, node.name, node.lineno
-        elif isinstance(node, ast.Assign) and not is_pytestmark(node):  # a table of marked cases
-            for name, id in itertools.product(names_defined(node), marked(node)):
-                yield id, name, node.lineno
-
-
 @functools.cache
-def tests() -> dict[str, list[Test]]:
-    """Map each ID to its tests."""
-    found = defaultdict(list)
-    for path in sorted((ROOT / "spec_tests").rglob("*.py")):
-        file = path.relative_to(ROOT).as_posix()
-        for id, name, line in tests_in(parse(file).body, set()):
-            found[id].append(Test(name, file, line))
-    return found
+def collected() -> list[Test]:
+    """Ask pytest for every test. There are none if the site is built without the `dev` extra."""
+    if not needs.is_met("dev"):
+        return []
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch, "tests.json")
+        plugin = ["-p", "spec_tests.harness.commands", f"--describe-into={file}"]
+        command = [sys.executable, "-m", "pytest", "--collect-only", "-qq", *plugin]
+        result = subprocess.run(command, cwd=ROOT, capture_output=True, errors="replace")
+        if result.returncode:
+            raise PageError(f"pytest cannot collect the tests.\n\n{result.stdout}{result.stderr}")
+        return [Test(**fields) for fields in json.loads(file.read_bytes())]
 
 
-def is_pytestmark(statement: ast.stmt) -> bool:
-    """Say whether a statement marks a whole file."""
-    return isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) == "pytestmark"
+def tests(id: str) -> list[Test]:
+    """Return the tests that `--spec` selects for an ID, one for each case of a parametrized one."""
+    return [
+        test for test in collected() if any(re.fullmatch(f"{id}[a-z]?", own) for own in test.ids)
+    ]
+
+
+def functions(id: str) -> list[Test]:
+    """Return the same, with each function once."""
+    return list({(test.path, test.name): test for test in tests(id)}.values())
+
+
+def how_to_run(id: str) -> list[str]:
+    """Say, in Markdown, how to run a requirement's tests: first those that need nothing more."""
+    lines = []
+    groups = Counter((test.options, tuple(test.needs)) for test in tests(id))
+    for (options, needed), count in sorted(groups.items(), key=lambda one: one[0][1]):
+        cases = f"{count} {'more ' * bool(lines)}case{'s' * (count > 1)}"
+        command = f"`{f'pytest --spec {id} {options}'.strip()}` runs {cases}"
+        what = ", and ".join(NEEDS.get(need, f"`{need}`") for need in needed)
+        if "zoo" in needed:
+            lines.append(f"For {cases}, you would need {what}.")
+        else:
+            lines.append(f"{command}. That needs {what}." if needed else f"{command}.")
+    return sorted(lines, key=lambda line: line.startswith("For"))

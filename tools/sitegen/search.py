@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import TypedDict
 
 HEADING = re.compile(r'<h[23] [^>]*?\bid="([^"]+)"[^>]*>(.*?)<a class="headerlink"')
+DEFINED = re.compile(r'<h\d id="(minicaffe[\w.]*)" class="doc ')  # by mkdocstrings
 MARKED = re.compile(r"<\w+ [^>]*\bdata-entry=[^>]*>")
 
 
@@ -37,13 +38,20 @@ def entries(page: str, address: str, title: str, content: str) -> Iterator[Entry
             address=f"{address}#{found['id']}",
             context=context,
         )
+    for name in DEFINED.findall(content):
+        names = [name.removeprefix("minicaffe.")]
+        yield Entry(names=names, address=f"{address}#{name}", context=title)
     for heading in HEADING.finditer(content):
         anchor, text = heading[1], html.unescape(re.sub("<.*?>", "", heading[2]))
         if page == "glossary.md":
             names = [text, *re.split(r" · |[、，]", text)]
         elif page.startswith("spec/") and text.startswith(f"{anchor}:"):
             names = [text, anchor]
-        elif page.startswith("reference/") and text == anchor and "data-entry" not in heading[0]:
+        elif (
+            re.fullmatch(r"reference/\w+\.md", page)
+            and text == anchor
+            and "data-entry" not in heading[0]
+        ):
             names = [text]
         else:
             continue

@@ -1,8 +1,7 @@
-// Downloading the learner's work as a course folder, uploading one, and showing the saved copies.
-import { button, element } from "../dom.js";
+// Downloading the learner's work as a course folder, and uploading one.
+import { element } from "../dom.js";
 import { Terminal } from "../running/terminal.js";
 import { callCourse } from "./commands.js";
-import * as storage from "./storage.js";
 
 // A folder may hold a virtual environment or a repository's history, which are no part of a course.
 const NOT_WANTED = /\/(\.|__pycache__\/|site-packages\/)/;
@@ -33,27 +32,16 @@ function uploadButton(terminal, label, properties) {
     }
     input.value = ""; // so that the same file can be chosen again
     await callCourse(terminal, "upload", { files, doing: "Reading…" });
-    if (!storage.isAllSaved()) terminal.say("The browser would not store all of it. Keep your own copy.");
   };
-  return [button(label, () => input.click()), input];
-}
-
-function savedCopy([key, text]) {
-  const code = element("pre", {}, element("code", {}, text));
-  return element("details", { className: "example" }, element("summary", {}, key.slice("file:".length)), code);
+  return [terminal.button(label, () => input.click()), input];
 }
 
 export function addFolderButtons(place) {
   const terminal = new Terminal();
-  const copies = element("div");
   const buttons = [
-    button("Download course.zip", () => download(terminal), "main"),
+    terminal.button("Download course.zip", () => download(terminal), "main"),
     ...uploadButton(terminal, "Upload a zip", { accept: ".zip" }),
     ...uploadButton(terminal, "Upload a folder", { webkitdirectory: true }),
   ];
-  place.append(element("div", { className: "actions apart" }, ...buttons, terminal.controls), terminal.output, copies);
-  storage.watch((stored) => {
-    const saved = Object.entries(stored).filter(([key]) => key.startsWith("file:saved/"));
-    copies.replaceChildren(...saved.sort().map(savedCopy));
-  });
+  place.append(element("div", { className: "actions apart" }, ...buttons, terminal.controls), terminal.output);
 }

@@ -1,66 +1,41 @@
-// The editor and the buttons of one stage or exercise. tools/sitegen/course/tasks.py writes its data.
-import { button, element } from "../dom.js";
-import { createEditor } from "../running/editor.js";
+// The editors and the buttons of a stage or an exercise. tools/sitegen/course/tasks.py writes their data.
+import { element } from "../dom.js";
+import { Draft } from "../running/draft.js";
+import { openEditor } from "../running/editor.js";
+import * as storage from "../running/storage.js";
 import { Terminal } from "../running/terminal.js";
-import { callCourse } from "./commands.js";
-import { mark } from "./progress.js";
-import * as storage from "./storage.js";
+import { callCourse, filesUnder } from "./commands.js";
 
-const NOT_SAVED = "This browser is not saving your work. Copy it somewhere safe before you leave the page.";
 const NEW_STARTER = "The course has changed this starter since you began. Your file is as you left it.";
 
-export async function addEditor(place) {
-  const { task, key, given, seconds, demo, earlier } = place.dataset;
-  const isStage = Boolean(demo);
+/** Turn the listing of one of the course's files into an editor of the learner's copy. */
+export function editFile(place) {
+  const { key, given } = place.dataset;
   const listing = place.querySelector("pre");
-  const starter = listing.querySelector("code").textContent;
-  const terminal = new Terminal();
+  const draft = new Draft(`file:${key}`, listing.querySelector("code").textContent, { [`given:${key}`]: given });
+  const note = place.querySelector(".warning-line"); // which has said until now that this is only the starter
+  note.textContent = NEW_STARTER;
+  storage.watch((stored) => (note.hidden = (stored[`given:${key}`] ?? given) === given));
+  const run = place.closest(".task")?.querySelector(".main");
+  return openEditor(listing, draft, { label: `Your ${key.split("/").at(-1)}`, isPython: key.endsWith(".py"), run });
+}
 
-  function save(text) {
-    const isOwn = text !== starter;
-    storage.update({
-      [`file:${key}`]: isOwn ? text : null,
-      [`given:${key}`]: isOwn ? (storage.all()[`given:${key}`] ?? given) : null,
-      // Stages share a file, and writing the next one does not take back the last one's pass.
-      ...(isStage ? {} : { [`passed:${task}`]: null }),
-    });
-  }
-
-  async function check(words) {
-    const text = editor.text;
-    const options = { words, doing: "Checking…", seconds: seconds * words.length };
-    const reply = await callCourse(terminal, "check", options);
-    if (!reply || editor.text === text) return;
-    if (!isStage) storage.update({ [`passed:${task}`]: null });
-    terminal.say("That is for the file as it was before your latest edit.");
-  }
-
+export function addTaskButtons(place) {
+  const { task, reads, seconds, demo, earlier, question } = place.dataset;
+  const terminal = new Terminal(() => filesUnder(reads));
   const command = (...words) => callCourse(terminal, "command", { words });
-  const skip = button("Skip", () => command("skip", task, ...(storage.all()[`skipped:${task}`] ? ["--undo"] : [])));
+  const check = (words, limit) => callCourse(terminal, "check", { words, doing: "Checking…", seconds: Number(limit) });
+
+  const skip = terminal.button("Skip", () => command("skip", task, ...(storage.all()[`skipped:${task}`] ? ["--undo"] : [])));
+  storage.watch((stored) => (skip.textContent = stored[`skipped:${task}`] ? "Stop skipping" : "Skip"));
   const buttons = [
-    seconds && button("Check", () => check([task]), "main"),
-    earlier && button("Check earlier stages too", () => check([...earlier.split(" "), task])),
-    demo && button("Run the demo", () => command("run", task)),
+    seconds && terminal.button("Check", () => check([task], seconds), "main"),
+    seconds && earlier && terminal.button("Check earlier stages too", () => check([...earlier.split(" "), task], Infinity)),
+    demo && terminal.button("Run the demo", () => command("run", task)),
     skip,
-    button("Start again", () => command("reset", task)),
+    terminal.button("Start again", () => confirm(question) && command("reset", task)),
   ].filter(Boolean);
-  const warning = element("p", { className: "warning-line", role: "alert" });
-
-  const editor = await createEditor({
-    text: storage.all()[`file:${key}`] ?? starter,
-    label: `Your file for ${task}`,
-    isPython: key.endsWith(".py"),
-    changed: save,
-    run: () => seconds && check([task]),
-  });
-  listing.replaceWith(editor.dom);
-  const actions = element("div", { className: "actions apart" }, ...buttons, mark([task]), terminal.controls);
-  place.append(actions, warning, terminal.output);
-
-  storage.watch((stored) => {
-    editor.text = stored[`file:${key}`] ?? starter;
-    skip.textContent = stored[`skipped:${task}`] ? "Stop skipping" : "Skip";
-    const isOld = (stored[`given:${key}`] ?? given) !== given;
-    warning.textContent = !storage.isAllSaved() ? NOT_SAVED : isOld ? NEW_STARTER : "";
-  });
+  const mark = place.querySelector(".mark");
+  const actions = element("div", { className: "actions apart" }, ...buttons, mark, terminal.controls);
+  place.append(actions, terminal.output);
 }

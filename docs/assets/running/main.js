@@ -1,15 +1,19 @@
 // What a page runs when the site was built with its runtime.
-import { addCommandButton } from "../course/commands.js";
+import { addCommandButton, bringUpToDate } from "../course/commands.js";
 import { addFolderButtons } from "../course/folder.js";
 import { countHint, mark } from "../course/progress.js";
-import { addEditor } from "../course/task.js";
+import { listStored } from "../course/stored.js";
+import { addTaskButtons, editFile } from "../course/task.js";
+import { keepPlace } from "./place.js";
 import { makeProgramsRunnable } from "./programs.js";
 
-const each = (selector, act) => document.querySelectorAll(selector).forEach((place) => act(place));
+const each = (selector, act) => [...document.querySelectorAll(selector)].map((place) => act(place));
 
-makeProgramsRunnable();
-each(".task", addEditor);
+each(".task", addTaskButtons);
 each("[data-hint]", countHint);
-each("[data-tasks]", (place) => mark(place.dataset.tasks.split(" "), place));
 each("[data-command]", addCommandButton);
+each("[data-tasks]", mark);
 each("#course-folder", addFolderButtons);
+each("#stored", listStored);
+keepPlace(Promise.all([makeProgramsRunnable(), ...each(".file", editFile)]));
+if (document.querySelector(".mark")) bringUpToDate();

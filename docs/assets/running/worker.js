@@ -1,27 +1,34 @@
-// A worker that starts Python, calls one function of tools/in_browser, and is then thrown away.
-// It sends {progress} while it loads, {printed} while it runs, and at last {result} or {problem}.
+// A worker that starts Python, and calls functions of tools/in_browser. It sends {progress} while it
+// loads, {started}, {doing} and {printed} while it runs, and at last {result}, {missing} or {problem}.
 const RUNTIME = new URL("../../runtime/", import.meta.url);
 const PROJECT = "/project";
 const MOST_PRINTED = 200_000; // characters; a loop that prints for ever must not fill the page
 
-/** Report the share of `total` bytes that has arrived. Pyodide makes its own calls of `fetch`. */
-function reportDownloads(total) {
-  const plainFetch = self.fetch;
-  let arrived = 0;
-  async function count(reader) {
+let [arrived, expected] = [0, Infinity]; // bytes
+
+/** Do something that needs the network, and name the file if it fails. */
+async function downloading(address, job) {
+  try {
+    return await job();
+  } catch (error) {
+    postMessage({ missing: String(address).split("/").at(-1) });
+    throw error;
+  }
+}
+
+// Pyodide makes its own calls of `fetch`. If one fails, it waits for ever or goes on without the file.
+const plainFetch = self.fetch;
+self.fetch = (address, options) =>
+  downloading(address, async () => {
+    const response = await plainFetch(address, options);
+    if (!response.ok) throw new Error(response.statusText);
+    const reader = response.clone().body.getReader();
     for (let chunk; !(chunk = await reader.read()).done; ) {
       arrived += chunk.value.length;
-      postMessage({ progress: Math.min(arrived / total, 1) });
+      postMessage({ progress: Math.min(arrived / expected, 1) });
     }
-  }
-  self.fetch = async (...request) => {
-    const response = await plainFetch(...request);
-    // Pyodide would only log a failure, and then wait for ever.
-    if (!response.ok) postMessage({ problem: `${response.url} is not there` });
-    count(response.clone().body.getReader());
     return response;
-  };
-}
+  });
 
 function outputStream() {
   const decoder = new TextDecoder();
@@ -42,9 +49,10 @@ function outputStream() {
 async function startPython() {
   const at = (path) => new URL(path, RUNTIME).href;
   const manifest = await (await fetch(at("manifest.json"), { cache: "no-cache" })).json();
-  reportDownloads(manifest.bytes);
+  expected = manifest.bytes;
   const project = fetch(at(manifest.project)).then((response) => response.arrayBuffer());
-  const { loadPyodide } = await import(at(`${manifest.folder}pyodide.mjs`));
+  const scripts = ["pyodide.mjs", "pyodide.asm.mjs"].map((name) => at(manifest.folder + name));
+  const [{ loadPyodide }] = await Promise.all(scripts.map((script) => downloading(script, () => import(script))));
   const python = await loadPyodide({
     packages: manifest.wheels.map(at),
     env: { PYTHONUNBUFFERED: "1", COLUMNS: "88", NO_COLOR: "1" },
@@ -52,12 +60,15 @@ async function startPython() {
   });
   python.unpackArchive(await project, "zip", { extractDir: PROJECT });
   python.runPython(`import sys; sys.path[:0] = ["${PROJECT}", "${PROJECT}/tools"]`);
-  python.pyimport(`in_browser.${self.name}`);
-  const output = outputStream();
-  python.setStdout(output);
-  python.setStderr(output);
+  python.pyimport(self.name);
   python.setStdin({ stdin: () => null });
   return python;
+}
+
+function explain(error) {
+  // The browser's own stack is too small for some loops of calls to reach Python's limit.
+  if (/call stack|too much recursion/i.test(error.message)) return "A function calls itself without end.";
+  return `Python could not go on: ${error.message.trim().split("\n").at(-1)}`;
 }
 
 const starting = startPython();
@@ -65,10 +76,13 @@ const starting = startPython();
 onmessage = async ({ data: { name, argument } }) => {
   try {
     const python = await starting;
+    const output = outputStream();
+    python.setStdout(output);
+    python.setStderr(output);
     postMessage({ started: true });
-    const result = python.pyimport("in_browser").call(name, JSON.stringify(argument));
+    const result = python.pyimport("in_browser").call(name, JSON.stringify(argument), (doing) => postMessage({ doing }));
     postMessage({ result: JSON.parse(result) });
   } catch (error) {
-    postMessage({ problem: error.message });
+    postMessage({ problem: explain(error) });
   }
 };

@@ -1,57 +1,42 @@
-"""A page for each stage and chapter, with the text that the course folder has."""
+"""A page for each part, stage and chapter, with the text that the course folder has."""
 
 import re
 
 from exercises.content import stage_solutions
-from exercises.content.chapters import Chapter, chapters, exercises
-from exercises.content.stages import Stage, stages
+from exercises.content.chapters import Chapter
+from exercises.content.stages import PART_ONE, Part, Stage, stages
 from sitegen import runtime
 from sitegen.course import places, tasks
+from sitegen.listings import language_of
 from sitegen.markup import fenced, folded
 from sitegen.paths import ROOT, link
-from sitegen.reference.common import table
 
 FENCE = re.compile(r"(^ *```.*?^ *```$)", re.MULTILINE | re.DOTALL)
+EXAMPLE = re.compile(r"^```pycon\n(.*?)\n```$", re.MULTILINE | re.DOTALL)
+COMMANDS = re.compile(r"```sh\n(python -m exercises (check|run) .*\n)+```")
+HOW_TO_WORK = re.compile(r"^## How to work\n(.*?)(?=^## |\Z)", re.MULTILINE | re.DOTALL)
 NO_RUNTIME = """\
 !!! note "This copy of the site has no editor"
     It was built without [its runtime]({publish}). Read here, and do the work in
     [a course folder]({course}).
 
 """
-PROGRESS = """\
-# Your work
+IN_A_BROWSER = """\
+## How to work
 
-This page shows your progress in this browser, and lets you take your files out or bring them in.
+You can do it all on these pages, with nothing installed. Read a stage's text, and write your code
+in the editor under "Your code". It is saved in this browser as you type.
 
-{note}## Where it is stored
+| Press | To |
+|---|---|
+| **Check** | Test your code. If it fails, you see the example that was tried, and your own line. |
+| **Run the demo** | See a short program use your code, once the stage passes. You can edit it. |
+| **Run**, under lines that begin with `>>>` | Try the text's example on your code. |
+| **Run**, under "Try it out" | Run an experiment of your own. |
+| **Hint 1**, and **Our solution** | Get help. Each hint that you open offers the next. |
+| **Earlier versions** | Bring back your file as it was before. |
 
-Your files are saved at every keystroke, **in this browser on this device**, in its local storage
-for this site's host. Nothing is sent anywhere. They are still there after a reload, in a second
-tab, and when the site is updated. A file that you have not changed follows the new edition, and
-one that you have changed stays as you left it.
-
-They are lost if you clear this site's data or close a private window, and Safari may delete them
-after a week in which you do not visit. So download a copy whenever you stop.
-
-## Download and upload
-
-The download is a zip of an ordinary [course folder](index.md). Hand it in as it is, or unpack it
-in a copy of the repository and go on from the command line. You can upload such a zip or folder.
-Where the browser has a different answer, the uploaded one replaces it, and the browser's is kept
-in `saved/`, which is listed here.
-
-<div id="course-folder"></div>
-
-## Progress
-
-A task counts as passed if its latest check passed.
-
-{stages}{chapters}## What needs the command line
-
-You can write these here, and they are in the download. `watch` and `breakpoint()` also work only on
-the command line.
-
-{command_line}"""
+"""
 
 
 def adapted(text: str, page: str) -> str:
@@ -81,57 +66,83 @@ def runtime_note(page: str) -> str:
     return (
         "What you type is saved in this browser only. "
         f"[Download a copy]({link(page, places.PROGRESS)}) when you stop. "
-        "The buttons do what the commands `check`, `run`, `skip` and `reset` do.\n{ .aside }\n\n"
+        "Where the text names the command `check`, `run`, `skip` or `reset`, press its button.\n"
+        "{ .aside }\n\n"
     )
 
 
-def stage_table(page: str) -> str:
-    """List the stages, with the reader's progress."""
-    rows = [
-        [f"{one.number}. [{one.title}]({link(page, places.page_of(one))})", tasks.marks([one])]
-        for one in stages()
-    ]
-    return table(["Part one", tasks.marks(stages())], rows)
+def experiment(task: str, about: str, code: str) -> str:
+    """Give the reader a place to run anything on their own code."""
+    block = tasks.trial(code, task, is_example=False)
+    return f"## Try it out\n\n{about}\n\n{block}\n\n" * runtime.is_fetched()
 
 
-def part_one() -> str:
-    """Introduce part one."""
-    page = places.PART_ONE
-    title, _, text = adapted(stage_solutions.files()["README.md"], page).partition("\n")
-    for one in stages():
-        address = link(page, places.page_of(one))
-        text = text.replace(
-            f"| {one.number} {one.slug} |", f"| {one.number} [{one.slug}]({address}) |"
+def listing(name: str, text: str) -> str:
+    """Show a whole file under its name."""
+    return fenced(language_of(name), text.rstrip(), name)
+
+
+def part(one: Part) -> str:
+    """Introduce a part, and show the files that it gives."""
+    page, files = places.page_of(one), stage_solutions.files()
+    text = adapted(files[one.readme_file], page)
+    if runtime.is_fetched():
+        text = HOW_TO_WORK.sub(
+            lambda section: IN_A_BROWSER + folded("On the command line", section[1].strip()), text
         )
-    first = link(page, places.page_of(stages()[0]))
-    return f"{title}\n{text}\n[Start stage 1]({first}){{ .md-button }}\n\n" + folded(
-        "clothes.py, which is given",
-        fenced("python", stage_solutions.files()["clothes.py"].rstrip()),
-    )
+    for unit in one.stages:
+        address = link(page, places.page_of(unit))
+        text = text.replace(
+            f"| {unit.number} {unit.slug} |", f"| {unit.number} [{unit.slug}]({address}) |"
+        )
+    first = one.stages[0]
+    text += f"[Start stage {first.number}]({link(page, places.page_of(first))}){{ .md-button }}\n\n"
+    if one != PART_ONE and runtime.is_fetched():
+        text += "If you have not done part one, this button gives you our two files.\n\n"
+        text += tasks.command_button("Skip part one", f"command skip {PART_ONE.name}")
+    given = files.keys() - {name for unit in stages() for name in unit.files}
+    for name in sorted(given & {path.name for path in one.solved.iterdir()}):
+        text += folded(f"{name}, which is given", listing(name, files[name]))
+    return text
 
 
 def stage(one: Stage) -> str:
-    """Show a stage's text, with the learner's file just before what there is to run."""
+    """Show a stage's text, with the learner's files just before what there is to run."""
     page = places.page_of(one)
-    text, heading, rest = adapted(one.text, page).partition("## Run and see")
-    demo = fenced("python", stage_solutions.files()[one.demo_file].rstrip())
-    work = f"## Your code\n\n{runtime_note(page)}{tasks.stage_file(one)}"
-    on_framework = [other for other in stages()[: one.number] if other.file == "mycaffe.py"]
-    if on_framework and one.file != "mycaffe.py":
-        address = f"{link(page, places.page_of(on_framework[-1]))}#your-code"
-        work += f"This file uses [your `mycaffe.py`]({address}).\n\n"
-    return text + work + folded(f"The demo, {one.demo_file}", demo) + heading + rest
+    text = adapted(one.text, page)
+    can_run = runtime.is_fetched() and not one.needs_command_line
+    if can_run:
+        text = EXAMPLE.sub(lambda block: tasks.trial(block[1], one.name, is_example=True), text)
+        text = COMMANDS.sub("Press **Check** above, and then **Run the demo**.", text, count=1)
+    before, heading, after = text.partition("## Run and see")
+    work = f"## Your code\n\n{runtime_note(page)}{tasks.stage_files(one)}"
+    begun = {name for earlier in stages()[: one.number] for name in earlier.files}
+    for name in one.part.shared:
+        if name in begun and name not in one.files:
+            work += folded(f"Your {name}, which this stage builds on", tasks.build_file(name))
+    work += folded(f"The demo, {one.demo_file}", tasks.build_file(one.demo_file))
+    if can_run:
+        module = one.file.removesuffix(".py")
+        code = f"import numpy as np\nimport {module}\n\nprint({module}.__doc__)"
+        work += experiment(one.name, "Write anything here, and run it on your files.", code)
+    return before + work + heading + after
 
 
-def solved() -> str:
-    """Show the whole of our framework."""
-    source = stage_solutions.files(solved=True)["mycaffe.py"].rstrip()
-    return (
-        "---\nhide: [toc]\n---\n# Our mycaffe.py, whole\n\n"
-        f"These {len(source.splitlines())} lines are our answer to [part one](index.md): a whole "
-        "deep-learning framework, on numpy alone. If you mean to take the course, read them "
-        f"afterwards. Your own design may differ.\n\n{fenced('python', source, 'mycaffe.py')}\n"
-    )
+def solved(one: Part) -> str:
+    """Show the whole of our answer to a part."""
+    files = stage_solutions.solved_up_to(one.stages[-1].number)
+    spoiler = "If you mean to take the course, read them afterwards. Your own design may differ."
+    if one == PART_ONE:
+        return (
+            "---\nhide: [toc]\n---\n# Our mycaffe.py, whole\n\n"
+            f"These {len(files['mycaffe.py'].splitlines())} lines are our answer to "
+            "[part one](index.md): a whole deep-learning framework, on numpy alone. "
+            f"{spoiler}\n\n{listing('mycaffe.py', files['mycaffe.py'])}\n"
+        )
+    text = f"# Our files, whole\n\nThese are our answer to [this part](index.md). {spoiler}\n\n"
+    for name in dict.fromkeys(name for unit in one.stages for name in unit.files):
+        text += f"## {name}\n\n{listing(name, files[name])}\n\n"
+    return text
 
 
 def chapter(one: Chapter) -> str:
@@ -145,31 +156,12 @@ def chapter(one: Chapter) -> str:
     text = f"{title}\n\n{' '.join(remarks)}\n{text}## Exercises\n\n{runtime_note(page)}"
     for exercise in one.exercises:
         text += f"### {exercise.title} {{#{exercise.name}}}\n\n{tasks.exercise_file(exercise)}"
-    program = fenced("python", one.program.read_text(encoding="utf-8").rstrip())
-    text += f"## The finale\n\n`python -m exercises run {one.slug}` runs a program on your code. "
-    text += f"{one.finale}\n\n{folded('finale.py', program)}"
-    if not any(exercise.is_cuda for exercise in one.exercises):
-        text += f'<div data-command="run {one.slug}" data-label="Run the finale"></div>\n'
-    return text
-
-
-def progress() -> str:
-    """Say where work is kept, and list all of it."""
-    page = places.PROGRESS
-    address = {one.slug: link(page, places.page_of(one)) for one in chapters()}
-    rows = [
-        [f"{one.number}. [{one.title}]({address[one.slug]})", tasks.marks(one.exercises)]
-        for one in chapters()
-    ]
-    train = '<div data-command="train" data-label="Train LeNet on your part two"></div>\n\n'
-    elsewhere = [
-        [f"[`{one.name}`]({address[one.chapter]}#{one.name})", one.needs_command_line]
-        for one in exercises()
-        if one.needs_command_line
-    ]
-    return PROGRESS.format(
-        note=runtime_note(page),
-        stages=stage_table(page),
-        chapters=table(["Part two", tasks.marks(exercises())], rows) + train,
-        command_line=table(["Exercise", "Why"], elsewhere),
-    )
+    program = one.program.read_text(encoding="utf-8")
+    text += f"## The finale\n\nThe finale is a program that runs on your code. {one.finale}\n\n"
+    text += folded("finale.py", tasks.editable(f"{tasks.chapter_folder(one)}/finale.py", program))
+    if not runtime.is_fetched() or any(exercise.is_cuda for exercise in one.exercises):
+        return f"{text}`python -m exercises run {one.slug}` runs it.\n"
+    about = "Write anything here. It runs on minicaffe, with your answers in place of its own code."
+    code = "from minicaffe.tensor import Tensor\n\nprint(Tensor([2, 3]).size())"
+    text += tasks.command_button("Run the finale", f"command run {one.slug}")
+    return text + experiment(one.exercises[0].name, about, code)

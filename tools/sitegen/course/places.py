@@ -1,17 +1,29 @@
 """Where the course's pages are, and the links to them from the book."""
 
 from exercises.content.chapters import Chapter, chapters
-from exercises.content.stages import Stage
+from exercises.content.stages import PART_ONE, Part, Stage
 from sitegen.paths import PageError, link
 from sitegen.reference.common import table
 
-STAGES, CHAPTERS = "course/build/", "course/inside/"
-PROGRESS, PART_ONE, SOLVED = "course/your-work.md", f"{STAGES}index.md", f"{STAGES}mycaffe.md"
+CHAPTERS = "course/inside/"
+PROGRESS, SHORT_ROUTE = "course/your-work.md", f"{CHAPTERS}short-route.md"
 
 
-def page_of(unit: Stage | Chapter) -> str:
-    """Return the page of a stage or a chapter. It has no number, so a renumbering keeps it."""
-    return f"{STAGES if isinstance(unit, Stage) else CHAPTERS}{unit.slug}.md"
+def folder_of(part: Part) -> str:
+    """Return the folder of a part's pages."""
+    return f"course/{part.name}/"
+
+
+def page_of(unit: Part | Stage | Chapter) -> str:
+    """Return the page of a unit of the course. It has no number, so a renumbering keeps it."""
+    if isinstance(unit, Part):
+        return f"{folder_of(unit)}index.md"
+    return f"{folder_of(unit.part) if isinstance(unit, Stage) else CHAPTERS}{unit.slug}.md"
+
+
+def solved_page(part: Part) -> str:
+    """Return the page with a part's finished files."""
+    return folder_of(part) + ("mycaffe.md" if part == PART_ONE else "solved.md")
 
 
 def exercises(slug: str, page: str) -> str:

@@ -7,7 +7,7 @@ import importlib
 
 from minicaffe.cli import _COMMANDS
 from sitegen import search
-from sitegen.reference.common import table
+from sitegen.reference.common import explained, table
 
 INTRODUCTION = """\
 # Commands
@@ -38,7 +38,7 @@ def help_of(parser: argparse.ArgumentParser) -> str:
     parser.formatter_class = FORMATTER
     about = f"{parser.description}\n\n" if parser.description else ""
     shown = [a for a in parser._actions if a.dest != "help" and a.help != argparse.SUPPRESS]
-    arguments = table(["Argument", "Meaning"], (row(parser, action) for action in shown))
+    arguments = explained(["Argument", "Meaning"], (row(parser, action) for action in shown))
     return f"```text\n{parser.format_usage()}```\n\n{about}{arguments}"
 
 

@@ -22,6 +22,11 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines) + "\n"
 
 
+def explained(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Return a table whose last column explains the others. On a phone it goes below them."""
+    return f'<div class="settings" markdown>\n\n{table(heads, rows)}</div>\n\n'
+
+
 def facts(named: dict[str, str]) -> str:
     """Return a compact list of names and values, leaving out the empty ones."""
     lines = [f"- **{name}** {value}" for name, value in named.items() if value]

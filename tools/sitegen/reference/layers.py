@@ -85,7 +85,8 @@ def section(name: str) -> str:
         "Loss": "its first top counts with weight 1" if layer.loss else "",
         "May emit": ", ".join(emitted),
     }
-    return f"### {name} {{#{name}}}\n\n{description}\n\n{facts(known)}{settings}"
+    entry = search.marked(name, name, f"L.{name}", f"layers.{name}", f"caffe.layers.{name}")
+    return f"### {name} {entry}\n\n{description}\n\n{facts(known)}{settings}"
 
 
 def shared_settings() -> str:

@@ -9,7 +9,8 @@ from minicaffe.gradient import GRADIENT_MAKERS, GetGradientForOp, _no_gradient
 from minicaffe.help.describing import argument_rows, call_line
 from minicaffe.op import FAST_OPERATORS, OPERATORS, describe, make_op
 from minicaffe.schema import SCHEMAS, OpSchema
-from sitegen.reference.common import facts, family, source_link, table
+from sitegen import search
+from sitegen.reference.common import explained, facts, family, source_link, table
 
 INTRODUCTION = """\
 # Operators
@@ -35,7 +36,7 @@ def arguments(schema: OpSchema) -> str:
         [", ".join(f"`{name}`" for name in names), default and f"`{default}`", meaning]
         for names, default, meaning in argument_rows(schema)
     ]
-    return table(["Argument", "Default", "Meaning"], rows) if rows else ""
+    return explained(["Argument", "Default", "Meaning"], rows) if rows else ""
 
 
 def pairs(schema: OpSchema, indices: Collection[tuple[int, int]]) -> str:
@@ -83,7 +84,8 @@ def section(name: str) -> str:
     refused = [f"`{key}`" for key, value in schema.fixed.items() if value is None]
     tuned = {device: fast.Get(name) for device, fast in FAST_OPERATORS.items() if name in fast}
     heading = (
-        f"### {name} {{#{name}}}\n\n`{call_line(schema)}`\n{{ .signature }}\n\n{schema.doc}\n\n"
+        f"### {name} {search.marked(name, name, f'net.{name}', f'model.net.{name}')}\n\n"
+        f"`{call_line(schema)}`\n{{ .signature }}\n\n{schema.doc}\n\n"
     )
     about = {
         "Only": ", ".join(fixed),
@@ -111,7 +113,7 @@ def page() -> str:
     families: dict[str, list[str]] = {}
     for name in OPERATORS["CPU"]:
         cls = written(OPERATORS["CPU"].Get(name))
-        if cls.__module__.startswith("minicaffe."):
+        if cls.__module__.startswith("minicaffe.") and not name.startswith("_"):
             families.setdefault(family(cls), []).append(name)
     index, sections = [], []
     for title, names in sorted(families.items()):

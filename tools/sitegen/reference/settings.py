@@ -10,7 +10,7 @@ from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from minicaffe.proto import caffe_pb2
 from sitegen import search
 from sitegen.paths import read
-from sitegen.reference.common import table
+from sitegen.reference.common import explained
 
 PROTO = "minicaffe/proto/caffe.proto"
 MESSAGE = re.compile(r"^message (\w+) \{$(.*?)^\}", re.MULTILINE | re.DOTALL)
@@ -29,6 +29,7 @@ SOLVER = """\
 A *solver* file says how to train a net: `minicaffe train --solver FILE` reads one, and so does
 `caffe.get_solver`. [Train on your own images](../how-to/own-images.md#train-it) has an example,
 and [the specification](../spec/caffe-solvers.md) gives the formula of each type of solver.
+Besides what is refused below, a solver is refused if no gradient reaches any weight of its net.
 
 """
 
@@ -41,7 +42,7 @@ def groups(message: str) -> list[tuple[dict[str, str], str]]:
     """
     found: list[tuple[dict[str, str], str]] = []
     for lines, rule, name in FIELD.findall(dict(MESSAGE.findall(read(PROTO)))[message]):
-        comment = " ".join(lines.replace("//", " ").split())
+        comment = " ".join(re.sub(r"(?m)^ *//", "", lines).split())
         if not comment and found and re.search(rf"\b{name}\b", found[-1][1]):
             found[-1][0][name] = rule
         else:
@@ -96,8 +97,7 @@ def settings_table(
             notes[choices(field, comment)] = None
         if names:
             rows.append(["<br>".join(names), " ".join(filter(None, notes))])
-    heads = ["Setting and default", "Meaning"]
-    return f'<div class="settings" markdown>\n\n{table(heads, rows)}</div>\n\n'
+    return explained(["Setting and default", "Meaning"], rows)
 
 
 def solver_page() -> str:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from sitegen.paths import read
 from sitegen.reference.common import table
-from sitegen.requirements import Requirement, requirements, tests
+from sitegen.requirements import Requirement, functions, requirements
 
 REQUIREMENTS = """\
 # Requirements and their tests
 
-Each ID links to the requirement's text, under which are its tests and the command that runs them.
+Each ID links to the requirement's text, under which are its tests and the commands that run them.
 *Confirmed by* names the original that was run to check the requirement.
 
 """
@@ -39,10 +39,9 @@ def row(requirement: Requirement) -> list[str]:
         r"\*\*Confirmed by:\*\* (Caffe2?(?:(?:,| and) Caffe2?)?)", requirement.text
     )
     files = []
-    for path, group in itertools.groupby(tests()[requirement.id], lambda test: test.path):
-        first, *others = group
+    for path, group in itertools.groupby(functions(requirement.id), lambda test: test.path):
         name = path.rpartition("/")[2].removeprefix("test_").removesuffix(".py").replace("_", " ")
-        files.append(f"[[{path} {first.name}|{name}]]&nbsp;({1 + len(others)})")
+        files.append(f"[[{path}|{name}]]&nbsp;({len(list(group))})")
     title = f"[[{requirement.id}]] {requirement.title}"
     return [title, confirmed[1] if confirmed else "–", ", ".join(files)]
 
