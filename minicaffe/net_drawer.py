@@ -27,22 +27,16 @@ MOST_EDGES_ACROSS = 20
 MOST_NODES = 20_000
 MOST_PIXELS = 250_000_000
 LONGEST_SMOOTH_SIDE = 32_000  # in pixels. Graphviz's smooth PNG writer shrinks a longer picture.
-NODE = {"fontname": "Helvetica", "fontsize": "11", "height": "0.3", "color": '"#57606a"'}
+FONT = {"fontname": "Helvetica", "fontsize": "11"}
+NODE = {**FONT, "height": "0.3", "color": '"#57606a"'}
 BLOB = {"shape": "ellipse", "style": "filled", "fillcolor": "white"}
 FORWARD = {"shape": "box", "style": '"rounded,filled"', "fillcolor": '"#cfe3fb"'}
 BACKWARD = {**FORWARD, "fillcolor": '"#fcdcb8"'}
-FRAME = {
-    "label": "backward",
-    "labeljust": "l",
-    "labelloc": "b",
-    "fontsize": "11",
-    "fontname": "Helvetica",
-    "style": "dashed",
-    "color": '"#b35900"',
-}
+DASHED = {"color": '"#b35900"', "style": "dashed"}
+FRAME = {"label": "backward", "labeljust": "l", "labelloc": "b", **FONT, **DASHED}
 EDGE = {"color": '"#57606a"', "arrowsize": "0.7"}
 # An edge by which the backward pass reads a value that the forward pass made.
-EDGE_ACROSS = {**EDGE, "color": '"#b35900"', "style": "dashed", "weight": "0"}
+EDGE_ACROSS = {**EDGE, **DASHED, "weight": "0"}
 LAYOUT = {"nodesep": "0.2", "ranksep": "0.3", "newrank": "true"}
 
 

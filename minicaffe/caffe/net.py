@@ -27,10 +27,9 @@ from minicaffe.errors import FileError, NetError, prefixed, quote, suggest
 from minicaffe.formats.files import FilePath, check_output
 from minicaffe.op import make_op
 from minicaffe.proto.caffe2_pb2 import DeviceOption
-from minicaffe.proto.caffe_pb2 import TEST, TRAIN, NetParameter
+from minicaffe.proto.caffe_pb2 import TEST, TRAIN, NetParameter, NetState
 from minicaffe.typemeta import Array
 
-FORMS = "Give the net's phase, and its weights once: Net(model, [weights,] caffe.TRAIN or TEST)."
 OTHER_FORMATS = (".onnx", ".npz", ".npy", ".pt", ".pth", ".safetensors", ".pkl", ".prototxt")
 
 
@@ -61,17 +60,15 @@ class Net:
             if isinstance(placed[place], str | os.PathLike):
                 placed.insert(3, placed.pop(place))
         pairs: list[tuple[Any, Any]] = list(zip_longest(placed, named))
-        if any(None not in pair for pair in pairs) or any(placed[5:]):
-            raise NetError(FORMS)
+        twice = any(None not in pair for pair in pairs) or any(placed[5:])
         phase, level, stages, weights, device = (b if a is None else a for a, b in pairs[:5])
-        if phase not in (TRAIN, TEST) or not isinstance(level, Real | None):
-            raise NetError(FORMS)
+        if twice or phase not in (TRAIN, TEST) or not isinstance(level, Real | None):
+            raise NetError("Give the phase and the weights once: Net(model, [weights,] phase).")
         proto = upgrade_net(model) if isinstance(model, NetParameter) else read_net(model)
-        if level is not None:
-            proto.state.level = int(level)
         stages = [stages] if isinstance(stages, str) else list(stages or ())
+        proto.state.MergeFrom(NetState(level=level and int(level), stage=stages))
         try:
-            plan = translate(proto, TRAIN if phase == TRAIN else TEST, stages=stages)
+            plan = translate(proto, TRAIN if phase == TRAIN else TEST)
             self.runner = Runner(plan, device or current_device())
         except LayerError as error:
             if isinstance(model, NetParameter):
@@ -190,7 +187,7 @@ class Net:
         transfer.share_weights(self.runner, other.runner)
 
     def save(self, path: FilePath) -> None:
-        """Write the weights: as HDF5 if the name ends in ".h5", and otherwise as protobuf."""
+        """Write the weights: as HDF5 if the name ends in ".h5" or ".hdf5", else as protobuf."""
         self._save(path, hdf5=os.fspath(path).lower().endswith((".h5", ".hdf5")))
 
     def save_hdf5(self, path: FilePath) -> None:
@@ -256,9 +253,7 @@ class Net:
         stop = len(names) if last is None else names.index(last) + 1
         span = range(0 if first is None else names.index(first), stop)
         if not span:
-            raise NetError(
-                f"No layer would run, since {quote(first)} comes after {quote(last)} in the net."
-            )
+            raise NetError(f"No layer would run, since {quote(first)} comes after {quote(last)}.")
         return span
 
     def _known(self, names: Iterable[str]) -> list[str]:

@@ -1,7 +1,6 @@
 """Solver: the training loop. It tests, steps, reports and saves; operators do the arithmetic."""
 
 import os
-import re
 import sys
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -18,7 +17,7 @@ from minicaffe.caffe.mode import solver_device
 from minicaffe.caffe.net import source_files
 from minicaffe.context import HOST, seed
 from minicaffe.errors import FileError, MinicaffeError, NetError, printable, quote, warn
-from minicaffe.formats.files import FilePath, same_file
+from minicaffe.formats.files import FilePath
 from minicaffe.interrupts import uninterrupted
 from minicaffe.op import make_op
 from minicaffe.proto.caffe_pb2 import SolverParameter
@@ -58,7 +57,7 @@ class Solver:
         self.param.type = self.fixed_type or self.param.type
         check_settings(self.param)
         if self.param.snapshot:
-            self._check_folder()
+            solver_files.check_snapshots(self.param)
         if self.param.random_seed >= 0:
             seed(self.param.random_seed)
         self.net, self.test_nets = solver_files.make_nets(self.param, solver_device(self.param))
@@ -66,7 +65,6 @@ class Solver:
 
         self._runner = runner = self.net.runner
         self._losses_only = not runner.plan.force_backward
-        self._saved_at = -1
         self._updates = Updates(self.param, runner.plan)
         self._history: list[HostView] = []
         for name, shape in self._updates.history:
@@ -86,6 +84,7 @@ class Solver:
 
     def _start_at(self, iteration: int, dropped: int) -> None:
         self._iteration, self._drops = iteration, rate_drops(self.param, iteration, dropped)
+        self._saved_at = -1  # the iteration of the latest snapshot
         self._runner.store.FeedBlob(self._updates.iteration, np.array([iteration], np.int64))
         _, backward = self._runner.backward_pass(len(self.net.layers), self._losses_only, False)
         learned = {p.blob for p in self._runner.plan.parameters if p.spec.lr_mult != 0}
@@ -122,9 +121,8 @@ class Solver:
         for net in self.test_nets:
             net.runner.require_weights(net.runner.plan.layers)
         for _ in range(count):
-            if self._is_due(self.param.test_interval) and (
-                self.iter > 0 or self.param.test_initialization
-            ):
+            may_test = self.iter > 0 or self.param.test_initialization
+            if may_test and self._is_due(self.param.test_interval):
                 self._test()
             if self.stopped:
                 break
@@ -165,25 +163,6 @@ class Solver:
         for name, blobs in self.net.params.items():
             self._check_finite(f"layer {quote(name)}", *(blob.data for blob in blobs))
 
-    def _check_folder(self) -> None:
-        """Find out now, and not after hours of training, that a snapshot cannot be written."""
-        with solver_files.drafts(
-            solver_files.snapshot_paths(self.param, self.param.max_iter)
-        ) as drafts:
-            drafts[1].write_bytes(b"trial")
-
-    def _check_first_weights(self) -> None:
-        """Refuse to move aside the weights that this run began with, and that its command names."""
-        for path in self.net._weight_files:
-            for due in map(int, re.findall(r"_iter_(\d+)", os.path.realpath(path))):
-                saves = due == self.param.max_iter or self._is_due(self.param.snapshot, due)
-                weights = solver_files.snapshot_paths(self.param, due)[0]
-                if saves and self.iter < due <= self.param.max_iter and same_file(path, weights):
-                    raise FileError(
-                        f"The snapshot {quote(weights)} is also an input of this run. "
-                        "Give the solver another snapshot_prefix."
-                    )
-
     def solve(self, state_path: FilePath | None = None) -> None:
         """Train until `max_iter`, from a saved state if one is given, and save the result."""
         if not self.param.HasField("max_iter") or self.param.max_iter < 0:
@@ -191,15 +170,14 @@ class Solver:
         if state_path is not None:
             self.restore(state_path)
         if self.param.snapshot_after_train or self.param.snapshot:
-            self._check_folder()
-            self._check_first_weights()
+            solver_files.check_snapshots(self.param, self.iter, self.net._weight_files)
         first, self._saved_at = self.iter, -1
         try:
             self.step(self.param.max_iter - self.iter)
         except MinicaffeError:  # A bad batch must not cost the steps before it.
-            with suppress(NetError):
-                if self.iter > first:
-                    self._try_snapshot()
+            with suppress(MinicaffeError):
+                if self.iter not in (first, self._saved_at):
+                    self.snapshot()
             raise
         self._check_weights()
         due = self.iter > first and self._is_due(self.param.snapshot)
@@ -219,8 +197,8 @@ class Solver:
         """End `step` or `solve` once the running step is done. A signal handler may call this."""
         self.stopped = True
 
-    def _is_due(self, interval: int, iteration: int | None = None) -> bool:
-        return interval > 0 and (iteration or self.iter) % interval == 0
+    def _is_due(self, interval: int) -> bool:
+        return interval > 0 and self.iter % interval == 0
 
     def _forward(self, counts_as: int = 1) -> None:
         """Run the net on a batch, and note its loss as that of so many batches."""
@@ -235,10 +213,8 @@ class Solver:
         self.reporter.displayed(iteration, self.loss, self.rate, outputs)
 
     def _test(self) -> None:
-        for index, (net, count) in enumerate(
-            zip(self.test_nets, self.param.test_iter, strict=True)
-        ):
-            if count > 0 and not self.stopped:
+        for index, net in enumerate(self.test_nets):
+            if (count := self.param.test_iter[index]) > 0 and not self.stopped:
                 scores = net.score(count, lambda done: self.stopped)
                 if not self.stopped:
                     self.reporter.tested(self.iter, index, scores)
@@ -286,23 +262,18 @@ class Solver:
                 "there nor beside it under that name."
             )
         shapes = [view.tensor.dims() for view in self._history]
-        if len(state.history) != len(shapes):
+        fits = [stored.fits(shape) for stored, shape in zip(state.history, shapes, strict=False)]
+        if len(state.history) != len(shapes) or not all(fits):
             raise FileError(
-                f"{quote(path)} has {len(state.history)} history blobs, but {self.param.type} "
-                f"keeps {len(shapes)} for this net. It is from another net or type of solver."
+                f"{quote(path)} has {len(state.history)} history blobs, and {self.param.type} "
+                f"keeps {len(shapes)} for this net. They differ in number or in shape, so it is "
+                "from another net or type of solver."
             )
-        for stored, shape in zip(state.history, shapes, strict=True):
-            if not stored.fits(shape):
-                raise FileError(
-                    f"{quote(path)} has a history of shape {stored.values.shape} for a parameter "
-                    f"of shape {shape}. It is from another net."
-                )
         with uninterrupted():
             transfer.load_weights([self._runner], [state.weights], whole=True)
             for stored, view in zip(state.history, self._history, strict=True):
                 view.view()[...] = stored.values.reshape(view.tensor.dims())
             self._start_at(state.iteration, state.current_step)
-            self._saved_at = -1
 
 
 def input_files(solver: Solver) -> Iterator[str | None]:

@@ -3,8 +3,9 @@
 import filecmp
 import itertools
 import os
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +15,7 @@ from minicaffe.caffe.files.upgrade import upgrade_solver
 from minicaffe.caffe.net import Net
 from minicaffe.caffe.transfer import mark_missing
 from minicaffe.errors import FileError, NetError, quote, warn
-from minicaffe.formats.files import FilePath
+from minicaffe.formats.files import FilePath, same_file
 from minicaffe.interrupts import uninterrupted
 from minicaffe.proto.caffe2_pb2 import DeviceOption
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, NetParameter, NetState, Phase, SolverParameter
@@ -39,6 +40,21 @@ def snapshot_paths(solver: SolverParameter, iteration: int) -> tuple[str, str]:
     stem = f"{solver.snapshot_prefix}_iter_{iteration}"
     suffix = ".h5" if solver.snapshot_format == SolverParameter.HDF5 else ""
     return f"{stem}.caffemodel{suffix}", f"{stem}.solverstate{suffix}"
+
+
+def check_snapshots(solver: SolverParameter, start: int = 0, inputs: Iterable[str] = ()) -> None:
+    """Find out now, and not after hours of training, that a snapshot cannot be written.
+
+    Nor may one push aside the `inputs` that training began with, which its command names.
+    """
+    with drafts(snapshot_paths(solver, solver.max_iter)) as (_, state):
+        state.write_bytes(b"trial")
+    for path in inputs:
+        for step in map(int, re.findall(r"_iter_(\d+)", os.path.realpath(path))):
+            due = step == solver.max_iter or (solver.snapshot > 0 and step % solver.snapshot == 0)
+            weights = snapshot_paths(solver, step)[0]
+            if due and start < step <= solver.max_iter and same_file(path, weights):
+                raise FileError(f"{quote(weights)} is also an input. Use another snapshot_prefix.")
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-import lmdb
 import numpy as np
 from google.protobuf import text_format
 
@@ -36,6 +35,8 @@ def dense(bottom, top, outputs=2, settings="", filler='type: "gaussian"'):
 
 
 def write_database(path, images, labels):
+    import lmdb  # Only the tests that call this need it.
+
     with lmdb.open(str(path), map_size=1 << 24) as database, database.begin(write=True) as batch:
         for index, (image, label) in enumerate(zip(images, labels, strict=True)):
             height, width = image.shape

@@ -105,10 +105,9 @@ def test_the_default_reporter_prints_plain_lines(capsys):
 @pytest.mark.spec("SOLVER-1", "CAFFE-2")
 def test_each_test_net_has_its_own_state_and_its_score_is_a_mean():
     memory = "memory_data_param { batch_size: 1 channels: 1 height: 1 width: 1 }"
-    net = layer("MemoryData", "", "x label", memory) + dense(
-        "x", "y", 1, "loss_weight: 1", "value: 1"
-    )
+    net = layer("MemoryData", "", "x label", memory) + dense("x", "y", 1, filler="value: 1")
     net += layer("Power", "y", "y", "power_param { scale: 10 } include { stage: 'big' }")
+    net += layer("Power", "y", "loss", "loss_weight: 1 include { phase: TRAIN }")
     settings = "test_iter: [2, 3] test_interval: 1 test_state {} test_state { stage: 'big' }"
     solver = make_solver(net, settings + " max_iter: 0 snapshot_after_train: false")
     for test_net in solver.test_nets:

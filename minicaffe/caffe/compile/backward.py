@@ -5,8 +5,6 @@ what Caffe adds: to skip the gradients that nobody wants, and to deliver the oth
 `diff` that each blob has, where they add up.
 """
 
-from dataclasses import dataclass
-
 from minicaffe.caffe.compile.in_place import renamed
 from minicaffe.caffe.compile.layer import LAYERS, LayerBuilder, layer_error
 from minicaffe.caffe.compile.plan import Plan
@@ -16,28 +14,21 @@ from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.schema import SCHEMAS, make_argument, make_op
 
 
-@dataclass(frozen=True)
-class Backward:
-    """The backward pass of a plan."""
-
-    operators: tuple[list[OperatorDef], ...]  # for each layer, first layer first
-    given: tuple[str, ...]  # the blobs whose diffs must exist before it runs
-    reached: frozenset[str]  # the values and parameters that get a gradient
-
-
-def differentiate(plan: Plan, count: int, losses_only: bool, accumulate: bool) -> Backward:
+def differentiate(plan: Plan, count: int, losses_only: bool, accumulate: bool) -> "Backward":
     """Return the backward pass through the first `count` layers of a plan that keeps its values.
 
     It starts from the diffs of the tops that none of those layers reads. With `losses_only` it
     leaves out the layers that lead to no loss. With `accumulate` it adds to the parameters' diffs.
     """
-    return _Differentiator(plan, plan.layers[:count]).backward(losses_only, accumulate)
+    return Backward(plan, plan.layers[:count], losses_only, accumulate)
 
 
-class _Differentiator:
-    """The state of one call of `differentiate`."""
+class Backward:
+    """The backward pass of a plan: its `operators`, listed by layer with the first layer first."""
 
-    def __init__(self, plan: Plan, layers: tuple[LayerBuilder, ...]) -> None:
+    def __init__(
+        self, plan: Plan, layers: tuple[LayerBuilder, ...], losses_only: bool, accumulate: bool
+    ) -> None:
         self.plan, self.layers = plan, layers
         # All the values that a blob holds in turn have one diff, as they do in Caffe.
         self.blob_of = {
@@ -46,26 +37,24 @@ class _Differentiator:
             for value, name in zip(layer.tops, layer.proto.top, strict=False)
         }
         self.read = {bottom for layer in layers for bottom in layer.bottoms}
-        self.reached: set[str] = set()  # the values whose diff holds a gradient so far
-
-    def backward(self, losses_only: bool, accumulate: bool) -> Backward:
-        layers = self._under_a_loss() if losses_only else self.layers
+        active = self._under_a_loss() if losses_only else layers
         if losses_only:  # A layer that is left out puts no gradient into its bottoms' diffs.
-            self.read &= {*self.plan.loss_weights, *(x for one in layers for x in one.bottoms)}
-        starts = [top for layer in layers for top in layer.tops if self._is_start(layer, top)]
+            self.read &= {*plan.loss_weights, *(x for one in active for x in one.bottoms)}
+        starts = [top for layer in active for top in layer.tops if self._is_start(layer, top)]
         if accumulate:
-            starts += [parameter.blob for parameter in self.plan.parameters]
-        self.reached.update(starts)
+            starts += [parameter.blob for parameter in plan.parameters]
+        self.reached = set(starts)  # the values and parameters whose diffs hold a gradient so far
 
-        operators: list[list[OperatorDef]] = []
+        self.operators: list[list[OperatorDef]] = []
         for layer, wanted in reversed(self._wanted().items()):
             try:
-                operators.append(self._weigh(layer) + self._step(layer, wanted))
+                self.operators.append(self._weigh(layer) + self._step(layer, wanted))
             except MinicaffeError as error:
                 raise layer_error(layer.proto, error) from error
-        used = {name for ops in operators for op in ops for name in op.input}
-        given = [self.blob_of.get(value, value) for value in starts if self._diff(value) in used]
-        return Backward(tuple(reversed(operators)), tuple(given), frozenset(self.reached))
+        self.operators.reverse()
+        used = {name for ops in self.operators for op in ops for name in op.input}
+        # The blobs whose diffs must exist before the pass runs.
+        self.given = [self.blob_of.get(x, x) for x in starts if self._diff(x) in used]
 
     def _under_a_loss(self) -> list[LayerBuilder]:
         """List the layers of the pass that a loss depends on."""

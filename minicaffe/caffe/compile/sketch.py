@@ -44,9 +44,11 @@ class Sketcher(Translator):
         for name, top in zip(layer.proto.top, layer.tops, strict=False):
             if name in self._shapes and not layer.bottoms:
                 layer.declare(top, self._shapes[name])
-        if reason and not is_known(layer):
-            advice = f" You can give a size with --input {layer.proto.top[0]}=SHAPE."
-            self.reasons[reason + ("" if layer.bottoms else advice)] = None
+        tops = zip(layer.proto.top, layer.tops, strict=False)
+        flags = [f"--input {name}=SHAPE" for name, top in tops if top not in self.scope.tensors]
+        if reason and flags:
+            advice = "" if layer.bottoms else f" You can give {' '.join(flags)}."
+            self.reasons[reason + advice] = None
 
 
 def is_known(layer: LayerBuilder) -> bool:
