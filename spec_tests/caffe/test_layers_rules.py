@@ -58,10 +58,12 @@ def test_the_layout_of_grouped_weights(kind, shape):
 @pytest.mark.spec("CAFFE-6")
 def test_batch_norm_with_a_count_of_zero_has_no_statistics(rng):
     net = make_net(inputs(x=[2, 3]) + layer("BatchNorm", "x", "y", "batch_norm_param { eps: 4 }"))
-    for sums in net.params["batchnorm_y"][:2]:
-        sums.data[...] = 5
+    net.params["batchnorm_y"][0].data[...] = 5
     x = rng.normal(size=(2, 3))
     np.testing.assert_allclose(net.forward(x=x)["y"], x / 2, rtol=1e-6)
+    net.params["batchnorm_y"][1].data[...] = 5  # Variances cannot be sums of no batches.
+    with pytest.raises(MinicaffeError, match="count is 0"):
+        net.forward()
 
 
 @pytest.mark.spec("CAFFE-6")
