@@ -45,7 +45,8 @@ def test_a_layer_from_a_users_file_runs_and_has_a_gradient(rng, monkeypatch):
 
 
 @pytest.mark.spec("CAFFE-1")
-def test_a_users_layer_replaces_their_own_or_a_built_in_one(monkeypatch):
+def test_a_users_layer_replaces_their_own_or_a_built_in_one(monkeypatch, request):
+    request.addfinalizer(lambda: caffe.layer_type("ReLU")(caffe.layers.neurons.relu))
     monkeypatch.setattr(LAYERS, "_entries", dict(LAYERS._entries))
     caffe.layer_type("Mine")(swish)
     caffe.layer_type("Mine")(lambda it: it.emit("Scale", it.bottoms, it.tops, scale=3.0))

@@ -225,7 +225,6 @@ def _join(parameter: Parameter, spec: ParamSpec, shape: Shape) -> None:
     parameter.spec.MergeFrom(spec)
 
 
-Layer = LayerBuilder
 LayerFunction = Callable[[LayerBuilder], None]
 
 
