@@ -70,7 +70,7 @@ def test_no_id_is_stated_twice():
 
 @pytest.mark.spec("SUITE-1")
 def test_every_requirement_has_an_anchor_and_says_what_confirmed_it():
-    confirmed = re.compile(r"^\*\*Confirmed by:\*\* (Caffe|none: \S)", re.MULTILINE)
+    confirmed = re.compile(r"^\*\*Confirmed by:\*\* (Caffe|PyTorch|none: \S)", re.MULTILINE)
     requirements = read_requirements()
     assert [r.id for r in requirements if not r.title.endswith(f"{{#{r.id}}}")] == []
     assert [r.id for r in requirements if not confirmed.search(r.text)] == []

@@ -124,7 +124,7 @@ def _tidy(text: str) -> str:
         text = re.sub(r"(?m)(^// -- .*\n+)+\Z", "", text)
         return re.sub(r"\n{3,}", "\n\n", text).rstrip() + "\n"
     tree = ast.parse(text)
-    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} | {"annotations"}
     for node in tree.body:
         if isinstance(node, ast.Import | ast.ImportFrom):  # one with a comment is left as it is
             line = ast.unparse(node) + "\n"

@@ -3,7 +3,7 @@
 import numpy as np
 
 from spec_tests.modern.formulas import evaluate, normal, step
-from spec_tests.modern.memory import expect_at_most
+from spec_tests.modern.memory import counting, expect_at_most
 from spec_tests.part_one.driving import describe, expect_blobs, feed, listing, make_net
 from spec_tests.part_one.expecting import expect, trying
 
@@ -126,7 +126,9 @@ def small_gpt(fw, mytorch, compiler):
     def loss(tokens, labels):
         return mytorch.cross_entropy(model(tokens).reshape(-1, 7), labels)
 
-    graph = compiler.trace(loss, mytorch.tensor(tokens), mytorch.tensor(labels))
+    with counting() as collect:
+        graph = compiler.trace(loss, mytorch.tensor(tokens), mytorch.tensor(labels))
+        collect()  # a tensor that went later would delete a blob of the running net
     feed(fw, dict(zip(graph.inputs, (tokens, labels), strict=True)))
     return graph, {name: fw.FetchBlob(name) for name in sorted(outside(graph.net))}
 

@@ -59,6 +59,11 @@ def test_a_step_of_gradient_descent(mytorch):
             with mytorch.no_grad():
                 x.copy_(x - 0.25 * x.grad)
             expect_tensor(x, expected, "x", blame="Tensor.copy_")
+    with trying("a.copy_(b), where b is [3, 4], and then b.copy_(tensor([5.0, 6.0]))"):
+        a, b = mytorch.tensor([1.0, 2.0]), mytorch.tensor([3.0, 4.0])
+        a.copy_(b)
+        b.copy_(mytorch.tensor([5.0, 6.0]))
+        expect_tensor(a, [3, 4], "a", "They must not share a blob.", "Tensor.copy_")
     with trying("x.copy_(tensor([0.0, 0.0])), outside no_grad"):
         expect_error(x.copy_, mytorch.tensor([0.0, 0.0]), naming="grad", blame="Tensor.copy_")
 

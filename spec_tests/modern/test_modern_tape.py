@@ -16,9 +16,12 @@ PEER = "torch"
 
 def test_a_tensor_holds_a_copy_of_its_numbers(mytorch):
     array = numbers(x=(2, 3))["x"]
-    with trying("x = tensor(array), and then the array is changed", {"array": array}):
+    with trying(
+        "x = tensor(array), and then the array and x.numpy() are changed", {"array": array}
+    ):
         expected, x = array.copy(), mytorch.tensor(array)
         array[0] = 99
+        x.numpy()[1] = 99
         expect_tensor(x, expected, "x", blame="tensor")
         expect_equal(
             (x.requires_grad, x.grad), (False, None), "(requires_grad, grad)", "", "tensor"

@@ -96,6 +96,9 @@ def test_compile_traces_once_for_each_shape(mytorch, compiler):
             expect_tensor(*results[-1], f"result {seed + 1}", note, "compile")
         expect_equal(len(calls), 3, "the times that the Python function ran", blame="compile")
         expect_tensor(*results[0], "the first result", "A later call has changed it.", "compile")
+    with trying("and then with the lengths (2, 2) again, but in float64"):
+        g(mytorch.tensor(np.ones(2)), mytorch.tensor(np.ones(2)))
+        expect_equal(len(calls), 4, "the times that it ran", "Guard on dtypes too.", "compile")
 
 
 def test_compile_returns_a_tuple_if_the_function_does(mytorch, compiler):

@@ -4,18 +4,23 @@ Tracing runs the function once and writes down its operators. Each pass then tak
 names of the blobs that are wanted from it, and returns a new net that computes them more cheaply.
 """
 
+from __future__ import annotations
+
 import functools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import mycaffe
 import mytorch
 import numpy as np
-from mycaffe import Arguments, Array, CreateOperator, Net, NetFromOps, OperatorDef
+from mycaffe import Arguments, CreateOperator, Net, NetFromOps
 from mytorch import Tensor, fill_with
+
+if TYPE_CHECKING:  # These two are only for the annotations. Your mycaffe.py need not have them.
+    from mycaffe import Array, OperatorDef
 
 # -- Tracing: from Python to a graph --
 

@@ -4,17 +4,22 @@ Arithmetic on tensors is done at once, and each result remembers the operator th
 graph is a by-product of running ordinary Python, and `backward` walks it from the end.
 """
 
+from __future__ import annotations
+
 import itertools
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attention  # noqa: F401 (importing it adds Reshape, BatchMatMul and the rest to mycaffe)
 import mycaffe
 import numpy as np
-from mycaffe import Array, CreateOperator, OperatorDef
+from mycaffe import CreateOperator
+
+if TYPE_CHECKING:  # These two are only for the annotations. Your mycaffe.py need not have them.
+    from mycaffe import Array, OperatorDef
 
 # -- Tensors, and the tape that they leave behind --
 
@@ -27,8 +32,8 @@ class Node:
     """How a tensor was made. It keeps alive every blob that the backward step may read."""
 
     op: OperatorDef
-    inputs: list["Tensor"]
-    other_outputs: list["Tensor"]
+    inputs: list[Tensor]
+    other_outputs: list[Tensor]
     versions: list[int]  # of the inputs, when the operator read them
     is_freed: bool = False
 
@@ -75,73 +80,73 @@ class Tensor:
     def __bool__(self) -> bool:
         return bool(self.item())
 
-    def __add__(self, other: "Tensor | float") -> "Tensor":
+    def __add__(self, other: Tensor | float) -> Tensor:
         return apply("Add", self, other)
 
-    def __sub__(self, other: "Tensor | float") -> "Tensor":
+    def __sub__(self, other: Tensor | float) -> Tensor:
         return apply("Sub", self, other)
 
-    def __rsub__(self, other: float) -> "Tensor":
+    def __rsub__(self, other: float) -> Tensor:
         return apply("Sub", other, self)
 
-    def __mul__(self, other: "Tensor | float") -> "Tensor":
+    def __mul__(self, other: Tensor | float) -> Tensor:
         return apply("Mul", self, other)
 
-    def __truediv__(self, other: "Tensor | float") -> "Tensor":
+    def __truediv__(self, other: Tensor | float) -> Tensor:
         return apply("Div", self, other)
 
-    def __rtruediv__(self, other: float) -> "Tensor":
+    def __rtruediv__(self, other: float) -> Tensor:
         return apply("Div", other, self)
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __neg__(self) -> "Tensor":
+    def __neg__(self) -> Tensor:
         return apply("Scale", self, scale=-1.0)
 
-    def __matmul__(self, other: "Tensor") -> "Tensor":
+    def __matmul__(self, other: Tensor) -> Tensor:
         return apply("BatchMatMul", self, other)
 
-    def exp(self) -> "Tensor":
+    def exp(self) -> Tensor:
         return apply("Exp", self)
 
-    def log(self) -> "Tensor":
+    def log(self) -> Tensor:
         return apply("Log", self)
 
-    def tanh(self) -> "Tensor":
+    def tanh(self) -> Tensor:
         return apply("Tanh", self)
 
-    def sqrt(self) -> "Tensor":
+    def sqrt(self) -> Tensor:
         return apply("Sqrt", self)
 
-    def relu(self) -> "Tensor":
+    def relu(self) -> Tensor:
         return apply("Relu", self)
 
-    def sum(self, dim: int | None = None, keepdim: bool = False) -> "Tensor":
+    def sum(self, dim: int | None = None, keepdim: bool = False) -> Tensor:
         axes = list(range(len(self.shape))) if dim is None else [dim]
         return apply("ReduceSum", self, axes=axes, keepdims=int(keepdim))
 
-    def mean(self, dim: int | None = None, keepdim: bool = False) -> "Tensor":
+    def mean(self, dim: int | None = None, keepdim: bool = False) -> Tensor:
         return self.sum(dim, keepdim) / (math.prod(self.shape) if dim is None else self.shape[dim])
 
-    def reshape(self, *shape: int) -> "Tensor":
+    def reshape(self, *shape: int) -> Tensor:
         return apply("Reshape", self, outputs=2, shape=list(shape))
 
-    def transpose(self, first: int, second: int) -> "Tensor":
+    def transpose(self, first: int, second: int) -> Tensor:
         axes = list(range(len(self.shape)))
         axes[first], axes[second] = axes[second], axes[first]
         return apply("Transpose", self, axes=axes)
 
-    def softmax(self, dim: int) -> "Tensor":
+    def softmax(self, dim: int) -> Tensor:
         last = len(self.shape) - 1
         if dim not in (-1, last):
             raise ValueError(f"softmax works along the last axis only, and dim is {dim}.")
         return apply("Softmax", self, axis=last)
 
-    def detach(self) -> "Tensor":
+    def detach(self) -> Tensor:
         with no_grad():
             return apply("Scale", self)
 
-    def copy_(self, source: "Tensor") -> None:
+    def copy_(self, source: Tensor) -> None:
         if self.requires_grad and _grad_enabled:
             raise RuntimeError("A tensor that requires grad may be changed only under no_grad.")
         mycaffe.FeedBlob(self.name, np.broadcast_to(source.numpy(), self.shape))
