@@ -1,0 +1,216 @@
+"""Stage 31: three kernels, and the operators that train a classifier with them."""
+
+import numpy as np
+import pytest
+
+from spec_tests.devices.measuring import (
+    context_with,
+    counted,
+    expect_at_most,
+    expect_fetched,
+    expect_on_device,
+    expect_values,
+    normal,
+    require_counts,
+)
+from spec_tests.part_one.driving import create, listing, make_net
+from spec_tests.part_one.expecting import expect_error, trying
+from spec_tests.part_one.formulas import FORMULAS, evaluate, floats, ints, numbers, slopes, step
+
+pytestmark = [pytest.mark.gpu, pytest.mark.spec("DEV-2")]
+
+BINARY = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}
+UNARY = {
+    **{"Exp": np.exp, "Log": np.log, "Tanh": np.tanh, "Sqrt": np.sqrt},
+    "Relu": lambda x: np.where(x > 0, x, 0),
+    "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+}
+STRIDES = "An input is a view. Does the kernel get its address, and use its strides?"
+CLASSIFIER = [
+    step("FC", "x w1 b1", "a"),
+    step("Relu", "a", "h"),
+    step("FC", "h w2 b2", "scores"),
+    step("SoftmaxWithLoss", "scores labels", "p loss"),
+]
+
+
+def check(gpu, driver, function, args, expected, note=""):
+    """Call a math function. An argument that is an array is put on the device first."""
+    given = [gpu.to_device(arg) if isinstance(arg, np.ndarray) else arg for arg in args]
+    with driver.counting() as counts:
+        result = getattr(gpu, function)(*given)
+    expect_on_device(counts, function)
+    expect_values(gpu, result, expected, "the result", note, function)
+    for arg, tensor in zip(args, given, strict=True):
+        if isinstance(arg, np.ndarray):
+            expect_values(gpu, tensor, arg, "the input afterwards", "It is only read.", function)
+    return counts
+
+
+def inner_part(gpu, x):
+    """Return a view whose numbers are x's, with an offset and no stride that is row by row."""
+    stored = gpu.to_device(np.pad(x.T, 1, constant_values=99))
+    for axis, length in enumerate(x.T.shape):
+        stored = stored.narrow(axis, 1, length)
+    return stored.permute(list(reversed(range(x.ndim))))
+
+
+def test_each_function_of_two_inputs(gpu, driver):
+    a, b = numbers(a=(2, 3), b=(2, 3)).values()
+    for name, function in BINARY.items():
+        with trying(f'elementwise("{name}", a, b)', {"a": a, "b": b}):
+            check(gpu, driver, "elementwise", [name, a, b], function(a, b))
+
+
+def test_each_function_of_one_input(gpu, driver):
+    for name, function in UNARY.items():
+        x = numbers(x=(2, 3))["x"]
+        x = np.abs(x) if name in ("Log", "Sqrt") else x
+        with trying(f'elementwise("{name}", x)', {"x": x}):
+            check(gpu, driver, "elementwise", [name, x], function(x))
+
+
+def test_more_elements_than_one_block_has_threads(gpu, driver):
+    a, b = normal(1, (37, 61), (37, 61))
+    with trying('elementwise("Add", a, b), for two of the shape (37, 61)'):
+        check(gpu, driver, "elementwise", ["Add", a, b], a + b)
+
+
+def test_broadcasting_and_views(gpu, driver):
+    for shapes in [((2, 3), (3,)), ((2, 1), (1, 3)), ((), (2, 3)), ((2, 1, 3, 2), (4, 1, 2))]:
+        a, b = numbers(a=shapes[0], b=shapes[1]).values()
+        with trying('elementwise("Sub", a, b)', {"a": a, "b": b}):
+            check(gpu, driver, "elementwise", ["Sub", a, b], a - b)
+    a, b = numbers(a=(2, 3, 4), b=(3, 1)).values()
+    with trying('elementwise("Sub", a, b), where both are views', {"a": a, "b": b}):
+        views = [inner_part(gpu, a), inner_part(gpu, b)]
+        check(gpu, driver, "elementwise", ["Sub", *views], a - b, STRIDES)
+
+
+def test_a_sum_and_a_maximum_along_each_axis(gpu, driver):
+    for shape in [(2, 3), (5,), (3, 1), (2, 3, 2, 5)]:
+        x = numbers(x=shape)["x"]
+        for axis in range(x.ndim):
+            for name, function in [("Sum", np.sum), ("Max", np.max)]:
+                with trying(f'reduce("{name}", x, {axis})', {"x": x}):
+                    expected = function(x, axis, keepdims=True)
+                    check(gpu, driver, "reduce", [name, x, axis], expected)
+
+
+def test_the_maximum_of_negative_numbers(gpu, driver):
+    x = floats([-3, -1, -2], [-5e6, -6e6, -4e6])
+    with trying('reduce("Max", x, 1)', {"x": x}):
+        note = "What does a thread start from, and what does one with no element contribute?"
+        check(gpu, driver, "reduce", ["Max", x, 1], x.max(1, keepdims=True), note)
+
+
+def test_a_reduction_of_long_rows_and_of_a_view(gpu, driver):
+    x = np.abs(normal(2, (3, 2500))[0])
+    for name, function in [("Sum", np.sum), ("Max", np.max)]:
+        with trying(f'reduce("{name}", x, 1), for x of the shape (3, 2500)'):
+            note = "A row may be longer than a block."
+            check(gpu, driver, "reduce", [name, x, 1], function(x, 1, keepdims=True), note)
+    x = numbers(x=(2, 3, 4))["x"]
+    with trying('reduce("Sum", x, 1), where x is a view', {"x": x}):
+        expected = x.sum(1, keepdims=True)
+        check(gpu, driver, "reduce", ["Sum", inner_part(gpu, x), 1], expected, STRIDES)
+
+
+def test_a_matrix_product_of_any_size(gpu, driver):
+    for m, k, n in [(2, 3, 4), (1, 1, 1), (32, 64, 32), (35, 41, 70), (70, 5, 3)]:
+        a, b = (np.round(2 * x) for x in normal(3, (m, k), (k, n)))
+        with trying(f"matmul(a, b), for the shapes {a.shape} and {b.shape}", {"a": a, "b": b}):
+            check(gpu, driver, "matmul", [a, b], a @ b)
+
+
+def test_a_matrix_product_of_views(gpu, driver):
+    a, b = (np.round(2 * x) for x in normal(4, (3, 18), (18, 4)))
+    with trying("matmul(a, b), where both are transposed views", {"a": a, "b": b}):
+        check(gpu, driver, "matmul", [inner_part(gpu, a), inner_part(gpu, b)], a @ b, STRIDES)
+    with trying("matmul(a, b), for the shapes (3, 4) and (18, 4)"):
+        narrow = gpu.to_device(a).narrow(1, 0, 4)
+        expect_error(gpu.matmul, narrow, gpu.to_device(b), naming="", blame="matmul")
+
+
+def test_each_operator_runs_on_the_device(fw, gpu, driver):
+    inputs = numbers(a=(2, 3), b=(2, 3), c=(2, 3), x=(2, 1, 3), w=(4, 3), bias=4, s=1, t=1)
+    inputs |= {"positive": np.abs(inputs["a"]), "labels": ints(2, 0), "huge": 1000 * inputs["a"]}
+    formulas = {
+        **FORMULAS,
+        **{name: lambda *x, f=f: [f(*x)] for name, f in (BINARY | UNARY).items()},
+        "WeightedSum": lambda a, s, b, t: [a * s + b * t],
+    }
+    for one in [
+        *(step(name, "a b", "y") for name in BINARY),
+        *(step(name, "positive" if name in ("Log", "Sqrt") else "a", "y") for name in UNARY),
+        step("Scale", "a", "y", scale=-2.5),
+        step("Sum", "a b c", "y"),
+        step("WeightedSum", "a s b t", "y"),
+        step("ConstantFill", "", "y", shape=[3, 2], value=1.5),
+        step("FC", "x w bias", "y"),
+        step("SoftmaxWithLoss", "a labels", "p loss"),
+        step("SoftmaxWithLoss", "huge labels", "p loss"),
+    ]:
+        given = {name: inputs[name] for name in one.inputs}
+        with trying(f'{one} in Context("CUDA")', given):
+            context = context_with(gpu, "CUDA", given)
+            with driver.counting() as counts:
+                context.RunOperatorOnce(create(fw, one))
+            expect_on_device(counts)
+            results = formulas[one.type](*(x * 1.0 for x in given.values()), **one.arguments)
+            expect_fetched(context, {**dict(zip(one.outputs, results, strict=True)), **given})
+
+
+def test_the_classifier_takes_steps_on_the_device(fw, gpu, driver):
+    blobs = {**numbers(x=(5, 2, 3), w1=(4, 6), b1=4, w2=(3, 4), b2=3), "labels": ints(2, 0, 1, 1, 0)}
+    blobs |= {"x": blobs["x"] / 3, "one": floats(1), "rate": floats(-0.1)}
+    parameters = ["w1", "b1", "w2", "b2"]
+    example = f'{listing(CLASSIFIER)}\nwith its backward pass and WeightedSum, in Context("CUDA")'
+    advice = "Each type that your gradient makers emit for this net needs code for the GPU too."
+    with trying(example, blobs, advice):
+        net = make_net(fw, CLASSIFIER)
+        gradient_of = net.AddGradientOperators(["loss"])
+        for name in parameters:
+            net.WeightedSum([name, "one", gradient_of[name], "rate"], [name])
+        context = context_with(gpu, "CUDA", blobs)
+        for run in range(2):
+            with driver.counting() as counts:
+                context.RunNetOnce(net)
+            expect_on_device(counts)
+            gradients = {
+                name: slopes(lambda values: evaluate(CLASSIFIER, values)["loss"], blobs, name)
+                for name in reversed(parameters)
+            }
+            expect_fetched(context, {gradient_of[name]: g for name, g in gradients.items()})
+            blobs |= {name: blobs[name] - 0.1 * g for name, g in gradients.items()}
+            expect_fetched(context, {name: blobs[name] for name in parameters})
+            if run:
+                once = "Compiling takes a large part of a second. Keep what has been compiled."
+                expect_at_most(counts.compiled, 0, "compilations in the second step", once)
+
+
+@counted
+def test_the_threads_share_the_work(gpu, driver):
+    require_counts(driver)
+    x = np.abs(normal(5, (4096,))[0])
+    what = "loads, stores and barriers in the longest thread"
+    with trying('elementwise("Relu", x), for 4,096 elements'):
+        counts = check(gpu, driver, "elementwise", ["Relu", x], x)
+        expect_at_most(counts.longest_thread, 400, what, "Start more threads.", "elementwise")
+    with trying('reduce("Sum", x, 0), for 4,096 elements'):
+        counts = check(gpu, driver, "reduce", ["Sum", x, 0], x.sum(keepdims=True))
+        note = "The threads of a block should share a row, and then combine their results."
+        expect_at_most(counts.longest_thread, 400, what, note, "reduce")
+
+
+@counted
+def test_a_matrix_product_reuses_what_it_loads(gpu, driver):
+    require_counts(driver)
+    a, b = (np.round(2 * x) for x in normal(6, (64, 128), (128, 96)))
+    with trying("matmul(a, b), for the shapes (64, 128) and (128, 96)"):
+        counts = check(gpu, driver, "matmul", [a, b], a @ b)
+        note = (
+            "With no tiles it is over 3,000,000, and with tiles of 16 x 16 it is 417,792. If you "
+            "have tiles, do threads with neighbouring threadIdx.x read neighbouring addresses?"
+        )
+        expect_at_most(counts.bytes_moved, 1_000_000, "bytes to be moved", note, "matmul")
