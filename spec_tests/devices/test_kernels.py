@@ -162,7 +162,10 @@ def test_each_operator_runs_on_the_device(fw, gpu, driver):
 
 
 def test_the_classifier_takes_steps_on_the_device(fw, gpu, driver):
-    blobs = {**numbers(x=(5, 2, 3), w1=(4, 6), b1=4, w2=(3, 4), b2=3), "labels": ints(2, 0, 1, 1, 0)}
+    blobs = {
+        **numbers(x=(5, 2, 3), w1=(4, 6), b1=4, w2=(3, 4), b2=3),
+        "labels": ints(2, 0, 1, 1, 0),
+    }
     blobs |= {"x": blobs["x"] / 3, "one": floats(1), "rate": floats(-0.1)}
     parameters = ["w1", "b1", "w2", "b2"]
     example = f'{listing(CLASSIFIER)}\nwith its backward pass and WeightedSum, in Context("CUDA")'

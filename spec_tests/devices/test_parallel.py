@@ -87,7 +87,10 @@ def on_one_machine(steps, batch, momentum):
 
 
 def check_training(fw, parallel, ranks, steps, update, momentum=0.5, size=3):
-    batch = {"x": numbers(2, x=(12, 3))["x"] / 4, "labels": ints(2, 0, 1, 1, 0, 0, 2, 1, 2, 2, 0, 2)}
+    batch = {
+        "x": numbers(2, x=(12, 3))["x"] / 4,
+        "labels": ints(2, 0, 1, 1, 0, 0, 2, 1, 2, 2, 0, 2),
+    }
     net = make_net(fw, steps)
     gradient_of = net.AddGradientOperators(["loss"])
     gradients = {name: gradient_of[name] for name in ("w", "b")}
@@ -119,7 +122,11 @@ def check_training(fw, parallel, ranks, steps, update, momentum=0.5, size=3):
 
 
 def test_run_net_gives_every_rank_the_mean(fw, parallel, ranks):
-    steps = [step("Scale", "x", "g", scale=2.0), step("AllReduce", "g", "g"), step("Relu", "g", "y")]
+    steps = [
+        step("Scale", "x", "g", scale=2.0),
+        step("AllReduce", "g", "g"),
+        step("Relu", "g", "y"),
+    ]
     x = numbers(x=(3, 2, 2))["x"]
 
     def program(rank, size):
