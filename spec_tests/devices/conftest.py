@@ -6,7 +6,7 @@ import pytest
 
 from exercises.checking.stage_runner import importing_from
 from exercises.content import stage_solutions
-from exercises.content.stages import stages
+from exercises.content.stages import find_stage
 
 
 @pytest.fixture(scope="session")
@@ -20,11 +20,9 @@ def solved_folder(tmp_path_factory):
 
 @pytest.fixture
 def load(request, solved_folder):
-    """Import the folder's modules afresh, as the checker does for the test's stage."""
-    name = request.module.__name__.removeprefix("spec_tests.")
-    stage = next(stage for stage in stages() if name in stage.tests)
-    with importing_from(solved_folder, stage):
-        if stage.needs:
+    """Import the folder's modules afresh, as the checker does."""
+    with importing_from(solved_folder, find_stage("modern-kernels")):
+        if request.node.get_closest_marker("gpu"):
             is_counted = hasattr(request.function, "is_counted")
             assert importlib.import_module("driver").choose(emulator_first=is_counted)
         yield importlib.import_module

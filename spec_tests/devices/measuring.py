@@ -4,6 +4,7 @@ import numpy as np
 
 from spec_tests.part_one.expecting import expect, expect_close
 
+RUNNER = "Context.RunOperatorOnce"  # where to send a learner when an operator has gone wrong
 UNWRITTEN = (
     "The emulator fills new memory with nan, so that can also be an element that no thread wrote. "
     "Is the grid large enough? Round the number of blocks up."
@@ -36,26 +37,26 @@ def normal(seed, *shapes):
     return [np.asarray(random.normal(size=shape), np.float32) for shape in shapes]
 
 
-def expect_values(gpu, tensor, expected, what, note="", blame="", tolerance=2e-4):
+def expect_values(gpu, tensor, expected, what, note="", blame=""):
     """Compare a device tensor's shape and numbers with an array's."""
     shape = getattr(tensor, "shape", None)
     wanted = f"{what} to be a device tensor of the shape {np.shape(expected)}"
     is_tensor = hasattr(tensor, "address") and shape is not None
     got = f"the shape {shape}" if is_tensor else f"a {type(tensor).__name__}"
     expect(is_tensor and tuple(shape) == np.shape(expected), wanted, got, note, blame)
-    expect_numbers(gpu.to_host(tensor), expected, what, note, blame, tolerance)
+    expect_numbers(gpu.to_host(tensor), expected, what, note, blame)
 
 
-def expect_numbers(got, expected, what, note="", blame="", tolerance=2e-4):
+def expect_numbers(got, expected, what, note, blame):
     unwritten = UNWRITTEN if isinstance(got, np.ndarray) and np.isnan(got).any() else ""
-    expect_close(got, expected, what, f"{unwritten} {note}".strip(), blame, tolerance)
+    expect_close(got, expected, what, f"{unwritten} {note}".strip(), blame)
 
 
-def expect_at_most(got, most, what, note, blame=""):
+def expect_at_most(got, most, what, note, blame=RUNNER):
     expect(got <= most, f"at most {most:,} {what}", f"{got:,}", note, blame)
 
 
-def expect_on_device(counts, blame=""):
+def expect_on_device(counts, blame=RUNNER):
     """The numbers must not have gone to the host, to be worked on by numpy."""
     note = "The numbers must stay on the device. A copy to the host also waits for every launch."
     wanted = "no bytes to be copied to the host"
@@ -69,6 +70,6 @@ def context_with(gpu, device, inputs):
     return context
 
 
-def expect_fetched(context, expected, note="", blame="", tolerance=2e-4):
+def expect_fetched(context, expected, note="", blame=RUNNER):
     for name, value in expected.items():
-        expect_numbers(context.FetchBlob(name), value, name, note, blame, tolerance)
+        expect_numbers(context.FetchBlob(name), value, name, note, blame)

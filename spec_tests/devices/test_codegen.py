@@ -1,9 +1,12 @@
 """Stage 32: a fused chain runs as one kernel, which the learner's code writes."""
 
+import importlib
+
 import numpy as np
 import pytest
 
 from spec_tests.devices.measuring import (
+    RUNNER,
     context_with,
     counted,
     expect_at_most,
@@ -40,6 +43,7 @@ def worked_out(formulas, inputs):
 
 
 def check_fused(fw, gpu, driver, formulas, inputs, note=""):
+    importlib.import_module("compiler")  # which registers the type
     one = step("Fused", " ".join(inputs), "y", formulas=formulas)
     with trying(f'{one}\nin Context("CUDA")', inputs):
         context = context_with(gpu, "CUDA", inputs)
@@ -47,7 +51,7 @@ def check_fused(fw, gpu, driver, formulas, inputs, note=""):
             context.RunOperatorOnce(create(fw, one))
         expect_on_device(counts)
         expect_fetched(context, {"y": worked_out(formulas, inputs.values()), **inputs}, note)
-        expect(counts.launches == 1, "one launch", str(counts.launches))
+        expect(counts.launches == 1, "one launch", str(counts.launches), blame=RUNNER)
     return counts
 
 
@@ -60,7 +64,7 @@ def run_chain(fw, gpu, driver, compiler, x, w):
     expect_on_device(counts)
     fused = f"Your fused net is:\n{describe(net.Proto().op)}"
     expect_fetched(context, {"y": np.maximum(x / 2 / (1 + np.exp(-np.tanh(x * w) - x)), 0)}, fused)
-    expect(counts.launches == 1, "one launch", str(counts.launches), fused)
+    expect(counts.launches == 1, "one launch", str(counts.launches), fused, RUNNER)
     return counts
 
 
@@ -86,7 +90,7 @@ def test_the_inputs_broadcast_and_have_any_size(fw, gpu, driver):
     check_fused(fw, gpu, driver, PRODUCT, dict(zip("ab", normal(1, (37, 61), (61,)), strict=True)))
 
 
-def test_an_input_may_be_a_view(fw, gpu):
+def test_an_input_may_be_a_view(fw, gpu, compiler):
     inputs = numbers(a=(2, 3), b=(2, 3))
     fw.RegisterOperator("AView", lambda: [inputs["a"]])
     gpu.RegisterOperator("CUDA", "AView", lambda: [inner_part(gpu, inputs["a"])])
@@ -101,7 +105,8 @@ def test_a_kernel_is_compiled_once(fw, gpu, driver):
     check_fused(fw, gpu, driver, PRODUCT, numbers(a=(2, 3), b=(2, 3)))
     counts = check_fused(fw, gpu, driver, PRODUCT, numbers(1, a=(2, 3), b=(2, 3)))
     with trying("the same Fused operator for a second time, on inputs of the same shapes"):
-        expect_at_most(counts.compiled, 0, "compilations", "Keep each kernel under its source.")
+        note = "Keep each kernel in a dict, under its source."
+        expect_at_most(len(counts.compiled), 0, "compilations", note)
 
 
 def test_a_constant_of_a_traced_function(fw, gpu):

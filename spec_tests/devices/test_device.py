@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from spec_tests.devices.measuring import (
+    RUNNER,
     context_with,
     expect_fetched,
     expect_on_device,
@@ -61,11 +62,14 @@ def check_views(gpu, driver, x, calls):
                 tensor, expected = getattr(tensor, name)(*args), IN_NUMPY[name](expected, *args)
         copied = counts.to_host + counts.to_device
         expect(not copied, "that making a view copies nothing", f"{copied} bytes were copied")
-        note = f"Yours has the strides {tensor.strides}, and starts "
-        note += f"{tensor.address - first.address} bytes after x does."
-        expect_values(gpu, tensor, expected, "the result", note, "to_host")
+        note = (
+            f"Yours has the strides {tensor.strides}, and starts {tensor.address - first.address} "
+            "bytes after x does. If those are right, the mistake is in to_host."
+        )
+        blame = f"{type(first).__name__}.{calls[-1][0]}"
+        expect_values(gpu, tensor, expected, "the result", note, blame)
         expect_values(gpu, first, x, "x afterwards", "Each method must return a new tensor.")
-        driver.memcpy_htod(first.address, 2 * x)
+        driver.memcpy_htod(first.address, np.asarray(2 * x))
         shared = "A view shares the memory of the tensor that it came from."
         expect_values(gpu, tensor, 2 * expected, "the view, once x has been doubled", shared)
 
@@ -139,7 +143,7 @@ def test_the_cpu_context_runs_the_operators_of_mycaffe(fw, gpu):
     with trying(f'Context("CPU").RunNetOnce of\n{listing(steps)}', inputs):
         context = context_with(gpu, "CPU", inputs)
         context.RunNetOnce(make_net(fw, steps))
-        expect_fetched(context, evaluate(steps, inputs), blame="Context")
+        expect_fetched(context, evaluate(steps, inputs))
 
 
 def test_the_registry_chooses_by_device_and_type(fw, gpu, driver):
@@ -159,8 +163,8 @@ def test_the_registry_chooses_by_device_and_type(fw, gpu, driver):
             context = context_with(gpu, device, {"x": x})
             with driver.counting() as counts:
                 context.RunNetOnce(make_net(fw, steps))
-            expect_on_device(counts, "Context")
-            expect_fetched(context, expected, blame="Context")
+            expect_on_device(counts)
+            expect_fetched(context, expected)
 
 
 def test_the_gpu_does_not_fall_back_on_the_cpu(fw, gpu):
@@ -168,4 +172,4 @@ def test_the_gpu_does_not_fall_back_on_the_cpu(fw, gpu):
     with trying('Twice(x) -> y in Context("CUDA"), when only mycaffe has code for Twice'):
         context = context_with(gpu, "CUDA", numbers(x=3))
         op = fw.CreateOperator("Twice", ["x"], ["y"])
-        expect_error(context.RunOperatorOnce, op, naming="Twice", blame="Context")
+        expect_error(context.RunOperatorOnce, op, naming="Twice", blame=RUNNER)

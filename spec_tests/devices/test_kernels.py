@@ -88,20 +88,14 @@ def test_broadcasting_and_views(gpu, driver):
 
 
 def test_a_sum_and_a_maximum_along_each_axis(gpu, driver):
-    for shape in [(2, 3), (5,), (3, 1), (2, 3, 2, 5)]:
-        x = numbers(x=shape)["x"]
+    note = "What does a thread start from, and what does one with no element contribute?"
+    negative = floats([-3, -1, -2], [-5e6, -6e6, -4e6])
+    for x in [*numbers(a=(2, 3), b=(5,), c=(3, 1), d=(2, 3, 2, 5)).values(), negative]:
         for axis in range(x.ndim):
             for name, function in [("Sum", np.sum), ("Max", np.max)]:
                 with trying(f'reduce("{name}", x, {axis})', {"x": x}):
                     expected = function(x, axis, keepdims=True)
-                    check(gpu, driver, "reduce", [name, x, axis], expected)
-
-
-def test_the_maximum_of_negative_numbers(gpu, driver):
-    x = floats([-3, -1, -2], [-5e6, -6e6, -4e6])
-    with trying('reduce("Max", x, 1)', {"x": x}):
-        note = "What does a thread start from, and what does one with no element contribute?"
-        check(gpu, driver, "reduce", ["Max", x, 1], x.max(1, keepdims=True), note)
+                    check(gpu, driver, "reduce", [name, x, axis], expected, note)
 
 
 def test_a_reduction_of_long_rows_and_of_a_view(gpu, driver):
@@ -189,7 +183,7 @@ def test_the_classifier_takes_steps_on_the_device(fw, gpu, driver):
             expect_fetched(context, {name: blobs[name] for name in parameters})
             if run:
                 once = "Compiling takes a large part of a second. Keep what has been compiled."
-                expect_at_most(counts.compiled, 0, "compilations in the second step", once)
+                expect_at_most(len(counts.compiled), 0, "compilations in step 2", once)
 
 
 @counted

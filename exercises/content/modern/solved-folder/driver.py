@@ -9,7 +9,7 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self, SupportsInt
 from unittest import mock
 
@@ -20,7 +20,6 @@ from minicaffe.cuda.device import Device, get_device
 from minicaffe.cuda.emulator import Emulator
 from minicaffe.cuda.emulator.runtime import check_memory, last_work
 from minicaffe.errors import DeviceError
-
 
 _chosen: list[Device] = []
 
@@ -97,7 +96,7 @@ class SourceModule:
         code = re.sub(r'(extern +"C" +)?__global__', 'extern "C" __global__', source)
         with _quoting_from(source):
             self._module = _device().call(_device().driver.load_module, f"{_START}\n{code}", {})
-        _count(compiled=1)
+        _count(compiled=[source])
 
     def get_function(self, name: str) -> "Function":
         return Function(_device().call(self._module.get_function, name), self._source)
@@ -156,7 +155,7 @@ class Counts:
 
     to_device: int = 0  # bytes copied
     to_host: int = 0
-    compiled: int = 0  # source modules
+    compiled: list[str] = field(default_factory=list)  # the source of each module
     launches: int = 0
     bytes_moved: int = 0  # by kernels, to and from global memory, in whole sectors
     bank_conflicts: int = 0
@@ -176,7 +175,7 @@ def counting() -> Iterator[Counts]:
         _counting.pop()
 
 
-def _count(**amounts: int) -> None:
+def _count(**amounts: int | list[str]) -> None:
     for counts in _counting:
         for name, amount in amounts.items():
             vars(counts)[name] += amount

@@ -7,6 +7,7 @@ runs any net on one device, with the code that a registry holds for that device.
 
 import functools
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -309,11 +310,16 @@ def softmax_gradient(
 # -- The compiler's back end: a fused chain becomes one kernel --
 
 
+def as_float(number: re.Match[str]) -> str:
+    return f"{float(number[0])}f"
+
+
 def cuda_source(inputs: int, formulas: Sequence[str]) -> str:
     """Write the kernel of a Fused operator. Shapes and strides stay arguments, so it fits any."""
     parameters = "".join(f", const float* x{k}, Axes strides{k}" for k in range(inputs))
     loads = [f"x{k}[place(i, shape, strides{k})]" for k in range(inputs)]
-    values = [*loads, *formulas]
+    # To C, 0.5 is a double, and 0.5f a float.
+    values = [*loads, *(re.sub(r"\b\d+(\.\d*)?(e[-+]?\d+)?", as_float, one) for one in formulas)]
     lines = [
         f"__global__ void fused(int n, Axes shape, float* y{parameters}) {{",
         "  int i = blockIdx.x * blockDim.x + threadIdx.x;",

@@ -40,7 +40,6 @@ class Outcome:
 
     result: Any = None
     bytes_sent: int = 0
-    messages: int = 0
 
 
 class Deadlock(RuntimeError):
@@ -94,7 +93,6 @@ class _Rank:
         if isinstance(request, Send):
             self.waiting = Send(request.to, np.array(request.array))  # the receiver gets a copy
             self.outcome.bytes_sent += self.waiting.array.nbytes
-            self.outcome.messages += 1
 
     def __str__(self) -> str:
         if self.waiting is None:

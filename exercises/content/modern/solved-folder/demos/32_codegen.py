@@ -1,7 +1,5 @@
 """Take one line of eager Python through your compiler, to one kernel on the device."""
 
-from unittest import mock
-
 import compiler
 import driver
 import gpu
@@ -19,18 +17,16 @@ graph = compiler.trace(gelu, mytorch.tensor(x))
 nets = {"as traced": graph.net, "fused": compiler.fuse(graph.net, graph.outputs)}
 
 rows = []
-with mock.patch.object(driver, "SourceModule", wraps=driver.SourceModule) as compiling:
-    for name, net in nets.items():
-        context = gpu.Context("CUDA")
-        context.FeedBlob(graph.inputs[0], x)
-        with driver.counting() as counts:
-            context.RunNetOnce(net)
-        error = np.abs(context.FetchBlob(graph.outputs[0]) - expected).max()
-        moved = f"{counts.bytes_moved:,}" if driver.is_emulated() else "not counted"
-        rows.append(f"{name:10}{counts.launches:9}{moved:>13}{error:15.0e}")
+for name, net in nets.items():
+    context = gpu.Context("CUDA")
+    context.FeedBlob(graph.inputs[0], x)
+    with driver.counting() as counts:
+        context.RunNetOnce(net)
+    error = np.abs(context.FetchBlob(graph.outputs[0]) - expected).max()
+    moved = f"{counts.bytes_moved:,}" if driver.is_emulated() else "not counted"
+    rows.append(f"{name:10}{counts.launches:9}{moved:>13}{error:15.0e}")
 
-if compiling.call_args:
-    source = compiling.call_args.args[0]
+for source in counts.compiled[-1:]:
     print(f"Your code wrote this kernel:\n\n{source[source.rindex('__global__') :]}\n")
 print(f"{'':10}{'launches':>9}{'bytes moved':>13}{'largest error':>15}", *rows, sep="\n")
 print(
