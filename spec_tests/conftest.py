@@ -12,6 +12,11 @@ from spec_tests.harness.running import run_operator
 from spec_tests.harness.selection import CUDA
 
 
+def pytest_configure(config):
+    """A conftest's own hooks would not see a folder whose conftest.py cannot be imported."""
+    config.pluginmanager.import_plugin("spec_tests.harness.optional")
+
+
 @pytest.fixture(scope="session")
 def impl(pytestconfig):
     """The modules under test: impl.core, impl.workspace, impl.caffe2_pb2, ..."""
