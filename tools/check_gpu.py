@@ -1,7 +1,7 @@
 """Run every check that needs an NVIDIA card, and write OUT/report.md.
 
 It needs Linux, g++, the CUDA toolkit, numpy, protobuf, rich, threadpoolctl, pytest, hypothesis, and
-pycuda or its source release. It uses no network and installs nothing.
+pycuda, or else its source release and setuptools. It uses no network and installs nothing.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 PYTHON = sys.executable
+INTERRUPTED = threading.Event()  # set by Ctrl-C, which stops every step that is left
 FILLS_THE_CARD = "test_running_out_of_memory_names_the_blob_and_its_size"
 # Each group is a process, so that the groups compile their kernels side by side. Longest first.
 GROUPS = {
@@ -34,6 +36,14 @@ GROUPS = {
     "the emulator": ["cuda/test_emulator.py", "cuda/test_traffic.py"],
 }
 SANITIZED = ("operators", "math functions", "the course's kernels")  # they launch every kernel
+# The linker needs only the name of the driver's library, so it is given a blank one.
+BUILD_PYCUDA = r"""
+toolkit=$(nvcc --dryrun -c any.cu 2>&1 | sed -n 's/.*INCLUDES="-I\([^"]*\)".*/\1/p')/..
+echo | g++ -x c++ - -shared -Wl,-soname=libcuda.so.1 -o libcuda.so
+"$1" configure.py --cuda-root "$toolkit" --cudadrv-lib-dir "$PWD" --no-cuda-enable-curand \
+    --cxxflags=-O0,-g0,-w
+LDFLAGS=-Wl,--no-as-needed "$1" -W ignore setup.py --quiet build --build-lib "$2"
+"""
 FIRST_KERNEL = """
 from minicaffe.cuda import math_functions as gpu, to_device
 x, y = to_device([3.0, -4.0]), to_device([0.0])
@@ -62,6 +72,17 @@ class Result(NamedTuple):
     output: str
 
 
+def wait_for(process: subprocess.Popen[bytes], seconds: float) -> str:
+    """Return how a step ends. If it is stopped, so are the processes that it has started."""
+    deadline = time.monotonic() + seconds
+    while process.poll() is None:
+        if INTERRUPTED.wait(0.05) or time.monotonic() > deadline:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            return "STOPPED" if INTERRUPTED.is_set() else "OUT OF TIME"
+    return "FAILED" if process.returncode else "passed"
+
+
 def run(step: Step) -> Result:
     """Run a step. Whatever goes wrong is its result, so that the others still run."""
     start = time.monotonic()
@@ -75,14 +96,11 @@ def run(step: Step) -> Result:
                 stderr=log,
                 process_group=0,
             )
-            status = "FAILED" if process.wait(step.seconds) else "passed"
         except OSError as error:
             status = "FAILED"
             print(f"{step.command[0]} could not be started: {error.strerror}.", file=log)
-        except subprocess.TimeoutExpired:
-            status = "OUT OF TIME"
-            os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+        else:
+            status = wait_for(process, step.seconds)
         log.seek(0)
         result = Result(step, status, time.monotonic() - start, log.read().strip())
     print(f"{status:12}{result.seconds:5.0f} s  {step.name}", flush=True)
@@ -96,10 +114,8 @@ def pycuda_steps(archive: Path | None, scratch: Path) -> list[list[Step]]:
     with tarfile.open(archive) as files:
         files.extractall(scratch / "source", filter="data")
     (source,) = (scratch / "source").iterdir()
-    configure = [PYTHON, "configure.py", "--no-cuda-enable-curand", "--cxxflags=-O0,-g0,-w"]
-    build = [PYTHON, "setup.py", "--quiet", "build", "--build-lib", str(scratch / "packages")]
-    script = f"{shlex.join(configure)} && {shlex.join(build)}"
-    return [[Step("building pycuda", ["sh", "-c", script], folder=source)]]
+    command = ["sh", "-ec", BUILD_PYCUDA, "sh", PYTHON, str(scratch / "packages")]
+    return [[Step("building pycuda", command, folder=source)]]
 
 
 def rounds(emulated: bool, scratch: Path) -> list[list[Step]]:
@@ -182,6 +198,7 @@ def main() -> int:
         if not args.emulated:  # the sanitizer names lines only in kernels that were compiled so
             os.environ.update(NVCC_APPEND_FLAGS="-lineinfo", XDG_CACHE_HOME=name)
         title = "minicaffe on the emulator" if args.emulated else "minicaffe on a GPU"
+        signal.signal(signal.SIGINT, lambda *_: INTERRUPTED.set())
         passed = check(title, steps, args.jobs, path)
     print(f"{'All passed' if passed else 'Something FAILED'}. The report is {path}.")
     return 0 if passed else 1

@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
-from sitegen.palette import PALE_BLUE, PALE_GREEN, PALE_GREY, PALE_ORANGE, PALE_PURPLE
+from matplotlib.figure import Figure
+from sitegen.palette import BLUE, GREY, PALE_BLUE, PALE_GREEN, PALE_GREY, PALE_ORANGE, PALE_PURPLE
 
 from drawings.canvas import Canvas
 from minicaffe.cuda import Kernel, to_device
@@ -41,3 +43,21 @@ def address_spaces() -> str:
         span = f"`{1000 * index} to {1000 * index + 999}`"
         canvas.box(72 + 135 * index, 83, 135, 44, f"{name}\n{span}", fill)
     return canvas.svg()
+
+
+def roofline(intensities: dict[str, float]) -> Figure:
+    """The most that each kernel could do, on a card of 20,000 GFLOP/s and 1,000 GB/s."""
+    peak, bandwidth = 20_000, 1_000
+    figure, axes = plt.subplots(figsize=(5.6, 3))
+    corners = np.array([0.1, peak / bandwidth, 200])
+    axes.loglog(corners, np.minimum(peak, bandwidth * corners), color=GREY)
+    for name, intensity in intensities.items():
+        place = (intensity, min(peak, bandwidth * intensity))
+        axes.plot(*place, "o", color=BLUE)
+        axes.annotate(name, place, xytext=(8, -9), textcoords="offset points")
+    axes.text(0.12, 3_000, "limited by\nmemory", color=GREY)
+    axes.text(25, 5_000, "limited by\narithmetic", color=GREY)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter("{x:,g}")
+    axes.set(xlabel="operations for each byte moved", ylabel="billions of operations a second")
+    return figure

@@ -23,3 +23,16 @@ extern "C" __global__ void owners(int n, int* block, int* thread) {
     thread[i] = threadIdx.x;
   }
 }
+
+// y gets every stride-th element of x.
+extern "C" __global__ void strided(int stride, const float* x, float* y) {
+  y[threadIdx.x] = x[threadIdx.x * stride];
+}
+
+// C = A·B for n x n matrices, with no tiles: each thread reads a row of A and a column of B.
+extern "C" __global__ void naive_gemm(int n, const float* A, const float* B, float* C) {
+  int row = blockIdx.y * blockDim.y + threadIdx.y, column = blockIdx.x * blockDim.x + threadIdx.x;
+  float sum = 0;
+  for (int k = 0; k < n; k++) sum += A[row * n + k] * B[k * n + column];
+  C[row * n + column] = sum;
+}

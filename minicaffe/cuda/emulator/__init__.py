@@ -11,3 +11,6 @@ interface, with every load and store checked. Read it in this order:
 """
 
 from minicaffe.cuda.emulator.driver import Emulator as Emulator
+from minicaffe.cuda.emulator.runtime import last_work
+
+__all__ = ["last_work"]

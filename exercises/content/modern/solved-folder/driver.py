@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minicaffe.cuda.device import Device, get_device
-from minicaffe.cuda.emulator import Emulator
-from minicaffe.cuda.emulator.runtime import check_memory, last_work
+from minicaffe.cuda.emulator import Emulator, last_work
+from minicaffe.cuda.emulator.runtime import check_memory
 from minicaffe.errors import DeviceError
 
 _chosen: list[Device] = []
