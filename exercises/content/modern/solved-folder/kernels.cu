@@ -99,10 +99,10 @@ __global__ void attention(int T, int d, int causal, float* y, const float* q, co
   __shared__ float keys[KEYS * WIDEST], values[KEYS * WIDEST];
   int first = blockIdx.x * blockDim.x, i = first + threadIdx.x, base = blockIdx.y * T * d;
 
-  float query[WIDEST], total[WIDEST], largest = -INFINITY, sum = 0;
+  float query[WIDEST], mixed[WIDEST], largest = -INFINITY, total = 0;
   for (int c = 0; c < d; c++) {
     query[c] = i < T ? q[base + i * d + c] : 0;
-    total[c] = 0;
+    mixed[c] = 0;
   }
 
   int end = causal ? min(T, first + (int)blockDim.x) : T;  // the same for the whole block
@@ -120,13 +120,13 @@ __global__ void attention(int T, int d, int causal, float* y, const float* q, co
       for (int c = 0; c < d; c++) score += query[c] * keys[j * d + c];
       float new_largest = fmaxf(largest, score);
       float shrink = expf(largest - new_largest), weight = expf(score - new_largest);
-      sum = sum * shrink + weight;
-      for (int c = 0; c < d; c++) total[c] = total[c] * shrink + weight * values[j * d + c];
+      total = total * shrink + weight;
+      for (int c = 0; c < d; c++) mixed[c] = mixed[c] * shrink + weight * values[j * d + c];
       largest = new_largest;
     }
     __syncthreads();  // wait until every query has seen them
   }
 
   if (i >= T) return;
-  for (int c = 0; c < d; c++) y[base + i * d + c] = total[c] / sum;
+  for (int c = 0; c < d; c++) y[base + i * d + c] = mixed[c] / total;
 }
