@@ -204,8 +204,8 @@ def reduce(name: str, x: DeviceTensor, axis: int) -> DeviceTensor:
     y = empty((*x.shape[:axis], 1, *x.shape[axis + 1 :]))
     rows = x.permute([*(other for other in range(len(x.shape)) if other != axis), axis])
     threads = min(THREADS, 2 ** math.ceil(math.log2(x.shape[axis])))
-    args = (["Sum", "Max"].index(name), *four(rows.shape), y, rows, *four(rows.strides))
-    launch("reduce", (math.prod(y.shape), 1), (threads, 1, 1), *args)
+    grid, is_max = (math.prod(y.shape), 1), ["Sum", "Max"].index(name)
+    launch("reduce", grid, (threads, 1, 1), is_max, *four(rows.shape), y, rows, *four(rows.strides))
     return y
 
 

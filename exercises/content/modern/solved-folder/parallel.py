@@ -18,7 +18,6 @@ from ranks import Receive, Send
 def pass_on(rank: int, size: int, piece: Array) -> Generator[Send | Receive, Any, Array]:
     """Send a piece to the next rank in the ring, and return the one from the rank before."""
     send, receive = Send((rank + 1) % size, piece), Receive((rank - 1) % size)
-    received: Array
     # A send waits for its receiver. If every rank sent first, none would ever receive.
     if rank % 2 == 0:
         yield send
@@ -26,7 +25,7 @@ def pass_on(rank: int, size: int, piece: Array) -> Generator[Send | Receive, Any
     else:
         received = yield receive
         yield send
-    return received
+    return np.asarray(received)
 
 
 def all_reduce(rank: int, size: int, array: Array) -> Generator[Send | Receive, Any, Array]:
