@@ -57,7 +57,8 @@ def read_pixels(pillow: Any, contents: bytes, what: str) -> tuple[Array, object]
         raise pillow.DecompressionBombError
     image.load()
     try:
-        orientation = image.getexif().get(ORIENTATION)
+        # Pillow has already turned a TIFF.
+        orientation = None if image.format == "TIFF" else image.getexif().get(ORIENTATION)
     except Exception:  # A viewer, too, shows a picture whose tags make no sense as it is stored.
         orientation = None
     if image.mode[0] in "IF":  # more than 8 bits of gray
