@@ -13,6 +13,16 @@ _NOTES = {
         "every name that the net lacks. Have it raise AttributeError if the name is not a "
         "registered type, and Python will show you the misspelt name."
     ),
+    r"\.backward\(\).*RecursionError": (
+        "Python allows about 1,000 nested calls, and a graph may be deeper than that. Walk it with "
+        "a loop, and a list of the tensors that are still to be visited."
+    ),
+    r"unsupported operand type|bad operand type": (
+        "Python turns each sign into a method, such as `a * b` into `a.__mul__(b)`, and `2 * a` "
+        "into `a.__rmul__(2)`. Is one of those missing? Stage 18 has a table of them."
+    ),
+    r"unhashable type: 'list'": "A list cannot be in a set or be a dict's key, but a tuple can.",
+    r"ReduceSum.*'list' object cannot be interpreted": "numpy wants several axes as a tuple.",
     r"RecursionError": (
         "If this is in `__getattr__`, it uses an attribute that `__init__` did not set, and "
         "Python calls `__getattr__` again to find that."

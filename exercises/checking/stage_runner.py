@@ -133,13 +133,27 @@ def _run_test(test: Callable[..., None], stage: Stage, folder: Path) -> Failure 
         failure.where = failure.where or watched.where()
     elif failure.where:
         failure.note = stage_advice.about(error, example)
+    elif lacking := _lacking(error, stage):
+        failure.message = lacking
     else:
         failure.where = watched.where()
-        failure.note = "The test could not use a result. Compare yours with the stage's interface."
+        unusable = "The test could not use a result. Compare yours with the stage's interface."
+        is_sign = "operand type" in str(error)
+        failure.note = stage_advice.about(error, example) if is_sign else unusable
     failure.example, failure.values = example, values
     if watched.calls:
         failure.test = test.__name__.removeprefix("test_").replace("_", " ")
     return failure
+
+
+def _lacking(error: BaseException, stage: Stage) -> str:
+    """Say so, if the test has asked one of the learner's objects for a name that it lacks."""
+    if (
+        not isinstance(error, AttributeError)
+        or f"{type(error.obj).__module__}.py" not in stage.files
+    ):
+        return ""
+    return f"Your {type(error.obj).__name__} has no {error.name} yet."
 
 
 def _attempt(

@@ -171,3 +171,14 @@ def test_with_no_wrong_line_the_operators_own_code_is_shown(check, slug, old, ne
 )
 def test_a_common_slip_gets_a_note(check, slug, old, new, note):
     assert note in failure_of(check, slug, old, new).note
+
+
+@pytest.mark.parametrize(
+    ("name", "told"),
+    [("Tensor.item", "Your Tensor has no item yet."), ("Tensor.__rsub__", "table")],
+)
+def test_a_method_that_is_not_written_yet_is_named(check, tmp_path, name, told):
+    stage = find_stage("tape")
+    for file, text in stage_solutions.solved_up_to(stage.number).items():
+        (tmp_path / file).write_text(text, encoding="utf-8")
+    assert told in str(check(apply(Edit("", name=name), stage_solutions.solution(stage)), stage))

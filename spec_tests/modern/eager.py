@@ -47,11 +47,12 @@ def check_function(mytorch, shown, function, formula, inputs, note="", blame=BAC
     """The same, for a function of a dict of tensors, and its formula for a dict of arrays."""
     expected = formula(inputs)
     weights = numbers(9, dy=expected.shape)["dy"]
-    with trying(shown, inputs, note):
+    listed = inputs if len(inputs) < 5 else {"x": inputs["x"]}  # and not a module's many weights
+    with trying(shown, listed, note):
         tensors = leaves(mytorch, inputs)
         y = function(tensors)
         expect_tensor(y, expected, "y", note, blame)
-    with trying(f"{shown}\n(y * dy).sum().backward()", {**inputs, "dy": weights}, note):
+    with trying(f"{shown}\n(y * dy).sum().backward()", {**listed, "dy": weights}, note):
         (y * mytorch.tensor(weights)).sum().backward()
         for name in (name for name, x in inputs.items() if x.dtype.kind == "f"):
             slope = slopes(lambda values: np.sum(formula(values) * weights), inputs, name)

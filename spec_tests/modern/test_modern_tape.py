@@ -80,7 +80,7 @@ def test_a_tensor_that_is_read_twice(mytorch):
     check_source(mytorch, "y = x.exp() + x.tanh()", numbers(x=2), note)
     check_source(mytorch, "h = x.tanh()\ny = h.exp().sqrt() * h + h", numbers(x=2), note)
     check_source(mytorch, "h = x.tanh()\ny = h + h * h.exp().sqrt()", numbers(x=2), note)
-    note = "GetGradientForOp may assume that an operator's blobs all have different names."
+    note = "With one name for both inputs, a maker writes both parts to one blob. Use a copy."
     for source in ("y = x * x", "y = x + x", "y = x @ x"):
         check_source(mytorch, source, numbers(x=(2, 2)), note)
 
@@ -165,8 +165,7 @@ def test_each_backward_step_runs_once(mytorch):
 
 def test_a_long_loop(mytorch):
     source = "y = x\nfor _ in range(1200):\n    y = -y"
-    note = "Python allows about 1,000 nested calls. Walk the graph with a list, and no recursion."
-    with trying(f"{source}\ny.backward()", advice=note):
+    with trying(f"{source}\ny.backward()"):
         tensors = leaves(mytorch, numbers(x=()))
         result_of(source, tensors).backward()
         expect_tensor(tensors["x"].grad, 1.0, "x.grad", blame=BACKWARD)
