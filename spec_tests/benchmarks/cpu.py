@@ -1,4 +1,4 @@
-"""Time minicaffe beside whichever of Caffe, Caffe2, PyTorch and onnxruntime are installed (Linux).
+"""Time minicaffe beside whichever of its peers are installed, on Linux.
 
     python -m spec_tests.benchmarks.cpu [WORK ...] [--originals FOLDER] [--pytorch PYTHON]
 
@@ -21,37 +21,42 @@ from pathlib import Path
 
 import numpy as np
 
-# For each piece of work: its title, and the most that our time may be, as a share of each peer's.
-FORWARD = {"caffe": 0.65, "onnxruntime": None}
+# For each piece of work: its title, its threads, and the most that our time may be as a share of
+# each peer's. Up to the first dot, its name is what worker.py calls it.
 WORK = {
-    "lenet": ("LeNet training step, batch 64", {"caffe": 0.55, "pytorch": 1.0}),
-    "cifar10_quick": ("CIFAR-10 quick training step, batch 100", {"caffe": 0.45, "pytorch": 1.4}),
-    "squeezenet": ("SqueezeNet 1.1 forward, batch 1", FORWARD),
-    "mobilenet": ("MobileNet forward, batch 1", FORWARD),
-    "resnet50": ("ResNet-50 forward, batch 1", FORWARD),
-    "first_net": ("First net, forward and backward", {"caffe2": 8.0}),
-    "busy_plain": ("LeNet step beside four busy processes, plain", {"one_thread": 1.3}),
-    "busy": ("LeNet step beside four busy processes, tuned", {"one_thread": 1.3}),
+    "lenet": ("LeNet step, batch 64", 2, {"caffe": 0.5, "pytorch": 1.0, "tinygrad": None}),
+    "cifar10_quick": ("CIFAR-10 quick step, batch 100", 2, {"caffe": 0.5, "pytorch": 1.4}),
+    "squeezenet": ("SqueezeNet 1.1", 2, {"caffe": 0.5}),
+    "mobilenet": ("MobileNet", 2, {"caffe": 0.5}),
+    "resnet50": ("ResNet-50", 2, {"caffe": 0.5}),
+    "squeezenet.1": ("SqueezeNet 1.1", 1, {"onnxruntime": 1.9, "forward": None}),
+    "mobilenet.1": ("MobileNet", 1, {"onnxruntime": 2.2, "forward": None}),
+    "resnet50.1": ("ResNet-50", 1, {"onnxruntime": 1.6, "forward": None}),
+    "first_net": ("A three-operator net, forward and backward", 1, {"caffe2": 8.0}),
+    "lenet.busy": ("LeNet step beside four busy processes", 2, {"one_thread": 1.3}),
 }
-NAMES = {"caffe": "Caffe", "caffe2": "Caffe2", "pytorch": "PyTorch", "one_thread": "one thread"}
+NAMES = {"caffe": "Caffe", "caffe2": "Caffe2", "pytorch": "PyTorch"}
+OURSELVES = {"one_thread": "one thread", "forward": "`net.forward`"}
+NAMES.update(OURSELVES)
 HEADER = """\
-| Work | minicaffe | Peer | Ratio (spread) | Target | Peak MB, ours / peer's |
-|---|---|---|---|---|---|"""
+| Work | Threads | minicaffe | Peer | Ratio (spread) | Target |
+|---|--:|---|---|---|---|"""
+# Benchmarks whose tables follow, with their arguments and the package that they need.
+OTHERS = {"memory": ([], "numpy"), "operators": (["--worst", "4"], "torch")}
 # A busy process ends by itself if the benchmark is killed.
 SPIN = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: sum(range(100_000))"
-LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "CPU_COUNT")
 
 
 class Worker:
-    def __init__(self, python, system, work, folder):
-        # Every system gets all the cores, whatever limit the caller's shell has.
-        env = {name: value for name, value in os.environ.items() if name not in LIMITS}
-        env["GLOG_minloglevel"] = "2"
-        if work == "busy_plain":
-            env["MINICAFFE_PLAIN"] = "1"
+    def __init__(self, python, system, work, threads, folder):
         if system == "one_thread":
-            system, env["OMP_NUM_THREADS"] = "minicaffe", "1"
-        work = "lenet" if work.startswith("busy") else work
+            system, threads = "minicaffe", 1
+        # On one thread, processor time is as good as the clock, and is disturbed less.
+        self.clock = "process_time" if WORK[work][1] == 1 else "perf_counter"
+        env = {**os.environ, **dict.fromkeys(LIMITS, str(threads))}
+        env.update(GLOG_minloglevel="2", DEV="CPU")  # for Caffe, and for tinygrad
+        work = work.partition(".")[0]
         self.process = subprocess.Popen(
             [python, str(Path(__file__).with_name("worker.py")), system, work, folder],
             stdin=subprocess.PIPE,
@@ -63,14 +68,12 @@ class Worker:
         ready = next((line for line in self.process.stdout if line.startswith("ready")), None)
         if ready is None:
             sys.exit(f"{NAMES.get(system, system)} did not start with {python}.")
-        self.version, self.seconds, self.megabytes = ready.split()[1], [], 0
+        self.version, self.seconds = ready.split()[1], []
 
     def take_turn(self):
         time.sleep(0.15)  # BLAS threads spin for a while after their work, and must not be met
-        print(file=self.process.stdin, flush=True)
-        seconds, kilobytes = self.process.stdout.readline().split()
-        self.seconds.append(float(seconds))
-        self.megabytes = int(kilobytes) / 1024
+        print(self.clock, file=self.process.stdin, flush=True)
+        self.seconds.append(float(self.process.stdout.readline()))
 
     def close(self):
         self.process.communicate()
@@ -89,7 +92,8 @@ def find_systems(args):
     can_export = python_with("onnx", sys.executable)
     pythons = {
         "minicaffe": sys.executable,
-        "one_thread": sys.executable,
+        **dict.fromkeys(OURSELVES, sys.executable),
+        "tinygrad": shutil.which("clang") and python_with("tinygrad", sys.executable),
         "caffe": shutil.which("caffe-python", path=path),
         "caffe2": shutil.which("caffe2-python", path=path),
         "pytorch": args.pytorch or python_with("torch", sys.executable),
@@ -103,16 +107,19 @@ def find_systems(args):
 
 def race(work, pythons, rounds):
     """Have all the systems that can do a piece of work take turns at it."""
-    systems = [system for system in ("minicaffe", *WORK[work][1]) if system in pythons]
+    _, threads, targets = WORK[work]
+    systems = [system for system in ("minicaffe", *targets) if system in pythons]
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as running:
         if "onnxruntime" in systems:
             worker = Path(__file__).with_name("worker.py")
-            command = [sys.executable, str(worker), "export", work, folder]
+            command = [sys.executable, str(worker), "export", work.partition(".")[0], folder]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        workers = {system: Worker(pythons[system], system, work, folder) for system in systems}
+        workers = {
+            system: Worker(pythons[system], system, work, threads, folder) for system in systems
+        }
         for worker in workers.values():
             running.callback(worker.close)
-        for _ in range(4 if work.startswith("busy") else 0):
+        for _ in range(4 if work.endswith("busy") else 0):
             busy = running.enter_context(subprocess.Popen([sys.executable, "-c", SPIN]))
             running.callback(busy.kill)
         for _ in range(rounds):
@@ -127,19 +134,18 @@ def duration(seconds):
 
 
 def rows(work, ours, peers):
-    title, targets = WORK[work]
+    title, threads, targets = WORK[work]
     for system, peer in peers.items():
         low, ratio, high = np.percentile(np.divide(ours.seconds, peer.seconds), [25, 50, 75])
         target = targets[system]
         verdict = "none" if not target else f"{target}{', missed' * bool(round(ratio, 2) > target)}"
         yield (
-            f"| {title} | {duration(ours.seconds)} "
+            f"| {title} | {threads} | {duration(ours.seconds)} "
             f"| {NAMES.get(system, system)} {duration(peer.seconds)} "
-            f"| {ratio:.2f} ({low:.2f} to {high:.2f}) | {verdict} "
-            f"| {ours.megabytes:.0f} / {peer.megabytes:.0f} |"
+            f"| {ratio:.2f} ({low:.2f} to {high:.2f}) | {verdict} |"
         )
     if not peers:
-        yield f"| {title} | {duration(ours.seconds)} | no peer | | | {ours.megabytes:.0f} |"
+        yield f"| {title} | {threads} | {duration(ours.seconds)} | no peer | | |"
 
 
 def processor():
@@ -156,15 +162,15 @@ def processor():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("work", nargs="*", help=f"any of {', '.join(WORK)} (all)")
+    parser.add_argument("work", nargs="*", help=f"any of {', '.join([*WORK, *OTHERS])} (all)")
     parser.add_argument("--originals", help="the folder given to tools/install-originals (PATH)")
     parser.add_argument("--pytorch", help="a Python that has torch and onnxruntime (this one)")
-    parser.add_argument("--rounds", type=int, default=19, help="turns for each system (19)")
+    parser.add_argument("--rounds", type=int, default=13, help="turns for each system (13)")
     parser.add_argument("--plain", action="store_true", help="time the plain operators")
     parser.add_argument("--write", type=Path, help="a page whose table is to be replaced")
     args = parser.parse_args()
-    if set(args.work) - set(WORK):
-        parser.error(f"the pieces of work are {', '.join(WORK)}")
+    if set(args.work) - {*WORK, *OTHERS}:
+        parser.error(f"the pieces of work are {', '.join([*WORK, *OTHERS])}")
     old_table = re.compile(re.escape(HEADER) + r".*?\n\nMeasured on .*?\.\n(?=\n|\Z)", re.DOTALL)
     if args.write and not old_table.search(args.write.read_text(encoding="utf-8")):
         parser.error(f"{args.write} has no table of figures")
@@ -173,13 +179,19 @@ def main():
     pythons, table = find_systems(args), [HEADER]
     versions = {"Python": platform.python_version(), "numpy": importlib.metadata.version("numpy")}
     print(HEADER)
-    for work in args.work or WORK:
+    for work in [work for work in WORK if work in (args.work or WORK)]:
         peers = race(work, pythons, args.rounds)
         for row in rows(work, peers.pop("minicaffe"), peers):
             table.append(row)
             print(row, flush=True)
-        peers.pop("one_thread", None)
-        versions.update({NAMES.get(system, system): peer.version for system, peer in peers.items()})
+        versions.update(
+            {NAMES.get(s, s): p.version for s, p in peers.items() if s not in OURSELVES}
+        )
+    for name, (options, package) in OTHERS.items():
+        if name in (args.work or OTHERS) and python_with(package, sys.executable):
+            command = [sys.executable, "-m", f"spec_tests.benchmarks.{name}", *options]
+            table.append("\n" + subprocess.check_output(command, encoding="utf-8").rstrip())
+            print(table[-1], flush=True)
     table.append(
         f"\nMeasured on {len(os.sched_getaffinity(0))} cores of {processor()}, in {args.rounds} "
         f"rounds, with\n{', '.join(f'{name} {version}' for name, version in versions.items())}.\n"

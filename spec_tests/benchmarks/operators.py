@@ -7,7 +7,6 @@ runs. A small input has about a thousand elements, and a large one about a milli
 """
 
 import argparse
-import time
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +20,7 @@ from minicaffe.op import make_op
 from minicaffe.proto.caffe2_pb2 import NetDef
 from minicaffe.schema import SCHEMAS
 from minicaffe.workspace import Workspace
+from spec_tests.benchmarks.timing import least_seconds
 
 # The length of each axis: batch, channels, height and width of images; rows and columns; one.
 SIZES = {
@@ -191,18 +191,6 @@ def array(word, sizes, rng):
         return rng.integers(sizes["k"], size=shape)
     values = rng.standard_normal(shape, np.float32)
     return np.abs(values) + np.float32(0.01) if word[0] == "+" else values
-
-
-def least_seconds(*works):
-    """Run each in turn, for about a twentieth of a second in all, and at least three times."""
-    best, rounds, end = [np.inf] * len(works), 0, time.thread_time() + 0.05
-    while rounds < 4 or time.thread_time() < end:
-        rounds += 1
-        for index, work in enumerate(works):
-            start = time.thread_time()
-            work()
-            best[index] = min(best[index], time.thread_time() - start)
-    return best
 
 
 def timings(row, sizes):

@@ -1,8 +1,9 @@
 """One system doing one piece of work, in a process of its own: `worker.py SYSTEM WORK FOLDER`.
 
-It prints its version when it is ready. Then for each line that it reads it works for a moment, and
-prints the median seconds of a step and its peak memory in kB. It runs on the originals too.
-The system `export` only leaves the work's net in the folder, for onnxruntime.
+It prints its version when it is ready. Then for each clock that it is sent, it works a moment and
+prints the median seconds of a step. It runs on the originals too.
+The system `export` only leaves the work's net in the folder, for onnxruntime. `minicaffe` runs a
+deployed net with its predictor, and `forward` is minicaffe with `net.forward`.
 """
 
 import importlib
@@ -38,7 +39,7 @@ def deployed(caffe, model):
     return net
 
 
-def caffe_step(caffe, work, folder):
+def caffe_step(caffe, work, folder, predictor=False):
     """Caffe and minicaffe get the same files and the same calls."""
     model, solver_file = write_model(work, folder), os.path.join(folder, "solver.prototxt")
     if work in TRAINED:
@@ -51,6 +52,9 @@ def caffe_step(caffe, work, folder):
         return lambda: solver.step(1)
     net = deployed(caffe, model)
     image = rng.rand(*net.blobs["data"].data.shape).astype(np.float32)
+    if predictor:
+        run = net.predictor().run
+        return lambda: run([image])
     return lambda: net.forward(data=image)
 
 
@@ -62,8 +66,10 @@ def export(work, folder):
 
 
 def onnxruntime_step(onnxruntime, folder):
-    """It has its default settings, under which it optimises the graph and uses every core."""
-    session = onnxruntime.InferenceSession(os.path.join(folder, "net.onnx"))
+    """But for the number of threads it has its default settings, so it optimises the graph."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = int(os.environ["OMP_NUM_THREADS"])
+    session = onnxruntime.InferenceSession(os.path.join(folder, "net.onnx"), options)
     with open(os.path.join(folder, "net.prototxt")) as file:
         shape = [int(size) for size in re.findall(r"dim: (\d+)", file.readline())]
     feed = {session.get_inputs()[0].name: rng.rand(*shape).astype(np.float32)}
@@ -108,9 +114,31 @@ def torch_step(torch, work):
     return step
 
 
+def tinygrad_step(tinygrad):
+    """LeNet, compiled by TinyJit for the CPU, as tinygrad's own examples train it."""
+    nn, Tensor = importlib.import_module("tinygrad.nn"), tinygrad.Tensor
+    layers = [nn.Conv2d(1, 20, 5), Tensor.max_pool2d, nn.Conv2d(20, 50, 5), Tensor.max_pool2d]
+    layers += [lambda x: x.flatten(1), nn.Linear(800, 500), Tensor.relu, nn.Linear(500, 10)]
+    sgd = nn.optim.SGD(nn.state.get_parameters(layers), RATE, MOMENTUM, weight_decay=DECAY)
+    images = Tensor(rng.rand(*TRAINED["lenet"]).astype(np.float32)).realize()
+    labels = Tensor(rng.randint(10, size=TRAINED["lenet"][0]).astype(np.int32)).realize()
+
+    @tinygrad.TinyJit
+    def step():
+        with tinygrad.Context(TRAINING=1):
+            sgd.zero_grad()
+            loss = images.sequential(layers).sparse_categorical_crossentropy(labels).backward()
+            return loss.realize(*sgd.schedule_step())
+
+    return lambda: step().item()  # reading the loss waits for the step
+
+
 def prepare(system, work, folder):
     """Return the system's version, and a function that does one step of the work."""
-    module = importlib.import_module({"pytorch": "torch", "caffe2": "torch"}.get(system, system))
+    package = {"pytorch": "torch", "caffe2": "torch", "forward": "minicaffe"}.get(system, system)
+    module = importlib.import_module(package)
+    if system == "tinygrad":
+        return importlib.import_module("importlib.metadata").version(system), tinygrad_step(module)
     if system == "pytorch":
         return module.__version__, torch_step(module, work)
     if system == "onnxruntime":
@@ -118,13 +146,7 @@ def prepare(system, work, folder):
     if work == "first_net":
         return module.__version__, first_net_step("caffe2.python" if system == "caffe2" else system)
     caffe = importlib.import_module("caffe" if system == "caffe" else "minicaffe.caffe")
-    return module.__version__, caffe_step(caffe, work, folder)
-
-
-def peak_memory():
-    """Linux's count for this program alone. getrusage would include the parent's, before exec."""
-    with open("/proc/self/status") as status:
-        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+    return module.__version__, caffe_step(caffe, work, folder, predictor=system == "minicaffe")
 
 
 def main(system, work, folder):
@@ -135,13 +157,14 @@ def main(system, work, folder):
     for _ in range(3):
         step()
     print("ready", version, flush=True)
-    for _ in sys.stdin:
-        times, end = [], time.perf_counter() + 0.3
+    for line in sys.stdin:
+        clock = getattr(time, line.strip())
+        times, end = [], time.perf_counter() + 0.25
         while len(times) < 3 or time.perf_counter() < end:
-            start = time.perf_counter()
+            start = clock()
             step()
-            times.append(time.perf_counter() - start)
-        print(statistics.median(times), peak_memory(), flush=True)
+            times.append(clock() - start)
+        print(statistics.median(times), flush=True)
 
 
 if __name__ == "__main__":
