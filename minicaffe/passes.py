@@ -74,9 +74,11 @@ class Graph:
         # Walk backwards, so that a blob's last value is the one that keeps its name.
         self.ops: list[OperatorDef] = []
         current: dict[str, str] = {}
+        writes = Counter(name for op in self.net.op for name in op.output if name not in fixed)
         for op in reversed(self.net.op):
             written = [current.get(name, name) for name in op.output]
-            current |= {name: self.new_name(name) for name in op.output if name not in fixed}
+            writes.subtract(op.output)
+            current |= {name: self.new_name(name) for name in op.output if writes[name] > 0}
             self.ops.append(rewired(op, [current.get(name, name) for name in op.input], written))
         self.ops.reverse()
         self.changing = _changing(self.ops)
@@ -324,6 +326,7 @@ def recompute(net: NetLike, outputs: Names, loss: BlobName | None = None) -> Net
         for index in needed(movable, inner & saved, given=set(_blobs(stretch)) - inner):
             op, written = movable[index], [graph.new_name(name) for name in movable[index].output]
             replay.append(rewired(op, [again.get(name, name) for name in op.input], written))
+            replay[-1].is_gradient_op = True
             again |= {old: new for old, new in zip(op.output, written, strict=True) if old in inner}
         replays |= dict.fromkeys(inner & saved, replay)
 
