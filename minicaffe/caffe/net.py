@@ -111,7 +111,7 @@ class Net:
         wanted = self._known([*(self.top_names[end] if end else self.outputs), *(blobs or ())])
         self._write("data", inputs, self.inputs)
         self.runner.require_weights(self.runner.plan.layers[span.start : span.stop])
-        with views_kept_current():
+        with self.runner.whole_pass(), views_kept_current():
             self.runner.forward(span)
         return {name: self.blobs[name].data for name in wanted}
 
@@ -224,7 +224,8 @@ class Net:
         add = runner.create(make_op("Sum", [total, name], [total]) for name, total in sums)
         with views_kept_current():
             for done in range(1, iterations + 1):
-                runner.forward(runner.everything)
+                with runner.whole_pass():
+                    runner.forward(runner.everything)
                 (add if done > 1 else start).Run()
                 if progress(done) is True:
                     break

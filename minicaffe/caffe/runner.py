@@ -56,7 +56,7 @@ class Runner:
         # A pass that moves a reader on, or updates statistics, must not be left half done.
         reads = any(op.type == "NextBatch" for layer in plan.layers for op in layer.emitted)
         has_state = reads or not all(layer.repeatable for layer in plan.layers)
-        self._whole_pass = uninterrupted if has_state else nullcontext
+        self.whole_pass = uninterrupted if has_state else nullcontext
         self.given: set[str] = set()  # the parameters that a file or another net has supplied
 
     def create(self, operators: Iterable[OperatorDef]) -> NetBase:
@@ -81,8 +81,7 @@ class Runner:
                 self.blobs[bottom].values.allocated()
             self._copy((name, value) for value, name in self._hidden_values(span.start))
         self._have_run.difference_update(span)  # in case this pass fails
-        with self._whole_pass():
-            self.forward_pass.run(span)
+        self.forward_pass.run(span)
         if span.stop < len(self.plan.layers):
             self._copy(self._hidden_values(span.stop))
         self._last_span = span

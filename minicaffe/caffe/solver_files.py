@@ -92,7 +92,7 @@ def put_in_place(written: list[Path], paths: tuple[str, str], prefix: str) -> No
 def _alone(lock: str) -> Iterator[None]:
     """Wait for any other run that is in this block. After 5 seconds, that run has been killed."""
     for _ in range(500):
-        with suppress(FileExistsError):
+        with suppress(FileExistsError, PermissionError):  # the second on Windows
             os.mkdir(lock)
             break
         time.sleep(0.01)
