@@ -97,7 +97,8 @@ def tangled(seed, size, sources=("x", "z"), types=("Add", "Sub", "Mul", "Tanh", 
 
 def tower(fw, compiler, layers, rows):
     """Return a deep net with shortcuts and its backward pass, its inputs, and what it computes."""
-    steps, inputs = [], {"labels": np.arange(rows, dtype=np.int32) % 4, **normal(h0=(rows, 4))}
+    steps = [step("Scale", "x", "h0", scale=0.5)]
+    inputs = {"labels": np.arange(rows, dtype=np.int32) % 4, **normal(x=(rows, 4))}
     for n in range(layers):
         steps += [
             step("FC", f"h{n} w{n} b{n}", f"a{n}"),

@@ -69,22 +69,30 @@ def test_random_numbers_are_not_drawn_again(fw, compiler):
             expect_close(fw.FetchBlob(gradient), r, "x's gradient, r", returned(net), NAME)
 
 
-def test_a_deep_net_needs_half_the_memory_for_one_more_forward_pass(fw, compiler):
-    with trying("32 layers with shortcuts, and their backward pass: recompute, then share_memory"):
-        net, inputs, expected = tower(fw, compiler, layers=32, rows=256)
+def check_tower(fw, compiler, layers):
+    with trying(
+        f"{layers} layers with shortcuts, and their backward pass: recompute, then share_memory"
+    ):
+        net, inputs, expected = tower(fw, compiler, layers, rows=256)
         outputs = list(expected)
         result = rewrite(compiler, NAME, net, outputs, "loss")
         note = "Compute each value again only once, for all of its readers."
-        most = len(ops_of(net)) + 4 * 32 + 1
+        most = len(ops_of(net)) + 4 * layers + 2
         expect_at_most(len(ops_of(result)), most, "operators", note, NAME)
         before, after = (compiler.share_memory(one, outputs) for one in (net, result))
         check_results(fw, after, inputs, expected, NAME)
         note = (
-            "That is half of what share_memory achieves alone. Keep about √n checkpoints, and "
-            "compute a value again only just before the backward pass first reads it."
+            "That is half of what share_memory achieves alone. Cut about √n segments, keep "
+            "every value that crosses a cut, a shortcut's too, and compute a value again only "
+            "just before the backward pass first reads it."
         )
         most = peak_bytes(fw, before, inputs) / 2
         expect_at_most(peak_bytes(fw, after, inputs), most, "bytes in blobs at once", note, NAME)
+
+
+def test_a_deep_net_needs_half_the_memory_for_one_more_forward_pass(fw, compiler):
+    for layers in (32, 36):
+        check_tower(fw, compiler, layers)
 
 
 @pytest.mark.ours
