@@ -189,12 +189,12 @@ class Tensor(Generic[ArrayT]):
 
 def checked_dims(dims: Iterable[int]) -> tuple[int, ...]:
     """Return dims as a tuple of ints, if a tensor may have them."""
-    checked = tuple(int(dim) for dim in dims)
+    checked = tuple(map(int, dims))
     if len(checked) > MAX_AXES:
         raise BlobError(f"A tensor may have {MAX_AXES} axes, not {len(checked)}.")
-    if any(dim < 0 for dim in checked):
+    if min(checked, default=0) < 0:
         raise BlobError(f"The dims {checked} include a negative one.")
-    if math.prod(dim or 1 for dim in checked) > MAX_ELEMENTS:
+    if math.prod(filter(None, checked)) > MAX_ELEMENTS:
         raise BlobError(f"The dims {checked} are too large: a tensor has under 2³¹ elements.")
     return checked
 
