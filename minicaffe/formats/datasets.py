@@ -40,7 +40,7 @@ from minicaffe.typemeta import Array
 # column for each output, with a row for each example. Images come first.
 Block = Sequence[Any]
 
-CHUNK_BYTES = 2**20
+CHUNK_BYTES = 4 * 2**20
 NO_LEVELDB = (
     "minicaffe reads only LMDB: write backend: LMDB in data_param, "
     "and make one with `minicaffe convert` if need be"
@@ -207,7 +207,7 @@ def hdf5_pass(
     for index in order(len(files), shuffle):
         shapes = hdf5_shapes(files[index], names)
         rows = order(shapes[0][0], shuffle)
-        step = max(4 * CHUNK_BYTES // sum(4 * math.prod(shape[1:]) + 200 for shape in shapes), 1)
+        step = max(CHUNK_BYTES // sum(4 * math.prod(shape[1:]) + 200 for shape in shapes), 1)
         columns = [hdf5_rows(files[index], name, rows, step, bool(shuffle)) for name in names]
         yield from zip(*columns, strict=True)
 

@@ -174,7 +174,7 @@ def test_each_block_of_a_compressed_table_is_unpacked_once(monkeypatch, shuffle)
     Path("list").write_text("a.h5")
     reads, read = [], h5py.Dataset.__getitem__
     monkeypatch.setattr(h5py.Dataset, "__getitem__", lambda *a: reads.append(a[1]) or read(*a))
-    monkeypatch.setattr(datasets, "CHUNK_BYTES", 1250)
+    monkeypatch.setattr(datasets, "CHUNK_BYTES", 5000)
     found = make_net(TABLE % (1000, f"shuffle: {shuffle}")).forward()["d"]
     assert sorted(found.tolist()) == rows.tolist() and (found != rows).any() == shuffle
     assert len(reads) == 4
