@@ -75,8 +75,8 @@ def test_a_starter_names_each_attribute_that_the_solution_needs(exercise):
 
 def test_the_syllabus_has_everything_once_with_its_estimated_hours():
     page = (ROOT / "docs" / "course" / "teachers.md").read_text(encoding="utf-8")
-    weeks = re.findall(r"(?m)^\| \d+ \|.*\| `(.*)` \| ([\d.]+) \|$", page)
-    hours = {f"build-{stage.number}": stage.minutes / 60 for stage in stages()}
+    weeks = re.findall(r"(?m)^\| \w+ \|.*\| `(.*)` \| ([\d.]+) \|$", page)
+    hours = {f"{stage.part.name}-{stage.number}": stage.minutes / 60 for stage in stages()}
     hours |= {chapter.slug: chapter.hours for chapter in chapters()}
     assert sorted(name for names, _ in weeks for name in names.split(",")) == sorted(hours)
     for names, stated in weeks:
