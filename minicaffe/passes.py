@@ -192,7 +192,8 @@ def fold_constants(net: NetLike, outputs: Names, weights: BlobStore | None = Non
 def _as_fills(op: OperatorDef, store: BlobStore) -> list[OperatorDef]:
     """Return fills that write what an operator wrote; or itself, if it is a fill or none can."""
     values = {name: store.FetchBlob(name) for name in op.output}
-    if not op.input or any(value.dtype.name not in FILLS for value in values.values()):
+    kinds = [FILLS.get(value.dtype.name) for value in values.values()]
+    if not op.input or not all(kind and SCHEMAS.Get(kind).built_in for kind in kinds):
         return [op]
     fills = [
         make_op(FILLS[v.dtype.name], [], [n], shape=v.shape, values=v) for n, v in values.items()
@@ -220,7 +221,9 @@ def fold_batch_norm(net: NetLike, outputs: Names, weights: BlobStore) -> NetDef:
             for name, value in zip(conv.input[1:], folded, strict=True):
                 weights.FeedBlob(name, value)
             conv.output[0], op = op.output[0], conv
-            _drop_argument(conv, "no_bias")
+            for argument in conv.arg:
+                if argument.name == "no_bias":
+                    argument.i = 0
         else:
             ops.append(op)
         if fits and op.type == "Conv" and graph.has_one_use(op.output[0]):
@@ -402,11 +405,6 @@ def _sees_every_blob(op: OperatorDef) -> bool:
 
 def _flag(op: OperatorDef, name: str) -> bool:
     return any(argument.name == name and argument.i != 0 for argument in op.arg)
-
-
-def _drop_argument(op: OperatorDef, name: str) -> None:
-    for argument in [argument for argument in op.arg if argument.name == name]:
-        op.arg.remove(argument)
 
 
 def _blobs(ops: Ops) -> list[str]:

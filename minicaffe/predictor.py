@@ -6,6 +6,7 @@ inputs and its outputs, so it is first rewritten by the functions of `passes.py`
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from minicaffe import op as operators
@@ -15,6 +16,7 @@ from minicaffe.errors import MinicaffeError, NetError, quote, suggest
 from minicaffe.net import NetBase, NetLike, create_net, infer_shapes, net_definition
 from minicaffe.proto.caffe2_pb2 import NetDef
 from minicaffe.schema import SCHEMAS, TensorInfo
+from minicaffe.threads import one_blas_thread
 from minicaffe.typemeta import Array
 
 __all__: list[str] = []
@@ -63,6 +65,7 @@ class Predictor:
         self._outputs = list(predict.external_output or predict.op[-1].output[:1])
         self._written = create_net(predict, self._store).definition  # this checks its wiring
         self._inputs = set(needed)  # a weight joins these if it is ever passed
+        self._shapes: dict[str, TensorInfo] = {}  # those of the weights
         self._net: NetBase | None = None  # made at the first run, when the inputs are known
 
     def run(self, inputs: Sequence[Array] | Mapping[str, Array]) -> list[Any]:
@@ -86,7 +89,9 @@ class Predictor:
                 self._net = None
         try:
             self._net = self._net or self._optimized()
-            self._net.Run()
+            # Each tuned operator would do this by itself, which takes longer.
+            with one_blas_thread() if operators.fast_paths else nullcontext():
+                self._net.Run()
         except MinicaffeError:
             # If a shape is at fault, this names the operator as the user wrote it.
             infer_shapes(self._written, self._shapes | self._described(self._inputs))

@@ -6,7 +6,7 @@ and the Relu, which are applied to each block of the output while it is still in
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -16,10 +16,19 @@ import numpy as np
 from minicaffe import predictor
 from minicaffe.fast.columns import LEAST_COLUMNS, even_pieces
 from minicaffe.fast.pooling import FastAveragePool, FastMaxPool, FastPooling
-from minicaffe.fast.views import Scratch, copy_rows, windows
+from minicaffe.fast.views import Scratch, copy_rows, unbuffered, windows
 from minicaffe.im2col import Piece
 from minicaffe.net import NetLike
-from minicaffe.op import Arg, Arguments, Operator, OperatorClass, TensorInfo, make_op, operator
+from minicaffe.op import (
+    FAST_OPERATORS,
+    Arg,
+    Arguments,
+    Operator,
+    OperatorClass,
+    TensorInfo,
+    make_op,
+    operator,
+)
 from minicaffe.operators.convolution import conv_geometry
 from minicaffe.operators.shapes import Infos, expect_images
 from minicaffe.passes import Graph, Names, remove_unused, rewired
@@ -30,6 +39,7 @@ from minicaffe.typemeta import Array
 
 # Orders of axes: images to channels last and back, and filters to (kh, kw, C, M) and back.
 LAST, FIRST, FILTERS, FILTERS_BACK = (0, 2, 3, 1), (0, 3, 1, 2), (2, 3, 1, 0), (3, 2, 0, 1)
+POOLS, ELEMENT_WISE = ("MaxPool", "AveragePool"), ("Add", "Sub", "Mul", "Div", "Copy", "Dropout")
 # How many elements of patches and outputs a thread makes at a time. Less fits the cache better, but
 # each block costs some Python.
 CACHED = 1_500_000
@@ -38,61 +48,51 @@ CACHED = 1_500_000
 def channels_last(net: NetLike, outputs: Names) -> NetDef:
     """Turn images at a convolution, and turn them back only for an operator that needs it."""
     graph = Graph(net, outputs)
+    are_ours = all(name in FAST_OPERATORS["CPU"] for name in ("Conv", "Relu", *POOLS))
+    if not (are_ours and SCHEMAS.Get("Transpose").built_in and graph.on_cpu(OperatorDef())):
+        return graph.net
     ops: list[OperatorDef] = []
     turned: dict[str, str] = {}  # for an image, the blob that has it with its channels last
-    fusable: dict[str, OperatorDef] = {}  # convolutions, by output, if one operator needs that
+    convolutions: dict[str, OperatorDef] = {}  # by output, if just one operator needs that
 
     def transposed(name: str, axes: tuple[int, ...]) -> str:
         ops.append(make_op("Transpose", [name], [graph.new_name(name)], axes=axes))
         return ops[-1].output[0]
 
     for op in graph.ops:
-        movable = graph.is_movable(op) and graph.on_cpu(op) and op.input
-        if movable and op.type == "Conv":
-            x, w, *bias = op.input
-            turned[x] = turned.get(x) or transposed(x, LAST)
-            twin = _twin(op, [turned[x], transposed(w, FILTERS), *bias])
-            if graph.has_one_use(op.output[0]):
-                fusable[op.output[0]] = twin
-        elif not (movable and set(op.input) <= turned.keys()):
+        if not (graph.is_movable(op) and graph.on_cpu(op) and _can_turn(op, graph, turned)):
             ops.append(op)
             continue
-        elif op.type == "Relu" and op.input[0] in fusable:
-            fusable[op.input[0]].arg.add(name="relu", i=1)
-            turned[op.output[0]] = turned[op.input[0]]
-            ops.append(make_op("Transpose", [turned[op.input[0]]], op.output, axes=FIRST))
-            continue
-        elif (found := _twin_of_other(op, graph, [turned[name] for name in op.input])) is None:
-            ops.append(op)
-            continue
+        x, y = op.input[0], op.output[0]
+        if op.type == "Relu" and x in convolutions:
+            convolutions[x].arg.add(name="relu", i=1)
+            turned[y] = turned[x]
         else:
-            twin = found
-        twin.output[:] = map(graph.new_name, op.output)
-        turned[op.output[0]] = twin.output[0]
+            turned[x] = turned.get(x) or transposed(x, LAST)
+            twin = rewired(op, map(turned.get, op.input, op.input), map(graph.new_name, op.output))
+            if op.type == "Conv":
+                twin.input[1:] = [transposed(op.input[1], FILTERS), *op.input[2:]]
+                convolutions |= {y: twin} if graph.has_one_use(y) else {}
+            if op.type in ("Conv", *POOLS):
+                twin.type = f"_{op.type}Last"
+            elif op.type == "Concat":
+                twin = make_op("Concat", twin.input, twin.output, axis=3)
+            ops.append(twin)
+            turned[y] = twin.output[0]
         # Every image is turned back. Most of these are then removed, since nothing reads them.
-        ops += [twin, make_op("Transpose", twin.output[:1], op.output[:1], axes=FIRST)]
+        ops.append(make_op("Transpose", [turned[y]], [y], axes=FIRST))
     return remove_unused(graph.with_ops(ops), graph.outputs)
 
 
-def _twin(op: OperatorDef, inputs: list[str]) -> OperatorDef:
-    twin = rewired(op, inputs, op.output)
-    twin.type = f"_{op.type}Last"
-    return twin
-
-
-def _twin_of_other(op: OperatorDef, graph: Graph, inputs: list[str]) -> OperatorDef | None:
-    """Return an operator that does the same to images with their channels last, if there is one."""
-    schema = SCHEMAS.Get(op.type)
-    args = schema.read_arguments(op)
-    if any(map(graph.is_used, op.output[1:])):
-        return None
-    if op.type in ("MaxPool", "AveragePool"):
-        return _twin(op, inputs)
-    if op.type == "Concat" and args.get_int("axis") == 1 and not args.get_bool("add_axis"):
-        return make_op("Concat", inputs, op.output, axis=3)
-    if schema.shape is same_as_input or op.type in ("Add", "Sub", "Mul", "Div", "Copy", "Dropout"):
-        return rewired(op, inputs, op.output)
-    return None
+def _can_turn(op: OperatorDef, graph: Graph, turned: Collection[str]) -> bool:
+    """Say whether an operator is a convolution, or can work on images that are turned already."""
+    schema, sides_unused = SCHEMAS.Get(op.type), not any(map(graph.is_used, op.output[1:]))
+    if op.type == "Concat":
+        args = schema.read_arguments(op)
+        fits = args.get_int("axis") == 1 and not args.get_bool("add_axis")
+    else:
+        fits = schema.shape is same_as_input or op.type in (*POOLS, *ELEMENT_WISE)
+    return op.type == "Conv" or (fits and sides_unused and all(x in turned for x in op.input))
 
 
 predictor.LAYOUTS.append(channels_last)
@@ -143,7 +143,8 @@ class ConvLast(Operator):
             for b in bias:  # once for each column, so that numpy's loop runs along a whole row
                 row = self.space("out", out.shape[2:], out.dtype)
                 row[...] = b.ravel()[filters]
-                out += row
+                with unbuffered(row.size if out.flags.c_contiguous else row.shape[1]):
+                    out += row
             if self.relu:
                 out.clip(0, np.inf, out=out)
 

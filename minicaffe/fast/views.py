@@ -57,13 +57,15 @@ def framed(images: Array, corner: Sequence[int], fill: float, frame: Array) -> A
 
     The corner may lie outside the frame. Whatever does not fit is left out.
     """
-    top, left = corner
-    target = frame[..., max(top, 0) :, max(left, 0) :]
-    source = images[..., max(-top, 0) :, max(-left, 0) :][
-        ..., : target.shape[-2], : target.shape[-1]
-    ]
-    frame.fill(fill)
-    copy_rows(source, target[..., : source.shape[-2], : source.shape[-1]])
+    top, left = max(corner[0], 0), max(corner[1], 0)
+    rows, columns = max(frame.shape[-2] - top, 0), max(frame.shape[-1] - left, 0)
+    source = images[..., top - corner[0] :, left - corner[1] :][..., :rows, :columns]
+    bottom, right = top + source.shape[-2], left + source.shape[-1]
+    if columns < 8 * LONG_ROW:
+        frame.fill(fill)
+    else:  # With rows as long as these, it is quicker to fill only the margins.
+        frame[..., :top, :] = frame[..., bottom:, :] = frame[..., :left] = frame[..., right:] = fill
+    copy_rows(source, frame[..., top:bottom, left:right])
     return frame
 
 

@@ -6,8 +6,8 @@ import pytest
 import minicaffe
 from minicaffe import caffe, threads, workspace
 from minicaffe.errors import NetError, OperatorError
-from minicaffe.fast import channels_last
-from minicaffe.op import make_op
+from minicaffe.fast import channels_last, views
+from minicaffe.op import FAST_OPERATORS, OPERATORS, Operator, implements, make_op
 from minicaffe.proto.caffe2_pb2 import NetDef
 from spec_tests.benchmarks.nets import Writer
 from spec_tests.harness.running import normal, refused
@@ -78,6 +78,7 @@ def test_random_convolutional_nets_give_the_same_at_any_size(count, monkeypatch)
     monkeypatch.setattr(threads, "LEAST_SHARE", 1)
     monkeypatch.setattr(channels_last, "CACHED", 3000 * count)
     monkeypatch.setattr(channels_last, "LEAST_COLUMNS", 2)
+    monkeypatch.setattr(views, "LONG_ROW", 16)
     compared = 0
     for seed in range(count, 90, 4):
         rng = np.random.default_rng(seed)
@@ -160,3 +161,25 @@ def test_a_caffe_predictor_explains_what_it_cannot_take(residual, tmp_path):
     )
     with refused("data layer", error=NetError):
         caffe.Net(tmp_path / "m", caffe.TEST).predictor()
+
+
+def test_a_user_s_own_convolution_is_the_one_that_runs(monkeypatch, rng):
+    class Ones(Operator):
+        def run(self):
+            self.output(0).fill(1)
+
+    for registry in (OPERATORS["CPU"], FAST_OPERATORS["CPU"]):
+        monkeypatch.setattr(registry, "_entries", dict(registry._entries))
+    implements("Conv", "CPU")(Ones)
+    init, net = fills({"w": normal(rng, 4, 3, 2, 2)}), NetDef(op=[make_op("Conv", "xw", "y")])
+    assert (workspace.Predictor(init, net).run([normal(rng, 1, 3, 4, 5)])[0] == 1).all()
+
+
+def test_a_predictor_runs_on_the_net_s_device(device_option, rng):
+    ops = [make_op("Conv", "xw", "h"), make_op("Relu", "h", "h"), make_op("Softmax", "h", "y")]
+    arrays, x = {"w": normal(rng, 4, 3, 2, 2)}, normal(rng, 2, 3, 4, 5)
+    init, net = fills(arrays), NetDef(op=ops)
+    expected = results(net, "y", arrays | {"x": x})
+    for each in (init, net) if device_option else ():
+        each.device_option.CopyFrom(device_option)
+    assert_alike(workspace.Predictor(init, net).run([x]), expected)
