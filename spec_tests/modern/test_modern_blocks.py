@@ -88,16 +88,21 @@ def test_a_value_inside_the_pattern_may_be_wanted(fw, mytorch, compiler):
 
 
 def test_nets_that_only_resemble_attention(fw, compiler):
-    match, softmax = step("BatchMatMul", "q k", "m"), step("Softmax", "m", "p", axis=2)
-    mix = step("BatchMatMul", "p v", "y")
-    for steps in [
-        [step("BatchMatMul", "q k", "m", trans_b=1), softmax, mix],
-        [match, softmax, step("BatchMatMul", "p v", "y", trans_b=1)],
-        [match, softmax, step("BatchMatMul", "v p", "y")],
-        [match, step("Tanh", "m", "t"), step("Softmax", "t", "p", axis=2), mix],
-        [match, softmax, step("BatchMatMul", "p v", "h"), step("Add", "h p", "y")],
-    ]:
-        check_pass(fw, compiler, PASS, steps, numbers(q=(1, 2, 2), k=(1, 2, 2), v=(1, 2, 2)))
+    softmax, mix = step("Softmax", "m", "p", axis=2), step("BatchMatMul", "p v", "y")
+    bias = step("GivenTensorFill", "", "bias", shape=[2, 2], values=[0.0, 2.0, 1.0, 0.0])
+    rests = [
+        [softmax, mix],
+        [softmax, step("BatchMatMul", "p v", "y", trans_b=1)],
+        [softmax, step("BatchMatMul", "v p", "y")],
+        [step("Tanh", "m", "p"), mix],
+        [step("Tanh", "m", "t"), step("Softmax", "t", "p", axis=2), mix],
+        [bias, step("Add", "m bias", "t"), step("Softmax", "t", "p", axis=2), mix],
+        [softmax, step("BatchMatMul", "p v", "h"), step("Add", "h p", "y")],
+    ]
+    for trans_b in (0, 1):
+        for rest in rests:
+            steps = [step("BatchMatMul", "q k", "m", trans_b=trans_b), *rest]
+            check_pass(fw, compiler, PASS, steps, numbers(q=(1, 2, 2), k=(1, 2, 2), v=(1, 2, 2)))
 
 
 def test_your_gpt_trains_the_same(fw, mytorch, compiler):

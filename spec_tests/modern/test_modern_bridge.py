@@ -33,11 +33,12 @@ def test_a_net_from_another_nets_operators(fw):
     steps, inputs = [step("Scale", "x", "h", scale=3.0), step("Sigmoid", "h", "y")], numbers(x=3)
     with trying(f'{listing(steps)}\nnew = NetFromOps("copy", net.Proto().op)', inputs):
         net = make_net(fw, steps)
-        new = fw.NetFromOps("copy", net.Proto().op)
+        ops = net.Proto().op
+        new = fw.NetFromOps("copy", ops)
         expect_equal(new.Proto().name, "copy", "its name", blame="NetFromOps")
         new.Relu("y", "z")
-        note = "Appending to the new net has changed the old one. Give it a list of its own."
-        expect_equal(len(net.Proto().op), 2, "the old net's length", note, "NetFromOps")
+        note = "Appending to the new net has changed the old list. Give it a list of its own."
+        expect_equal(len(ops), 2, "the old list's length", note, "NetFromOps")
         feed(fw, inputs)
         fw.RunNetOnce(new)
         expect_blobs(fw, evaluate([*steps, step("Relu", "y", "z")], inputs), blame="NetFromOps")

@@ -88,6 +88,9 @@ def test_it_begins_to_learn_the_opticks(mytorch):
     with trying(f"GPT({letters}, 4, 32, 2, 1), trained by Adam with lr=0.005 on 100 batches of 64"):
         model = mytorch.GPT(letters, 4, 32, 2, 1)
         first, note = loss_on(test, 64).item(), "Both tables start with a spread of 0.02."
+        spreads = [float(one.weight.numpy().std()) for one in (model.tokens, model.positions)]
+        is_small = all(0.01 < spread < 0.04 for spread in spreads)
+        expect(is_small, "tables whose std() is near 0.02", str(spreads), note, "GPT")
         expected = f"a first loss near log {letters} = {np.log(letters):.2f}"
         expect(abs(first - np.log(letters)) < 0.2, expected, f"{first:.2f}", note, "GPT")
         optimizer = mytorch.Adam(model.parameters(), lr=0.005)

@@ -101,9 +101,9 @@ def test_cross_entropy(mytorch):
 
 
 def test_adam_takes_its_steps(mytorch):
-    shown = "Adam([a, b], lr=0.1) on the sum of the squares, where b joins in at the third step"
+    shown = "Adam([b, a], lr=0.1) on the sum of the squares, where b joins in at the third step"
     with trying(shown, {"a": np.array([1.0, -2.0]), "b": np.array([0.001])}):
-        tensors = {"a": parameter(mytorch, 1.0, -2.0), "b": parameter(mytorch, 0.001)}
+        tensors = {"b": parameter(mytorch, 0.001), "a": parameter(mytorch, 1.0, -2.0)}
         state = {name: (np.float64(p.numpy()), 0, 0, 0) for name, p in tensors.items()}
         optimizer = mytorch.Adam(iter(tensors.values()), lr=0.1)
         for number, used in enumerate(["a", "a", "ab", "ab"], start=1):

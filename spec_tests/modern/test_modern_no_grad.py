@@ -30,6 +30,8 @@ def test_no_grad_switches_recording_off_and_on_again(mytorch):
     with trying("with no_grad():\n    x * 2\nx * 2"):
         with mytorch.no_grad():
             expect_equal((x * 2).requires_grad, False, f"inside, {what}", blame="no_grad")
+            asked = "for a leaf that is made inside with requires_grad=True, requires_grad"
+            expect_equal(leaf(mytorch).requires_grad, True, asked, blame="tensor")
         expect_equal((x * 2).requires_grad, True, f"afterwards, {what}", blame="no_grad")
     with trying("with no_grad():\n    with no_grad():\n        pass\n    x * 2"), mytorch.no_grad():
         with mytorch.no_grad():

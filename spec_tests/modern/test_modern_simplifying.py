@@ -83,6 +83,7 @@ def test_a_folded_constant_keeps_its_dtype_and_the_workspace_is_left_alone(fw, c
         step("Gather", "x rows", "y"),
     ]
     check_pass(fw, compiler, "fold_constants", steps, numbers(x=(3, 2)), most=2)
+    check_pass(fw, compiler, "fold_constants", steps, numbers(x=(3, 2)), ["y", "old"], most=3)
     with trying(f"{listing(steps)}\nfold_constants(net, ['y']), in a workspace with x alone"):
         fw.ResetWorkspace()
         fw.FeedBlob("x", numbers(x=(3, 2))["x"])

@@ -125,6 +125,14 @@ def test_backward_follows_only_its_own_losses_history(mytorch):
         expect_tensor(a.grad, [12], "a.grad", blame=BACKWARD)
 
 
+def test_backward_from_a_leaf_and_from_a_matrix_of_one_number(mytorch):
+    with trying("x = tensor([[3.0]], requires_grad=True)\nx.backward()\n(x * 2).backward()"):
+        x = mytorch.tensor([[3.0]], requires_grad=True)
+        x.backward()
+        (x * 2).backward()
+        expect_tensor(x.grad, [[3]], "x.grad", blame=BACKWARD)
+
+
 def test_backward_needs_one_number_that_requires_grad(mytorch):
     with trying("(tensor([1.0, 2.0], requires_grad=True) * 2).backward()"):
         y = mytorch.tensor([1.0, 2.0], requires_grad=True) * 2

@@ -101,6 +101,15 @@ def test_compile_traces_once_for_each_shape(mytorch, compiler):
         expect_equal(len(calls), 4, "the times that it ran", "Guard on dtypes too.", "compile")
 
 
+def test_a_graph_belongs_to_one_function_and_one_shape(mytorch, compiler):
+    shown = "f = compile(lambda x: x.mean(0))\ng = compile(lambda x: x.sum(0))"
+    with trying(f"{shown}\neach called on the shapes (2, 3) and (3, 2)"):
+        f, g = compiler.compile(lambda x: x.mean(0)), compiler.compile(lambda x: x.sum(0))
+        for x in numbers(wide=(2, 3), tall=(3, 2)).values():
+            expect_tensor(f(mytorch.tensor(x)), x.mean(0), "f(x)", blame="compile")
+            expect_tensor(g(mytorch.tensor(x)), x.sum(0), "g(x)", blame="compile")
+
+
 def test_compile_returns_a_tuple_if_the_function_does(mytorch, compiler):
     with trying("compile(lambda x: (x + 1,))(tensor([1.0]))"):
         got = compiler.compile(lambda x: (x + 1,))(mytorch.tensor([1.0]))
