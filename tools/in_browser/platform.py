@@ -1,6 +1,5 @@
 """Making up for the two things that Python lacks in a browser: threads, and a deep stack."""
 
-import _thread
 import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -23,6 +22,5 @@ def submit_at_once(_: object, job: Callable[..., object], /, *args: Any, **kwarg
 
 def adapt() -> None:
     """Have each thread's work done at once, and end a runaway recursion in time."""
-    ThreadPoolExecutor.submit = submit_at_once  # type: ignore[method-assign, assignment]
-    _thread.start_new_thread = lambda job, args: job(*args)
+    ThreadPoolExecutor.submit = submit_at_once  # type: ignore[method-assign]
     sys.setrecursionlimit(RECURSION_LIMIT)

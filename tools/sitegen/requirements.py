@@ -104,7 +104,7 @@ def functions(id: str) -> list[Test]:
 
 def how_to_run(id: str) -> list[str]:
     """Say, in Markdown, how to run a requirement's tests: first those that need nothing more."""
-    lines = []
+    lines: list[str] = []
     groups = Counter((test.options, tuple(test.needs)) for test in tests(id))
     for (options, needed), count in sorted(groups.items(), key=lambda one: one[0][1]):
         cases = f"{count} {'more ' * bool(lines)}case{'s' * (count > 1)}"

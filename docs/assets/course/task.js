@@ -26,7 +26,7 @@ export function addTaskButtons(place) {
   const command = (...words) => callCourse(terminal, "command", { words });
   const check = (words, limit) => callCourse(terminal, "check", { words, doing: "Checking…", seconds: Number(limit) });
 
-  const skip = terminal.button("Skip", () => command("skip", task, ...(storage.all()[`skipped:${task}`] ? ["--undo"] : [])));
+  const skip = terminal.button("Skip", () => command("skip", task, ...(storage.get(`skipped:${task}`) ? ["--undo"] : [])));
   storage.watch((stored) => (skip.textContent = stored[`skipped:${task}`] ? "Stop skipping" : "Skip"));
   const buttons = [
     seconds && terminal.button("Check", () => check([task], seconds), "main"),

@@ -9,7 +9,7 @@ export class Draft {
   }
 
   get text() {
-    return storage.all()[this.key] ?? this.original;
+    return storage.get(this.key) ?? this.original;
   }
 
   get isEdited() {

@@ -18,6 +18,15 @@ export function all() {
   return Object.fromEntries([...new Map([...stored(), ...unsaved])].filter(([, value]) => value !== null));
 }
 
+/** Return one entry, or null. */
+export function get(key) {
+  try {
+    return unsaved.has(key) ? unsaved.get(key) : localStorage.getItem(PREFIX + key);
+  } catch {
+    return null;
+  }
+}
+
 /** Return the keys and values of the entries whose key has some beginning, in order. */
 export function starting(beginning, entries = all()) {
   const keys = Object.keys(entries).filter((key) => key.startsWith(beginning));

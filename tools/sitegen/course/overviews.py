@@ -1,10 +1,10 @@
 """The pages about the whole course: the reader's work, and the short route through part two."""
 
-from in_browser.course import LARGEST_FILE
+from in_browser.course import LARGEST_FILE, every_task
 
 from exercises.content import chapters as inside
 from exercises.content.chapters import chapters, exercises, find_chapter
-from exercises.content.stages import PART_ONE, PARTS, Stage, find_stage, stages
+from exercises.content.stages import PART_ONE, PARTS, Stage, find_stage
 from exercises.content.tasks import Task
 from sitegen.course import places, tasks
 from sitegen.course.pages import runtime_note
@@ -93,7 +93,7 @@ def progress() -> str:
     tables += tasks.command_button("Train LeNet", "command train")
     elsewhere = [
         [task_link(task, page), task.needs_command_line]
-        for task in (*stages(), *exercises())
+        for task in every_task()
         if task.needs_command_line
     ]
     return PROGRESS.format(

@@ -84,7 +84,7 @@ def listing(name: str, text: str) -> str:
 
 def part(one: Part) -> str:
     """Introduce a part, and show the files that it gives."""
-    page, files = places.page_of(one), stage_solutions.files()
+    page, files = places.page_of(one), tasks.given_files()
     text = adapted(files[one.readme_file], page)
     if runtime.is_fetched():
         text = HOW_TO_WORK.sub(

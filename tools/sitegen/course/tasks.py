@@ -1,5 +1,6 @@
 """A task's files, hints and solution, for docs/assets/course to bring to life."""
 
+import functools
 import html
 import textwrap
 from collections.abc import Sequence
@@ -23,6 +24,7 @@ NOT_LOADED = (
     "The editor has not loaded yet, so this is the file as it is given. Your work is safe. "
     "If this line stays, reload the page."
 )
+given_files = functools.cache(stage_solutions.files)
 
 
 def marks(tasks: Sequence[Task]) -> str:
@@ -49,7 +51,7 @@ def editable(path: str, given: str) -> str:
 
 def build_file(name: str) -> str:
     """Return a file of the build folder, to edit."""
-    return editable(f"{BUILD}/{name}", stage_solutions.files()[name])
+    return editable(f"{BUILD}/{name}", given_files()[name])
 
 
 def chapter_folder(chapter: Chapter) -> str:

@@ -36,7 +36,7 @@ def by_page() -> Iterator[tuple[str, list[Requirement]]]:
 def row(requirement: Requirement) -> list[str]:
     """Return a requirement's row: what it is, what confirmed it, and a link to each test file."""
     confirmed = re.search(
-        r"\*\*Confirmed by:\*\* (Caffe2?(?:(?:,| and) Caffe2?)?)", requirement.text
+        r"\*\*Confirmed by:\*\* ((?:Caffe2?|PyTorch)(?:(?:,| and) (?:Caffe2?|PyTorch))*)", requirement.text
     )
     files = []
     for path, group in itertools.groupby(functions(requirement.id), lambda test: test.path):
