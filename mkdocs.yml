@@ -99,6 +99,7 @@ nav:
       - book/cuda.md
       - book/one-call.md
       - book/transformer.md
+      - book/optimising.md
   - Course:
       - course/index.md
       # The builder lists the pages of these folders, from the course itself.
@@ -146,6 +147,7 @@ nav:
       - spec/index.md
       - spec/core.md
       - spec/modern.md
+      - spec/devices.md
       - Data:
           - spec/typemeta.md
           - spec/math.md
