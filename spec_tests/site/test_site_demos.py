@@ -1,4 +1,4 @@
-"""Every demo and finale runs in the browser's Python, on our answers."""
+"""Every demo and finale runs in the browser's Python on our answers, and the modern part passes."""
 
 import pytest
 from in_browser.storage import key_of
@@ -6,14 +6,16 @@ from sitegen.course.tasks import chapter_folder
 
 from exercises.content import stage_solutions
 from exercises.content.chapters import chapters
-from exercises.content.stages import stages
+from exercises.content.stages import MODERN, stages
 from exercises.folder import starters
 
 pytestmark = [pytest.mark.spec("SITE-10"), pytest.mark.needs("chromium", "pyodide")]
+IN_A_BROWSER = [one for one in stages() if not one.needs_command_line]
 # These train for minutes in a browser, so the test edits them to train less, as a learner may.
 SHORTER = {
     "build-lenet": ('*clothes.load("train")', '*(one[:100] for one in clothes.load("train"))'),
     "build-transformer": ("steps=1000", "steps=3"),
+    "modern-gpt": ("= 500,", "= 5,"),
 }
 # One interpreter serves them all, since starting one takes longer than most of them do.
 CALL = """async ([name, request]) => {
@@ -47,8 +49,13 @@ def after(stage):
 
 
 @pytest.mark.parametrize(
-    "stage", [one for one in stages() if not one.needs_command_line], ids=lambda one: one.name
+    "stage", [one for one in IN_A_BROWSER if one.part == MODERN], ids=lambda one: one.name
 )
+def test_a_stage_of_the_modern_part_passes(call, stage):
+    assert call("check", [stage.name], after(stage)).startswith("passed")
+
+
+@pytest.mark.parametrize("stage", IN_A_BROWSER, ids=lambda one: one.name)
 def test_a_demo_runs(call, stage):
     demo = stage_solutions.files()[stage.demo_file]
     old, new = SHORTER.get(stage.name, ("", ""))

@@ -23,6 +23,7 @@ the original gives a wrong answer without a word, or ends the process. Each come
 requirement that heads it, which has the context.
 
 """
+ORIGINAL = "(?:Caffe2?|PyTorch)"
 # A difference is one paragraph, with the table or the list that follows it.
 DIFFERENCE = re.compile(r"^\*\*Difference:\*\* (.*?)(?=\n\n(?![|-])|\Z)", re.MULTILINE | re.DOTALL)
 
@@ -36,7 +37,7 @@ def by_page() -> Iterator[tuple[str, list[Requirement]]]:
 def row(requirement: Requirement) -> list[str]:
     """Return a requirement's row: what it is, what confirmed it, and a link to each test file."""
     confirmed = re.search(
-        r"\*\*Confirmed by:\*\* ((?:Caffe2?|PyTorch)(?:(?:,| and) (?:Caffe2?|PyTorch))*)", requirement.text
+        rf"\*\*Confirmed by:\*\* ({ORIGINAL}(?:(?:,| and) {ORIGINAL})*)", requirement.text
     )
     files = []
     for path, group in itertools.groupby(functions(requirement.id), lambda test: test.path):
