@@ -4,6 +4,8 @@ import argparse
 import math
 import os
 
+import numpy as np
+
 from minicaffe import export, passes
 from minicaffe.caffe.compile.layer import LayerError
 from minicaffe.caffe.compile.translate import layers_in_state, translate
@@ -57,7 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     ]:
         add(flag, type=named, action="append", default=[], metavar=example, help=meaning)
     add("--fixed", action="store_true", help="leave no axis free unless --free names it")
-    add("--constant", action="append", default=[], metavar="NAME", help="this blob is no input")
+    add("--constant", action="append", default=[], metavar="NAME", help="keep this blob as it is")
     options.add_state(parser)
 
 
@@ -74,6 +76,8 @@ def run(args: argparse.Namespace) -> None:
         args.wrong_call("a .npz file needs --weights, and a .onnx file needs --model")
     if only_arrays and any([args.input, args.output, args.type, args.free, args.constant]):
         args.wrong_call("the flags about inputs and outputs are for a .onnx file")
+    for kind in (kind for _, kind in args.type if kind not in np.sctypeDict):
+        args.wrong_call(f"{quote(kind)} is not a type such as int64 or float32")
     check_output(args.out, [args.model, args.weights])
     if only_arrays:
         if args.model:

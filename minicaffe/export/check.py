@@ -29,13 +29,6 @@ FIX = " It is right at the model's own sizes. To keep to those, say --fixed, or 
 RANGES = [((-1, 1), (1, 9)), ((0, 1), (0, 2)), ((100, 255), (0, 1))]
 # Rounding can flip what these decide. So their inputs are compared, and they then get the same.
 DECIDING = ("ArgMax", "Largest", "Threshold", "Cast", "DetectionOutput")
-# A net that enlarges an image again often works only for sizes such as 8·k + 1, hence so many.
-LARGER: list[Callable[[int], int]] = [
-    lambda n: 2 * n + 1 - n % 2,
-    lambda n: 2 * n,
-    lambda n: 2 * n - 1,
-    lambda n: n + 64,
-]
 
 
 def write_checked(
@@ -53,6 +46,7 @@ def write_checked(
     options = runtime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, num_threads()
     options.add_session_config_entry("session.disable_prepacking", "1")  # It copies the weights.
+    options.enable_cpu_mem_arena = False  # It would hold on to memory while our side runs.
     with atomic_write(path) as temporary:
         ends = {graph.latest[name] for name in source.outputs}
         written = graph.write(temporary, sizes, watched - ends)
@@ -85,10 +79,7 @@ def _free_axes(source: Source, inputs: Infos, free: Axes | None) -> tuple[Sizes,
     for label, places in groups.items():
         if free and len({inputs[name].dims[axis] for name, axis in places}) > 1:
             raise NetError(f"The axes named {quote(label)} must have the same size.")
-        changes = [lambda n: 5 if n == 3 else 3] if label == "batch" else LARGER
-        changes = [*changes, *LARGER, lambda n: n - 1] if free else changes
-        trial = next(filter(None, (_resized(source, inputs, places, c) for c in changes)), None)
-        if trial:
+        if trial := _resized(source, inputs, places, label == "batch", insist=bool(free)):
             trials.append(trial)
             for name, axis in places:  # Axes of different inputs are one only if the user says so.
                 sizes[name][axis] = label if free or name == places[0][0] else f"{name}_{label}"
@@ -98,31 +89,25 @@ def _free_axes(source: Source, inputs: Infos, free: Axes | None) -> tuple[Sizes,
 
 
 def _resized(
-    source: Source, inputs: Infos, places: list[tuple[str, int]], change: Callable[[int], int]
+    source: Source, inputs: Infos, places: list[tuple[str, int]], is_batch: bool, insist: bool
 ) -> Infos | None:
-    """Change the size of some axes, and return the inputs if they still fit the net."""
-    other = dict(inputs)
-    for name, axis in places:
-        dims = other[name].dims
-        if change(dims[axis]) in (0, dims[axis]):
-            return None
-        other[name] = other[name].like([*dims[:axis], change(dims[axis]), *dims[axis + 1 :]])
-    with suppress(MinicaffeError):
-        infer_shapes(NetDef(op=source.ops), source.known | other)
-        return other
+    """Return the inputs with another size for some axes, if one is found that fits the net."""
+
+    def others(n: int) -> list[int]:
+        # A net that enlarges an image again often works only for sizes such as 8·k + 1.
+        larger = [2 * n + 1 - n % 2, 2 * n, 2 * n - 1 if n > 1 else 3, n + 64]
+        usual = [5 if n == 3 else 3] if is_batch else larger
+        return [*usual, *larger, n - 1 or 2] if insist else usual
+
+    for sizes in zip(*(others(inputs[name].dims[axis]) for name, axis in places), strict=True):
+        other = dict(inputs)
+        for (name, axis), size in zip(places, sizes, strict=True):
+            dims = other[name].dims
+            other[name] = other[name].like([*dims[:axis], size, *dims[axis + 1 :]])
+        with suppress(MinicaffeError):
+            infer_shapes(NetDef(op=source.ops), source.known | other)
+            return other
     return None
-
-
-def _samples(inputs: Infos) -> Iterator[dict[str, Array]]:
-    """Yield random inputs from each of the ranges."""
-    rng = np.random.default_rng(0)
-    for floats, integers in RANGES:
-        yield {
-            name: rng.uniform(*(floats if x.meta.dtype.kind == "f" else integers), x.dims).astype(
-                x.meta.dtype
-            )
-            for name, x in inputs.items()
-        }
 
 
 def _compare(
@@ -131,7 +116,12 @@ def _compare(
     """Run both sides on the first sample that gives numbers, and refuse a difference."""
     shapes = ", ".join(str(info.named(name)) for name, info in inputs.items())
     names = [output.name for output in session.get_outputs()]
-    for sample in _samples(inputs):
+    rng = np.random.default_rng(0)
+    for floats, integers in RANGES:
+        sample = {}
+        for name, info in inputs.items():
+            limits = floats if info.meta.dtype.kind == "f" else integers
+            sample[name] = rng.uniform(*limits, info.dims).astype(info.meta.dtype)
         try:
             theirs = dict(zip(names, _ask(session.run, names, sample), strict=True))
             found = sorted(_differences(source, graph, sample, theirs), key=lambda pair: pair[1])

@@ -173,7 +173,7 @@ class Graph:
         onnx, helper = self.onnx, self.onnx.helper
         kind = helper.np_dtype_to_tensor_dtype
 
-        def declare(name: str, array: Array, shape: Sequence[int | str] | None = None) -> Any:
+        def declare(name: str, array: Array, shape: Sequence[int | str | None] = ()) -> Any:
             return helper.make_tensor_value_info(
                 name, kind(array.dtype), shape or [None] * array.ndim
             )

@@ -186,7 +186,7 @@ def fully_connected(node: Node) -> Any:
 
 @exports("MatMul", "BatchMatMul")
 def matrix_product(node: Node) -> Any:
-    factors, added = [], []
+    factors, added = list[str](), list[int]()
     for x, dims, side, axis in zip(node.inputs, node.shapes, "ab", (-2, -1), strict=False):
         if node.definition.type == "MatMul":
             x, dims = node.add("Flatten", x, axis=node.args.get_int(f"axis_{side}")), (0, 0)

@@ -38,6 +38,7 @@ class Source:
 
     def __init__(self, model: Model, shapes: Shapes, outputs: Iterable[BlobName]) -> None:
         self._shapes = {text(name): shape for name, shape in shapes.items()}
+        self._is_pair = isinstance(model, tuple)
         given = [name for name, shape in self._shapes.items() if shape is not None]
         self._store, ops, own_outputs = _open(model, given)
         wanted = [outputs] if isinstance(outputs, str) else list(map(text, outputs))
@@ -64,18 +65,19 @@ class Source:
         inputs = [name for name in declared if name not in self._shapes or name in given] + given
         self.inputs = [name for name in dict.fromkeys(inputs) if name in outside]
         self.constants = sorted(outside.keys() - self.inputs)
-        self._is_pair, self._has_placeholders = isinstance(model, tuple), not declared
         for name in (name for name in self.constants if name not in self.known):
             raise NetError(f"{quote(name)} has no values: load it, or run the param_init_net.")
 
     def describe_inputs(self, types: Types) -> dict[str, TensorInfo]:
         """Return each input's shape and type, or ask for what neither model nor caller gave."""
-        for name in filter(self._may_be_placeholder, self.constants if self._is_pair else ()):
-            raise NetError(
-                f"The init net fills {quote(name)} with zeros, as it would for an input. If it is "
-                f"one, give its shape, {HOW.format(name)}. If it is a weight, say --constant "
-                f"{name}, or give None for its shape."
-            )
+        # Caffe2's exporters put zeros in the init net for each input.
+        for name in self.constants if self._is_pair else ():
+            if not (name in self._shapes or self.value(name).any() or self.is_read_as_weight(name)):
+                raise NetError(
+                    f"The init net fills {quote(name)} with zeros, as it would for an input. If it "
+                    f"is one, give its shape, {HOW.format(name)}. If it is a weight, say "
+                    f"--constant {name}, or give None for its shape."
+                )
         if not self.inputs:
             raise NetError(f"The model declares no input. Name each, {HOW.format('data')}.")
         types = {text(name): kind for name, kind in types.items()}
@@ -92,12 +94,6 @@ class Source:
             meta = own.meta if own else INT32 if is_index else FLOAT32
             described[name] = TensorInfo(checked_dims(dims), TypeMeta.Make(types.get(name, meta)))
         return described
-
-    def _may_be_placeholder(self, name: str) -> bool:
-        """Caffe2's exporters put zeros in the init net for an input: mostly one, at times more."""
-        is_candidate = self.known[name].size == 1 or self._has_placeholders
-        is_settled = name in self._shapes or self.is_read_as_weight(name)
-        return is_candidate and not is_settled and not self.value(name).any()
 
     def is_read_as_weight(self, name: str) -> bool:
         """Say whether an operator reads a blob as its weights, its bias or its statistics."""

@@ -194,6 +194,7 @@ def test_a_brew_models_weights_become_arrays_too(deploy, tmp_path):
         ("--weights net.caffemodel --output fc out.npz", 2, "for a .onnx"),
         ("--model net.prototxt --input 1,3 out.onnx", 2, "NAME=SHAPE"),
         ("--model net.prototxt --input data=99999x99999 out.onnx", 2, "too large"),
+        ("--model net.prototxt --type data=long32 out.onnx", 2, "not a type"),
         ("--weights net.prototxt out.npz", 1, "net definition"),
         ("--weights net.caffemodel out.txt", 1, "must end in"),
     ],
