@@ -14,8 +14,9 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext, suppress
+from queue import SimpleQueue
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -33,7 +34,7 @@ SMALL_PRODUCT = 200_000
 # A product of this many takes so long that BLAS's threads lose little by spinning.
 HUGE_PRODUCT = 5_000_000_000
 # Waking a thread, and moving its results between the caches of two cores, takes about as long as
-# this many multiply-adds. So less is not worth sharing.
+# this many multiply-adds: 0.2 ms on a virtual machine. So less is not worth sharing.
 LEAST_SHARE = 12_000_000
 # A pass over an element takes about as long as this many multiply-adds in a gemm.
 PASS = 15
@@ -74,11 +75,37 @@ class Pool:
             try:
                 yield submit
             finally:
-                for future in [future for future in submitted if not future.cancel()]:
-                    future.exception()  # waits, in half the time that `wait` takes
+                wait([future for future in submitted if not future.cancel()])
 
 
-_helpers = Pool(256)  # threads start only as they are needed
+class _Helpers:
+    """Threads that sleep until there is a request.
+
+    `Pool` would do, but its futures and its care for Ctrl-C cost an operator a tenth of a
+    millisecond. A `SimpleQueue` takes a request in one step, which nothing can interrupt.
+    """
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.requests: SimpleQueue[Callable[[], None]] = SimpleQueue()
+
+    def ask(self, requests: Sequence[Callable[[], None]]) -> None:
+        """Have a thread take each request, as far as the system lets threads start."""
+        with suppress(RuntimeError):
+            while self.count < len(requests):
+                threading.Thread(target=self.serve, name="minicaffe", daemon=True).start()
+                self.count += 1
+        for request in requests[: self.count]:
+            self.requests.put(request)
+
+    def serve(self) -> None:
+        """Answer requests for ever."""
+        np.seterr(all="ignore")  # as in an operator
+        while True:
+            self.requests.get()()
+
+
+_helpers = _Helpers()
 
 
 def for_each(job: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
@@ -90,30 +117,49 @@ def for_each(job: Callable[[Item], Result], items: Sequence[Item], threads: int)
     if min(threads, len(items)) <= 1:
         with one_blas_thread():
             return [job(item) for item in items]
-    waiting = deque(range(len(items)))
+    me = threading.get_ident()
+    was_holding, waiting = me in _holders, deque(range(len(items)))
     results: dict[int, Result] = {}
+    errors: list[BaseException] = []
+    at_work = [threading.Lock() for _ in range(min(threads, len(items)) - 1)]  # a helper holds one
 
     def take(pop: Callable[[], int]) -> None:
-        with one_blas_thread(), np.errstate(all="ignore"):
+        while not errors:
             try:
-                while True:
-                    try:
-                        index = pop()
-                    except IndexError:
-                        return
-                    results[index] = job(items[index])
-            finally:
-                waiting.clear()  # after an error, nobody starts another item
+                index = pop()
+            except IndexError:
+                return
+            results[index] = job(items[index])
 
-    helpers = []
-    with _helpers.jobs() as submit:
-        with suppress(RuntimeError):  # the system will start no more threads
-            for _ in range(min(threads, len(items)) - 1):
-                helpers.append(submit(take, waiting.pop))
+    def assist(lock: "threading.Lock") -> None:
+        with lock:
+            try:
+                if waiting:  # Only some BLAS libraries keep a count for each thread.
+                    with nullcontext() if all(map(_is_shared, _libraries())) else one_blas_thread():
+                        take(waiting.pop)
+            except BaseException as error:
+                errors.append(error)
+
+    def stop() -> None:
+        """Let no item start, and wait for those that have. Nothing may write after we return."""
+        waiting.clear()
+        for lock in at_work:
+            with lock:
+                pass
+        if not was_holding:
+            _let_go(me)
+
+    try:
+        _hold(me)
+        _helpers.ask([functools.partial(assist, lock) for lock in at_work])
         take(waiting.popleft)
-    for helper in helpers:
-        if not helper.cancelled():
-            helper.result()  # raises what the job raised there
+        stop()
+    except BaseException:  # not `finally`, since Ctrl-C may also come in the middle of `stop`
+        with uninterrupted():
+            stop()
+        raise
+    if errors:
+        raise errors.pop()
     return [results[index] for index in range(len(items))]
 
 
@@ -182,11 +228,7 @@ def one_blas_thread() -> Iterator[None]:
         yield
         return
     try:
-        with _lock:
-            _holders[me] = _counts()
-            for library, count in _holders[me].items():
-                if count > 1 and (len(_holders) == 1 or not _is_shared(library)):
-                    _set(library, 1)
+        _hold(me)
         yield
     finally:
         _let_go(me)
@@ -242,6 +284,16 @@ def _set(library: Library, count: int) -> None:
     forget_owner(force=True)
 
 
+def _hold(thread: int) -> None:
+    """Begin a thread's hold, unless it has one."""
+    with _lock:
+        if thread not in _holders:
+            _holders[thread] = _counts()
+            for library, count in _holders[thread].items():
+                if count > 1 and (len(_holders) == 1 or not _is_shared(library)):
+                    _set(library, 1)
+
+
 def _let_go(thread: int) -> None:
     """End a thread's hold. A count that all threads share goes back when the last one lets go."""
     with _lock:
@@ -253,8 +305,8 @@ def _let_go(thread: int) -> None:
 
 def _after_fork() -> None:
     """A child has none of its parent's other threads, so let go of whatever they held."""
-    global _lock
-    _lock = threading.RLock()
+    global _lock, _helpers
+    _lock, _helpers = threading.RLock(), _Helpers()
     for thread in list(_holders):
         _let_go(thread)
 

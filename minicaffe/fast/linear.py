@@ -1,4 +1,4 @@
-"""Matrix products on our own threads, so that BLAS's never start spinning."""
+"""Matrix products on our own threads, without the math functions' checks of their buffers."""
 
 from dataclasses import replace
 

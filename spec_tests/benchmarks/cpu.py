@@ -21,6 +21,8 @@ from pathlib import Path
 
 import numpy as np
 
+from spec_tests.benchmarks import readers
+
 # For each piece of work: its title, its threads, and the most that our time may be as a share of
 # each peer's. Up to the first dot, its name is what worker.py calls it.
 WORK = {
@@ -43,6 +45,8 @@ HEADER = """\
 |---|--:|---|---|---|---|"""
 # Benchmarks whose tables follow, with their arguments and the package that they need.
 OTHERS = {"memory": ([], "numpy"), "operators": (["--worst", "4"], "torch")}
+READERS = {"Data, 1x28x28": 2, "Data, 3x256x256, crop and mirror": 2, "Loading VGG-16": 1.2}
+PARTS = [*WORK, *OTHERS, "readers"]
 # A busy process ends by itself if the benchmark is killed.
 SPIN = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: sum(range(100_000))"
 LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "CPU_COUNT")
@@ -148,6 +152,15 @@ def rows(work, ours, peers):
         yield f"| {title} | {threads} | {duration(ours.seconds)} | no peer | | |"
 
 
+def reader_rows(originals):
+    os.environ["PATH"] = originals + os.pathsep + os.environ["PATH"]
+    yield "| Reading, on one core | minicaffe | Caffe | Ratio | Target |\n|---|--:|--:|--:|--:|"
+    for work, ours, _, theirs in readers.rows(list(READERS)):
+        verdict = f"{READERS[work]}{', missed' * (round(ours / theirs, 1) > READERS[work])}"
+        times = f"{duration(ours)} | {duration(theirs)}"
+        yield f"| {work} | {times} | {ours / theirs:.1f} | {verdict} |"
+
+
 def processor():
     """Name the processor. In a virtual machine the name says little, so add its model."""
     lines = Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines()
@@ -162,15 +175,15 @@ def processor():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("work", nargs="*", help=f"any of {', '.join([*WORK, *OTHERS])} (all)")
+    parser.add_argument("work", nargs="*", help=f"any of {', '.join(PARTS)} (all)")
     parser.add_argument("--originals", help="the folder given to tools/install-originals (PATH)")
     parser.add_argument("--pytorch", help="a Python that has torch and onnxruntime (this one)")
     parser.add_argument("--rounds", type=int, default=13, help="turns for each system (13)")
     parser.add_argument("--plain", action="store_true", help="time the plain operators")
     parser.add_argument("--write", type=Path, help="a page whose table is to be replaced")
     args = parser.parse_args()
-    if set(args.work) - {*WORK, *OTHERS}:
-        parser.error(f"the pieces of work are {', '.join([*WORK, *OTHERS])}")
+    if set(args.work) - set(PARTS):
+        parser.error(f"the pieces of work are {', '.join(PARTS)}")
     old_table = re.compile(re.escape(HEADER) + r".*?\n\nMeasured on .*?\.\n(?=\n|\Z)", re.DOTALL)
     if args.write and not old_table.search(args.write.read_text(encoding="utf-8")):
         parser.error(f"{args.write} has no table of figures")
@@ -192,6 +205,9 @@ def main():
             command = [sys.executable, "-m", f"spec_tests.benchmarks.{name}", *options]
             table.append("\n" + subprocess.check_output(command, encoding="utf-8").rstrip())
             print(table[-1], flush=True)
+    if "readers" in (args.work or ["readers"]) and "caffe" in pythons:
+        table.append("\n" + "\n".join(reader_rows(os.path.dirname(pythons["caffe"]))))
+        print(table[-1], flush=True)
     table.append(
         f"\nMeasured on {len(os.sched_getaffinity(0))} cores of {processor()}, in {args.rounds} "
         f"rounds, with\n{', '.join(f'{name} {version}' for name, version in versions.items())}.\n"

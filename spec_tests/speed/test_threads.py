@@ -7,7 +7,6 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -80,16 +79,8 @@ def assert_identical(first, second):
 def helpers_asked(monkeypatch):
     """A list of how many helpers each shared job asked for."""
     minicaffe.use_fast_paths(True)
-    asked, jobs = [], threads._helpers.jobs
-
-    @contextmanager
-    def counted():
-        mine = []
-        with jobs() as submit:
-            yield lambda *job: mine.append(job) or submit(*job)
-        asked.append(len(mine))
-
-    monkeypatch.setattr(threads._helpers, "jobs", counted)
+    asked, ask = [], threads._helpers.ask
+    monkeypatch.setattr(threads._helpers, "ask", lambda jobs: asked.append(len(jobs)) or ask(jobs))
     return asked
 
 
@@ -254,7 +245,7 @@ def test_the_caller_does_the_work_of_a_helper_that(monkeypatch, trouble):
     minicaffe.set_num_threads(3)
     run = large_net()
     expected = run()
-    monkeypatch.setattr(threads, "_helpers", threads.Pool(3))
+    monkeypatch.setattr(threads, "_helpers", threads._Helpers())
     monkeypatch.setattr(threading.Thread, "start", start)
     assert_identical(run(), expected)
 
