@@ -31,8 +31,9 @@ def parameter(mytorch, *values):
 
 
 def test_a_parameter_is_a_leaf_that_requires_grad(mytorch):
-    with trying("p = Parameter(tensor([1.0, 2.0]))\n(p * p).sum().backward()"):
-        p = parameter(mytorch, 1.0, 2.0)
+    with trying("with no_grad():\n    p = Parameter(tensor([1.0, 2.0]))\n(p * p).sum().backward()"):
+        with mytorch.no_grad():
+            p = parameter(mytorch, 1.0, 2.0)
         expect_equal(p.requires_grad, True, "p.requires_grad", blame="Parameter")
         (p * p).sum().backward()
         expect_tensor(p.grad, [2, 4], "p.grad", blame="Parameter")
