@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 
+from spec_tests.harness import optional
 from spec_tests.harness.implementation import Implementation
 from spec_tests.harness.running import run_operator
 from spec_tests.harness.selection import CUDA
@@ -14,7 +15,7 @@ from spec_tests.harness.selection import CUDA
 
 def pytest_configure(config):
     """A conftest's own hooks would not see a folder whose conftest.py cannot be imported."""
-    config.pluginmanager.import_plugin("spec_tests.harness.optional")
+    config.pluginmanager.register(optional)
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,12 @@
 """A pytest plugin for tools/check-gpu: it selects the tests whose work --device decides."""
 
-import importlib
+import importlib.util
+import re
 
 import pytest
 
 from minicaffe.cuda import driver
+from spec_tests.harness.optional import OPTIONAL, note
 
 
 def pytest_addoption(parser):
@@ -33,3 +35,15 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not uses_device(item)])
     items[:] = filter(uses_device, items)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    """A GPU machine may lack a package that a test, or a command in it, needs as it runs."""
+    report = (yield).get_result()
+    if report.failed:
+        said = f"{call.excinfo and call.excinfo.value} {report.capstderr}"
+        for package in set(re.findall(r"""(?:No module named|This needs) ['"](\w+)""", said)):
+            if package in OPTIONAL and importlib.util.find_spec(package) is None:
+                report.outcome, report.longrepr = "skipped", (str(item.path), 0, f"no {package}")
+                note(item.config, package, f"a part of {item.nodeid.partition('::')[0]}")

@@ -93,7 +93,7 @@ case("BatchMatMul", [real(2, 1, 4, 3), real(5, 4, 2)], grad=None, trans_a=1, bro
 case("LRN", [real(2, 7, 3, 5)], size=5, alpha=1.5, beta=0.5)
 case("SpatialBN", [real(301, 2), *[real(2)] * 3, positive(2)], "y d e mean inv_std", is_test=0)
 case("BatchNorm", [real(5, 3, 61), real(3), positive(3), given(2)], "a b c d inv_std", is_test=0)
-case("BatchNorm", [real(2, 3), real(3), positive(3), given(0)], is_test=1)
+case("BatchNorm", [real(2, 3), real(3), given(0, 0, 0), given(0)], is_test=1)
 case("Transpose", [real(3, 1, 5, 2)])
 case("Cast", [positive(7, 43)], grad=None, to=core.DataType.INT32)
 case("Cast", [labels(256, 7, 43, kind=np.uint8)], grad=None, to=core.DataType.FLOAT)
@@ -317,3 +317,15 @@ def test_what_a_gpu_cannot_do_is_refused_and_not_moved_to_the_cpu():
         run("Div", ["n", "n"], ["y"])
     with pytest.raises(DeviceError, match="only numbers"):
         workspace.FeedBlob("words", np.array(["a"]), CUDA)
+
+
+@pytest.mark.spec("GPU-3a")
+def test_variances_with_a_count_of_0_are_refused_by_the_next_fetch():
+    gpu = core.DeviceOption(1)
+    inputs = {"x": np.ones((2, 3)), "mean": np.ones(3), "variance": np.array([0.0, 2, 0])}
+    for name, value in {**inputs, "count": np.zeros(1)}.items():
+        workspace.FeedBlob(name, value, gpu)
+    op = core.CreateOperator("BatchNorm", [*inputs, "count"], "y", is_test=1, device_option=gpu)
+    with pytest.raises(OperatorError, match="variances but a count of 0"):
+        workspace.RunOperatorOnce(op)
+        workspace.FetchBlob("y")

@@ -1,6 +1,6 @@
 """Leave out the test modules that need an optional package which is not installed, and say so.
 
-They count as neither passed nor skipped. Any other failure to import is still an error.
+None counts as passed. Any other failure to import is still an error.
 """
 
 import pytest
@@ -9,7 +9,11 @@ OPTIONAL = {
     *("lmdb", "PIL", "h5py", "tifffile", "pygraphviz", "pydot", "matplotlib", "onnx"),
     *("onnxruntime", "mkdocs", "markdown", "yaml", "playwright", "marionette_driver"),
 }
-LEFT_OUT = pytest.StashKey()  # for each absent package, the modules and folders that import it
+LEFT_OUT = pytest.StashKey()  # for each absent package, the files and folders that need it
+
+
+def note(config, package, place):
+    config.stash.setdefault(LEFT_OUT, {}).setdefault(package, set()).add(place)
 
 
 def absent_package(error):
@@ -27,11 +31,10 @@ def pytest_make_collect_report(collector):
     package = report.failed and absent_package(report.call.excinfo.value)
     if package:
         report.outcome, report.longrepr = "passed", None  # as a module with no tests is
-        left_out = collector.config.stash.setdefault(LEFT_OUT, {})
-        left_out.setdefault(package, []).append(report.nodeid)
+        note(collector.config, package, report.nodeid)
 
 
 def pytest_terminal_summary(terminalreporter, config):
     for package, paths in sorted(config.stash.get(LEFT_OUT, {}).items()):
-        line = f"not run, since {package} is not installed: {', '.join(paths)}"
+        line = f"not run, since {package} is not installed: {', '.join(sorted(paths))}"
         terminalreporter.line(line, yellow=True)

@@ -75,15 +75,18 @@ extern "C" __global__ void normalize(int n, int channels, int inner, const Dtype
 }
 
 // The same from stored statistics, in one launch. Caffe stores sums, which are divided by `count`,
-// and a count of 0 makes them 0. Any of mean, count, scale and bias may be null.
+// and a count of 0 makes them 0. If that would lose a variance, it sets off `alarm`, which the host
+// raises as an error. Any of mean, count, scale and bias may be null.
 extern "C" __global__ void normalize_stored(int n, int channels, int inner, Dtype epsilon,
                                             const Dtype* x, const Dtype* mean,
                                             const Dtype* variance, const Dtype* count,
-                                            const Dtype* scale, const Dtype* bias, Dtype* y) {
+                                            const Dtype* scale, const Dtype* bias, Dtype* y,
+                                            int* alarm) {
   Dtype divisor = count ? *count : 1;
   auto stored = [=](const Dtype* sums, int c) { return sums && divisor ? sums[c] / divisor : 0; };
   GRID_STRIDE_LOOP(i, n) {
     int c = i / inner % channels;
+    if (!divisor && variance[c]) atomicAdd(alarm, 1);
     Dtype normalized = (x[i] - stored(mean, c)) / sqrt(stored(variance, c) + epsilon);
     y[i] = normalized * (scale ? scale[c] : 1) + (bias ? bias[c] : 0);
   }

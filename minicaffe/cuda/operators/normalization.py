@@ -5,6 +5,11 @@ from minicaffe.cuda.operators.base import CUDAOperator
 from minicaffe.op import implements
 from minicaffe.operators.shapes import around, as_matrix
 
+NO_COUNT = (
+    "A BatchNorm, which ran earlier on the GPU, has variances but a count of 0. If they are not "
+    "sums, set the count (the layer's third blob) to 1. A run on the CPU names the layer."
+)
+
 
 class Normalization(CUDAOperator):
     """An operator whose first input is viewed as (outer, channels, inner)."""
@@ -59,7 +64,10 @@ class BatchNormalization(Normalization):
 
     def normalize_stored(self, x: DeviceArray, *arrays: DeviceArray | None) -> None:
         """Write the first output. The arrays are the mean, variance, count, scale and bias."""
-        self.kernel("normalize_stored")(*self.layout, self.epsilon, x, *arrays, self.output(0))
+        # All the layers share one alarm, since the next fetch must copy each to the host.
+        alarm = arrays[2] and x.device.alarm(NO_COUNT)
+        launch = self.kernel("normalize_stored")
+        launch(*self.layout, self.epsilon, x, *arrays, self.output(0), alarm)
 
     def inv_std(self, variance: DeviceArray) -> DeviceArray:
         """Return 1 / √(variance + epsilon). Training saves it, as its last output."""
