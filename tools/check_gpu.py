@@ -30,10 +30,9 @@ GROUPS = {
     "engine": ["engine", "transformer"],
     "operators": ["cuda/test_gpu_operators.py"],
     "shared specification": ["shared"],
-    "Caffe": ["caffe", "cli"],
+    "the rest": [],
     "math functions": ["cuda/test_gpu_math.py"],
     "the course's kernels": ["devices", "course/chapters"],
-    "the emulator": ["cuda/test_emulator.py", "cuda/test_traffic.py"],
 }
 SANITIZED = ("operators", "math functions", "the course's kernels")  # they launch every kernel
 # The linker needs only the name of the driver's library, so it is given a blank one.
@@ -125,7 +124,9 @@ def rounds(emulated: bool, scratch: Path) -> list[list[Step]]:
     def tests(group: str, choice: str = f"not {FILLS_THE_CARD}") -> list[str]:
         options = ["-q", "--tb=short", "-p", "no:cacheprovider", "-p", "spec_tests.cuda.on_device"]
         options += ["--device", "emulated" if emulated else "cuda", "-k", choice]
-        return [PYTHON, "-m", "pytest", *options, *(f"spec_tests/{path}" for path in GROUPS[group])]
+        own = [f"spec_tests/{path}" for path in GROUPS[group]]
+        others = [f"--ignore=spec_tests/{path}" for paths in GROUPS.values() for path in paths]
+        return [PYTHON, "-m", "pytest", *options, *(own or ["spec_tests", *others])]
 
     demo = [PYTHON, "-m", "minicaffe", "demo", "--gpu", "0", *["--iterations", "1"] * emulated]
     benchmark = [PYTHON, "-m", "spec_tests.benchmarks.gpu"]

@@ -3,7 +3,6 @@
 import runpy
 import subprocess
 import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -38,16 +37,6 @@ def test_every_step_runs_and_has_a_row_whatever_happens_to_the_others(tool, tmp_
     ]
     assert f"- Tests were {left_out}" in lines
     assert tool.check("A card", [[good]], 1, tmp_path / "report.md")
-
-
-def test_the_groups_leave_out_no_file_that_uses_a_device(tool):
-    tests = ROOT / "spec_tests"
-    listed = [tests / path for paths in tool.GROUPS.values() for path in paths]
-    assert all(path.exists() for path in listed)
-    for path in set(tests.rglob("test_*.py")) - {Path(__file__), tests / "test_suite.py"}:
-        text = path.read_text(encoding="utf-8")
-        if "pytest.mark.gpu" in text or "(device_option" in text:
-            assert {path, *path.parents} & {*listed}, path
 
 
 def test_the_sanitizer_can_fail_and_sees_neither_the_pool_nor_a_full_card(tool, tmp_path):

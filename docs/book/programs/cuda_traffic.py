@@ -17,7 +17,7 @@ for stride in (1, 2, 8):
     Kernel(source, "strided").launch((1, 1), (32, 1, 1), stride, A, C)
     print(f"32 floats at stride {stride}: {last_work().bytes_read} bytes read")
 
-intensities = {}
+intensities: dict[str, float] = {}
 
 
 def record(name: str, operations: int) -> None:
