@@ -59,6 +59,7 @@ def compare(path, inputs):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "net.prototxt")).write_text(NET)
+        path = Path(folder, "net.prototxt")
+        path.write_text(NET)
         for background in (7, 0):
             compare(path, random_inputs(background))
