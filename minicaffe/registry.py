@@ -69,4 +69,4 @@ class Registry(Generic[Entry]):
 
 def is_built_in(function: Callable[..., object]) -> bool:
     """Say whether a function that is registered is minicaffe's own, and not a user's."""
-    return getattr(function, "__module__", "").startswith("minicaffe.")
+    return str(getattr(function, "__module__", "")).startswith("minicaffe.")

@@ -18,7 +18,7 @@ from minicaffe.op import (
     operator,
     same_as_input,
 )
-from minicaffe.registry import Registry
+from minicaffe.registry import Registry, is_built_in
 from minicaffe.schema import SCHEMAS, OperatorRegistry
 from spec_tests.engine.helpers import negate
 from spec_tests.harness.running import refused
@@ -127,6 +127,12 @@ def test_replace_takes_a_key_whether_or_not_it_is_taken(animals):
     animals.Replace("Zebra", 3)
     animals.Replace("Yak", 4)
     assert [animals.Get(key) for key in animals] == [2, 4, 3]
+
+
+@pytest.mark.spec("REG-1")
+def test_only_the_package_s_own_functions_are_built_in():
+    assert is_built_in(Registry.Get)
+    assert not any(map(is_built_in, [negate, len, eval("lambda: 0", {}), [].append]))
 
 
 @pytest.fixture
