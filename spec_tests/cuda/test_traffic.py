@@ -93,3 +93,9 @@ def test_a_grid_stride_loop_moves_each_byte_once(rng):
     x, y = to_device(rng.random(n, np.float32)), DeviceArray.empty((n,), np.float32)
     gpu.caffe_gpu_sqr(n, x, y)
     assert (last_work().bytes_read, last_work().bytes_written) == (4 * n, 4 * n)
+
+
+def test_a_very_long_loop_is_counted_without_keeping_its_addresses():
+    x, y = to_device(np.ones(8, np.float32)), DeviceArray.empty((2,), np.float32)
+    work = launch("add_up", (1, 1), (2, 1, 1), 2**18 + 5, x, y)
+    assert work.bytes_read == (2**18 + 2 * 5) * SECTOR

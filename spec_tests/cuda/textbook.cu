@@ -42,3 +42,9 @@ extern "C" __global__ void naive_gemm(int N, int K, const Dtype* A, const Dtype*
   for (int k = 0; k < K; k++) sum += A[row * K + k] * B[k * N + column];
   C[row * N + column] = sum;
 }
+
+extern "C" __global__ void add_up(int n, const Dtype* x, Dtype* y) {
+  Dtype sum = 0;
+  for (int i = 0; i < n; i++) sum += x[i % 8];
+  y[threadIdx.x] = sum;
+}

@@ -129,7 +129,7 @@ void emulator_check(const void* pointer, size_t size, Access access, const void*
   History* history = region->history + (size < 4 ? region->size / 4 + 1 + offset : offset / 4);
   for (size_t word = 0; word * 4 < size; word++)
     check_for_race(history[word], access, shared, code);
-  note_access(running, code, shared, access, address, size);
+  note_access(emulator_work, running, code, shared, access, address, size);
 }
 
 // Return new device memory, or null if there is none.

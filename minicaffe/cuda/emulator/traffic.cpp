@@ -17,6 +17,7 @@
 namespace {
 
 constexpr int WARP = 32, SECTOR_BYTES = 32, BANKS = 32, WORD_BYTES = 4;
+constexpr size_t MOST_NOTES = 1 << 18;  // or a kernel that loops for ever would fill the memory
 
 // One load or store in the kernel's code, and the addresses that each thread of the warp gave it.
 struct Instruction {
@@ -28,12 +29,20 @@ struct Instruction {
 // By their place in the code. One that is in a helper function may meet both kinds of memory.
 std::unordered_map<const void*, Instruction> on_global, on_shared;
 
-void note_access(int thread, const void* code, bool shared, Access access, const void* address,
-                 size_t size) {
+uint64_t& bytes_of(Work& work, Access access) {
+  return access == Access::read ? work.bytes_read : work.bytes_written;
+}
+
+void note_access(Work& work, int thread, const void* code, bool shared, Access access,
+                 const void* address, size_t size) {
   Instruction& instruction = (shared ? on_shared : on_global)[code];
   instruction.access = access;
   instruction.size = size;
-  instruction.addresses[thread % WARP].push_back(uintptr_t(address));
+  auto& addresses = instruction.addresses[thread % WARP];
+  if (addresses.size() < MOST_NOTES)
+    addresses.push_back(uintptr_t(address));
+  else if (!shared)
+    bytes_of(work, access) += SECTOR_BYTES;  // as if no other thread shared its sector
 }
 
 // Call `serve` with the different sectors or words of each request, and forget the addresses.
@@ -60,7 +69,7 @@ template <size_t unit, class Serve> void for_each_request(Instruction& instructi
 // Add up the requests of the warp that has just paused.
 void count_traffic(Work& work) {
   for (auto& [code, instruction] : on_global) {
-    uint64_t& bytes = instruction.access == Access::read ? work.bytes_read : work.bytes_written;
+    uint64_t& bytes = bytes_of(work, instruction.access);
     for_each_request<SECTOR_BYTES>(instruction, [&](const auto& sectors) {
       bytes += sectors.size() * SECTOR_BYTES;
     });
