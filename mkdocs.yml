@@ -81,6 +81,7 @@ nav:
   - Home:
       - Overview: index.md
       - quick-start.md
+      - changelog.md
   - Book:
       - book/index.md
       - book/tensor.md
@@ -136,6 +137,7 @@ nav:
           - reference/api/execution.md
           - reference/api/cuda.md
           - reference/api/other.md
+      - reference/limits.md
       - reference/differences.md
       - reference/requirements.md
       - Glossary: glossary.md

@@ -58,6 +58,7 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
 def on_page_content(html: str, page: Page, **_: object) -> str:
     """Turn TeX into MathML, put in the whole files that pages link to, and note names to search."""
     html = listings.fill_in(maths.to_mathml(html))
+    html = re.sub('class="mkdocstrings-source"', r"\g<0> data-search-exclude", html)
     if page.present_anchor_ids is not None:  # so that links to lines and to steps are checked too
         page.present_anchor_ids.update(re.findall(r'id="((?:L|step)-[\d-]+)"', html))
     entries.extend(search.entries(page.file.src_uri, page.url, str(page.title), html))

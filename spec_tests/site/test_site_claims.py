@@ -76,7 +76,7 @@ def test_an_operator_s_arguments(name):
         pairs = [(outcome(call, c, **{key: value}), call(c)) for c in cases if key not in c.args]
         same = [is_same(given, plain) for given, plain in pairs if given is not None]
         assert not pairs or any(same), f"{key}={value!r} is not what happens without it"
-    unset = dict.fromkeys(re.findall(r"`(\w+)`", "".join(re.findall("Ignored if.*", text))))
+    unset = dict.fromkeys(re.findall(r"`(\w+)`", "".join(re.findall("Give this or.*", text))))
     assert [pair for pair in wrong if outcome(call, cases[0], **unset | dict([pair]))] == []
 
 

@@ -33,6 +33,6 @@ export function listStored(place) {
     const texts = [...storage.starting("file:", stored), ...storage.starting("edit:", stored)];
     if (shown !== (shown = JSON.stringify(texts))) list.replaceChildren(...texts.map(listed));
     const used = Object.entries(stored).flat().reduce((sum, text) => sum + text.length, 0);
-    total.textContent = used ? `It holds ${size(used)}, and has room for about 5,000.` : "Nothing is stored.";
+    total.textContent = used ? `It holds ${size(used)}, and has room for about 5,000 kB.` : "Nothing is stored.";
   });
 }

@@ -3,6 +3,7 @@
 const RUNTIME = new URL("../../runtime/", import.meta.url);
 const PROJECT = "/project";
 const MOST_PRINTED = 200_000; // characters; a loop that prints for ever must not fill the page
+const OVERFLOWED = "The browser's stack overflowed. Either a function calls itself without end, or a chain of many hundred objects, each holding the next, was freed at once.";
 
 let [arrived, expected] = [0, Infinity]; // bytes
 
@@ -66,8 +67,7 @@ async function startPython() {
 }
 
 function explain(error) {
-  // The browser's own stack is too small for some loops of calls to reach Python's limit.
-  if (/call stack|too much recursion/i.test(error.message)) return "A function calls itself without end.";
+  if (/call stack|too much recursion/i.test(error.message)) return OVERFLOWED;
   return `Python could not go on: ${error.message.trim().split("\n").at(-1)}`;
 }
 

@@ -42,11 +42,11 @@ def command_button(label: str, command: str) -> str:
 def editable(path: str, given: str) -> str:
     """Return a file of the course as a listing, which becomes an editor of the learner's copy."""
     data = data_attributes({"key": key_of(path), "given": digest(given)})
-    note = (
-        f'<p class="warning-line" data-search-exclude>{NOT_LOADED}</p>\n\n' * runtime.is_fetched()
-    )
+    note = f'<p class="warning-line">{NOT_LOADED}</p>\n\n' * runtime.is_fetched()
     listing = fenced(language_of(path), given.rstrip("\n"), path)
-    return f'<div class="file" {data} markdown>\n\n{listing}\n\n{note}</div>\n\n'
+    return (
+        f'<div class="file" {data} data-search-exclude markdown>\n\n{listing}\n\n{note}</div>\n\n'
+    )
 
 
 def build_file(name: str) -> str:
