@@ -7,7 +7,7 @@ import pytest
 from spec_tests.modern import memory
 from spec_tests.modern.formulas import numbers, step
 from spec_tests.modern.graphs import check_pass, ops_of, returned, small_gpt
-from spec_tests.part_one.driving import listing, make_net
+from spec_tests.part_one.driving import describe, listing, make_net
 from spec_tests.part_one.expecting import expect, expect_equal, expect_error, trying
 
 pytestmark = pytest.mark.spec("MODERN-24")
@@ -77,6 +77,7 @@ def test_the_shapes_of_each_operator(fw, compiler):
         (step("BatchMatMul", "a b", "y", trans_b=1), [x, (300, 7, 200)], (300, 40, 7)),
         (step("FC", "a b c", "y"), [x, (7, 8000), (7,)], (300, 7)),
         (step("Gather", "a b", "y"), [(50, 900), (3000,)], (3000, 900)),
+        (step("Gather", "a b", "y"), [(50, 900), (30, 70)], (30, 70, 900)),
         (step("ConstantFill", "", "y", shape=[3000, 900]), [], (3000, 900)),
         (step("ConstantFill", "a", "y", value=1.0), [x], x),
         (step("GivenTensorFill", "", "y", shape=[2, 1], values=[1.0, 2.0]), [], (2, 1)),
@@ -102,6 +103,7 @@ def test_shapes_that_do_not_fit_are_an_error_that_names_the_output(fw, compiler)
         (step("Add", "a b", "misfit"), {"a": (2, 3), "b": (2,)}),
         (step("BatchMatMul", "a b", "misfit"), {"a": (5, 2, 3), "b": (5, 2, 3)}),
         (step("FC", "a b c", "misfit"), {"a": (2, 3), "b": (3, 4), "c": (3,)}),
+        (step("FC", "a b c", "misfit"), {"a": (2, 3), "b": (4, 3), "c": (7,)}),
         (step("Reshape", "a", "misfit old", shape=[4, -1]), {"a": (2, 3)}),
     ]
     for one, given in cases:
@@ -112,10 +114,17 @@ def test_shapes_that_do_not_fit_are_an_error_that_names_the_output(fw, compiler)
 
 @pytest.mark.ours
 def test_every_shape_in_your_gpt(fw, mytorch, compiler):
-    with trying("infer_shapes on the trace of your GPT's loss"):
-        graph, inputs = small_gpt(fw, mytorch, compiler)
-        got = compiler.infer_shapes(graph.net, {name: x.shape for name, x in inputs.items()})
-        fw.RunNetOnce(graph.net)
-        for op in ops_of(graph.net):
-            name, note = op.output[0], f"Is there a rule for {op.type}, and is it right?"
-            expect_equal(got.get(name), fw.BlobShape(name), f"{name}'s shape", note, "infer_shapes")
+    graph, inputs = small_gpt(fw, mytorch, compiler)
+    fw.RunNetOnce(graph.net)
+    ops = ops_of(graph.net)
+    # Each operator goes alone first, so that the failure shows the rule that is wrong.
+    for part in [*([op] for op in ops), ops]:
+        given = {x: fw.BlobShape(x) for x in (inputs if part is ops else part[0].input)}
+        shown = (
+            "the whole trace" if part is ops else f"{describe(part)}, with {given}, in the trace"
+        )
+        with trying(f"infer_shapes on {shown} of your GPT's loss"):
+            got = compiler.infer_shapes(fw.NetFromOps("part", part), given)
+            for op in part:
+                name, note = op.output[0], f"Is there a rule for {op.type}, and is it right?"
+                expect_equal(got.get(name), fw.BlobShape(name), "the shape", note, "infer_shapes")

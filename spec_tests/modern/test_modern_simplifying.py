@@ -1,9 +1,18 @@
 """Stage 25: dead code, repeats and constants."""
 
+import numpy as np
 import pytest
 
 from spec_tests.modern.formulas import numbers, step
-from spec_tests.modern.graphs import check_on_gpt, check_pass, ops_of, returned, rewrite, tangled
+from spec_tests.modern.graphs import (
+    check_on_gpt,
+    check_pass,
+    check_results,
+    ops_of,
+    returned,
+    rewrite,
+    tangled,
+)
 from spec_tests.part_one.driving import listing, make_net
 from spec_tests.part_one.expecting import expect, expect_equal, trying
 from spec_tests.part_one.formulas import ints
@@ -52,6 +61,19 @@ def test_operators_that_only_look_alike_are_not_merged(fw, compiler):
     ]:
         steps = [first, second, step("Sub", "a b", "y")]
         check_pass(fw, compiler, "merge_repeats", steps, numbers(x=2, z=2))
+
+
+@pytest.mark.ours
+def test_an_argument_may_be_an_array(fw, compiler):
+    fw.RegisterOperator("Shift", lambda x, by: [x + by.sum()])
+    ones, x = np.zeros((2, 2000), np.float32), numbers(x=2)
+    ones[1, 1000] = 1
+    with trying("Shift(x, by=...) twice, with long arrays that differ only in the middle"):
+        steps = [step("Shift", "x", name, by=by) for name, by in zip("ab", ones, strict=True)]
+        net = make_net(fw, [*steps, step("Sub", "b a", "y")])
+        note = "The text of a long array leaves out its middle. Use np.array_equal."
+        result = rewrite(compiler, "merge_repeats", net, ["y"])
+        check_results(fw, result, x, {"y": [1, 1]}, "merge_repeats", note)
 
 
 def test_a_repeat_that_is_an_output_keeps_its_name(fw, compiler):

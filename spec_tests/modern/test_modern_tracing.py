@@ -128,6 +128,45 @@ def test_a_compiled_function_sees_a_parameter_change(mytorch, compiler):
         expect_tensor(w, [5], "w", blame="compile")
 
 
+def test_a_tensor_that_the_function_keeps_is_left_alone(mytorch, compiler):
+    kept = []
+
+    def f(x):
+        kept.append(x + 1)
+        return kept[-1] * 2
+
+    with trying("f keeps x + 1 in a list. It is compiled, and called with [1] and then [5]"):
+        g, note = compiler.compile(f), "Give the graph's own blobs names that no tensor has."
+        for number in (1.0, 5.0):
+            g(mytorch.tensor([number]))
+        try:
+            got = kept[0].numpy().tolist()
+        except Exception as error:
+            got = str(error)
+        expect_equal(got, [2], "the kept tensor", note, "trace")
+
+
+def test_a_compiled_function_leaves_no_blob_behind(fw, mytorch, compiler):
+    x, w = mytorch.tensor([1.0]), mytorch.tensor([2.0])
+    with trying("compile(lambda x: (x * w + 1).exp())(x), with neither kept"):
+        before = set(fw.Blobs())
+        with memory.counting() as collect:
+            compiler.compile(lambda x: (x * w + 1).exp())(x)
+            collect()
+        note = "After a run, delete the blobs that were fed, and those that the net wrote."
+        expect_equal(sorted(set(fw.Blobs()) - before), [], "the new blobs", note, "compile")
+
+
+def test_detach_and_a_compiled_function_may_be_traced(mytorch, compiler):
+    with trying("inner = compile(lambda x: x * 2)\ncompile(lambda x: inner(x) + x.detach())"):
+        inner = compiler.compile(lambda x: x * 2)
+        g = compiler.compile(lambda x: inner(x) + x.detach())
+        for number in (1.0, 5.0):
+            expect_tensor(
+                g(mytorch.tensor([number])), [3 * number], f"g([{number}])", "", "compile"
+            )
+
+
 def test_a_branch_on_a_value_is_refused(mytorch, compiler):
     x = mytorch.tensor([1.0, 2.0])
     for source in ("x if x.sum().item() > 0 else -x", "x if x.sum() else -x", "x * x.numpy()[0]"):

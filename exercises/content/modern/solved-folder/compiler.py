@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -40,7 +40,7 @@ class Graph:
 
 def trace(f: Callable[..., Any], *examples: Tensor) -> Graph:
     """Run a function once, and write down the operators that it runs."""
-    # With copies, each argument has a name of its own, which can be fed without harm to a tensor.
+    # With copies, each argument has a name of its own, even if one tensor is passed twice.
     inputs = [mytorch.tensor(x.numpy()) for x in examples]
     recording = mytorch.Recording()
     mytorch.recordings.append(recording)
@@ -52,8 +52,18 @@ def trace(f: Callable[..., Any], *examples: Tensor) -> Graph:
     results = list(returned) if isinstance(returned, tuple) else [returned]
     own = {x.name for x in inputs} | written_by(recording.ops)
     captured = [x for x in recording.read + results if x.name not in own]
-    net, names = NetFromOps("traced", recording.ops), [y.name for y in results]
-    return Graph(net, [x.name for x in inputs], names, isinstance(returned, tuple), captured)
+
+    def renamed(names: Iterable[str]) -> list[str]:
+        # f may have kept one of its tensors, and the graph must not write or free that blob.
+        return [f"%{name}" if name in own else name for name in names]
+
+    ops = [rewired(op, renamed(op.input), renamed(op.output)) for op in recording.ops]
+    fed, fetched = renamed(x.name for x in inputs), renamed(y.name for y in results)
+    return Graph(NetFromOps("traced", ops), fed, fetched, isinstance(returned, tuple), captured)
+
+
+def rewired(op: OperatorDef, inputs: Sequence[str], outputs: Sequence[str]) -> OperatorDef:
+    return CreateOperator(op.type, inputs, outputs, **Arguments(op))
 
 
 def written_by(ops: Sequence[OperatorDef]) -> set[str]:
@@ -87,10 +97,6 @@ def compile(f: Callable[..., Any], passes: Sequence[Pass] = ()) -> Callable[...,
 
 
 # -- Reading a graph: one name for each value, and the shape of each --
-
-
-def rewired(op: OperatorDef, inputs: Sequence[str], outputs: Sequence[str]) -> OperatorDef:
-    return CreateOperator(op.type, inputs, outputs, **Arguments(op))
 
 
 def fresh(name: str, taken: set[str]) -> str:
@@ -146,6 +152,12 @@ def product_shape(a: Shape, b: Shape, trans_b: int = 0) -> list[Shape]:
     return [(*a[:-1], columns)]
 
 
+def layer_shape(x: Shape, w: Shape, b: Shape) -> list[Shape]:
+    if b != w[:1]:
+        raise ValueError("the bias does not fit the weights")
+    return product_shape((x[0], math.prod(x[1:])), w, trans_b=1)
+
+
 # A rule is like a kernel, but it takes shapes and returns shapes.
 SHAPE_RULES: dict[str, Callable[..., list[Shape]]] = {
     **dict.fromkeys(("Add", "Sub", "Mul", "Div", "Sum", "Scale", "Exp", "Log"), broadcast_shape),
@@ -156,7 +168,7 @@ SHAPE_RULES: dict[str, Callable[..., list[Shape]]] = {
     "Reshape": reshaped_shape,
     "Transpose": lambda x, axes: [tuple(x[axis] for axis in axes)],
     "BatchMatMul": product_shape,
-    "FC": lambda x, w, b: product_shape((x[0], math.prod(x[1:])), w, trans_b=1),
+    "FC": layer_shape,
     "Gather": lambda table, indices, **_: [indices + table[1:]],
     "SoftmaxWithLoss": lambda scores, labels: [scores, ()],
 }
@@ -193,6 +205,11 @@ def remove_unused(net: Net, outputs: Sequence[str]) -> Net:
     return NetFromOps(net.Proto().name, kept[::-1])
 
 
+def same_arguments(first: OperatorDef, second: OperatorDef) -> bool:
+    a, b = Arguments(first), Arguments(second)  # an argument may be an array, which == cannot judge
+    return a.keys() == b.keys() and all(np.array_equal(a[key], b[key]) for key in a)
+
+
 def merge_repeats(net: Net, outputs: Sequence[str]) -> Net:
     seen: dict[object, list[OperatorDef]] = defaultdict(list)
     instead: dict[str, str] = {}  # for the output of a dropped operator, the earlier equal one
@@ -201,7 +218,7 @@ def merge_repeats(net: Net, outputs: Sequence[str]) -> Net:
         # The inputs are renamed first, so that one merge can lead to the next.
         op = rewired(old, [instead.get(x, x) for x in old.input], old.output)
         alike = seen[op.type, *op.input]
-        twin = next((other for other in alike if Arguments(other) == Arguments(op)), None)
+        twin = next((other for other in alike if same_arguments(other, op)), None)
         if twin and is_pure(op) and not set(op.output).intersection(outputs):
             instead.update(zip(op.output, twin.output, strict=True))
         else:

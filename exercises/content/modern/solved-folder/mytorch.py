@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -256,9 +256,9 @@ class Parameter(Tensor):
 class Module:
     """A function, `forward`, whose parameters are attributes of it or of its own modules."""
 
-    forward: Any
+    forward: Callable[..., Tensor]
 
-    def __call__(self, *inputs: Tensor) -> Any:
+    def __call__(self, *inputs: Tensor) -> Tensor:
         return self.forward(*inputs)
 
     def named_parameters(self) -> list[tuple[str, Parameter]]:
@@ -359,8 +359,7 @@ class SelfAttention(Module):
 
         q, k, v = split(self.query(x)), split(self.key(x)), split(self.value(x))
         y = scaled_dot_product_attention(q, k, v, is_causal=True)
-        mixed: Tensor = self.out(y.transpose(1, 2).reshape(batch, length, width))
-        return mixed
+        return self.out(y.transpose(1, 2).reshape(batch, length, width))
 
 
 # -- The GPT. None of this has a backward step of its own: the tape finds them all. --
@@ -398,8 +397,7 @@ class Block(Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = x + self.attention(self.norm1(x))  # the tokens exchange information
-        x = x + self.down(gelu(self.up(self.norm2(x))))  # and each works on what it has got
-        return x
+        return x + self.down(gelu(self.up(self.norm2(x))))  # and each works on what it has got
 
 
 class GPT(Module):
@@ -417,7 +415,7 @@ class GPT(Module):
         x = self.tokens(tokens) + self.positions(tensor(np.arange(length)))
         for block in self.blocks:
             x = block(x)
-        rows: Tensor = self.norm(x).reshape(batch * length, -1)
+        rows = self.norm(x).reshape(batch * length, -1)
         return (rows @ self.tokens.weight.transpose(0, 1)).reshape(batch, length, -1)
 
 

@@ -15,7 +15,7 @@ class Thinker(Module):
         h, self.turns = self.look(x).relu(), 0
         while True:
             h, self.turns = h + self.think(h).tanh(), self.turns + 1
-            scores: Tensor = self.answer(h)
+            scores = self.answer(h)
             lead = np.diff(np.sort(scores.numpy())[:, -2:]).mean()  # of the best over the next
             if lead > 2 or self.turns == 4:
                 return scores

@@ -20,8 +20,7 @@ model, random = GPT(50, 16, 32, 4, 2), np.random.default_rng(0)
 
 def scores_of(tokens: Tensor) -> Tensor:
     print("    (Python runs, and is traced)")
-    scores: Tensor = model(tokens)
-    return scores
+    return model(tokens)
 
 
 print("\nYour GPT, compiled:")
