@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 
-from minicaffe.blob import Blob, BlobName, BlobStore, text
+from minicaffe.blob import BlobName, BlobStore, text
 from minicaffe.errors import MinicaffeError, NetError, quote, suggest
 from minicaffe.net import NetLike, net_definition
 from minicaffe.op import create_operator, make_op
@@ -181,7 +181,6 @@ def fold_constants(net: NetLike, outputs: Names, weights: BlobStore | None = Non
         if not (graph.is_movable(op) and graph.on_cpu(op) and constants.issuperset(op.input)):
             ops.append(op)
             continue
-        store.blobs |= {name: Blob(name) for name in op.output}  # an older one may be shared
         create_operator(op, store).Run()
         constants.update(op.output)
         if weights is None:

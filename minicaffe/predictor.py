@@ -22,7 +22,7 @@ from minicaffe.typemeta import Array
 __all__: list[str] = []
 
 # Passes that bring in tuned operators, with a layout of their own. `fast/` adds them.
-LAYOUTS: list[Callable[[NetDef, Sequence[str]], NetDef]] = []
+LAYOUTS: list[Callable[[NetDef, Sequence[str], BlobStore], NetDef]] = []
 
 
 def optimize(net: NetDef, outputs: Sequence[str], weights: BlobStore) -> NetDef:
@@ -30,7 +30,7 @@ def optimize(net: NetDef, outputs: Sequence[str], weights: BlobStore) -> NetDef:
     net = passes.merge_repeats(passes.remove_unused(net, outputs), outputs)
     net = passes.fold_batch_norm(passes.fold_constants(net, outputs, weights), outputs, weights)
     for layout in LAYOUTS if operators.fast_paths else ():
-        net = passes.fold_constants(layout(net, outputs), outputs, weights)
+        net = passes.fold_constants(layout(net, outputs, weights), outputs, weights)
     # Blobs that are shared would make the branches of a dag net wait for each other.
     return net if net.type == "dag" else passes.share_memory(net, outputs)
 

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from minicaffe import predictor
+from minicaffe.blob import BlobStore
 from minicaffe.fast.columns import LEAST_COLUMNS, even_pieces
 from minicaffe.fast.pooling import FastAveragePool, FastMaxPool, FastPooling
 from minicaffe.fast.views import Scratch, copy_rows, unbuffered, windows
@@ -34,6 +35,7 @@ from minicaffe.operators.shapes import Infos, expect_images
 from minicaffe.passes import Graph, Names, remove_unused, rewired
 from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef
 from minicaffe.schema import SCHEMAS, same_as_input
+from minicaffe.tensor import Tensor
 from minicaffe.threads import PASS, for_each, split, thread_count
 from minicaffe.typemeta import Array
 
@@ -43,13 +45,18 @@ POOLS, ELEMENT_WISE = ("MaxPool", "AveragePool"), ("Add", "Sub", "Mul", "Div", "
 # How many elements of patches and outputs a thread makes at a time. Less fits the cache better, but
 # each block costs some Python.
 CACHED = 1_500_000
+# A net in which no convolution has so many filters is quicker as it is: its runs would be short.
+WIDE = 256
 
 
-def channels_last(net: NetLike, outputs: Names) -> NetDef:
+def channels_last(net: NetLike, outputs: Names, weights: BlobStore) -> NetDef:
     """Turn images at a convolution, and turn them back only for an operator that needs it."""
-    graph = Graph(net, outputs)
+    graph = Graph(net, outputs, weights.blobs)
+    filters = weights.blobs.keys() & {op.input[1] for op in graph.ops if op.type == "Conv"}
+    is_wide = any(weights.GetBlob(w).Get(Tensor).dims()[:1] >= (WIDE,) for w in filters)
     are_ours = all(name in FAST_OPERATORS["CPU"] for name in ("Conv", "Relu", *POOLS))
-    if not (are_ours and SCHEMAS.Get("Transpose").built_in and graph.on_cpu(OperatorDef())):
+    are_ours &= SCHEMAS.Get("Transpose").built_in
+    if not (is_wide and are_ours and graph.on_cpu(OperatorDef())):
         return graph.net
     ops: list[OperatorDef] = []
     turned: dict[str, str] = {}  # for an image, the blob that has it with its channels last
@@ -140,13 +147,15 @@ class ConvLast(Operator):
             out = y[*(slice(run.start, run.stop) for run in piece), filters]
             seen = windows(x[:, None], slice(0, 1), self.window, piece, self.space)[:, 0]
             (self.each_channel if self.depthwise else self.multiply)(seen, w[..., filters], out)
-            for b in bias:  # once for each column, so that numpy's loop runs along a whole row
-                row = self.space("out", out.shape[2:], out.dtype)
-                row[...] = b.ravel()[filters]
-                with unbuffered(row.size if out.flags.c_contiguous else row.shape[1]):
+            # The bias is repeated for each column, so that numpy's loop runs along a whole row.
+            row = self.space("out", out.shape[2:], out.dtype)
+            with unbuffered(row.size if out.flags.c_contiguous else row.shape[1]):
+                for b in bias:
+                    row[...] = b.ravel()[filters]
                     out += row
-            if self.relu:
-                out.clip(0, np.inf, out=out)
+                if self.relu:
+                    row.fill(0)
+                    np.maximum(out, row, out=out)
 
         for_each(compute, self.tasks[threads], threads)
 
@@ -195,9 +204,8 @@ class PoolLast(FastPooling):
         super().reshape()
         self.small = False  # averaging by matrix products needs whole planes
 
-    def in_blocks(self, job: Callable[..., None], room: int, *arrays: Array) -> None:
-        for images in zip(*(array.transpose(LAST) for array in arrays), strict=True):
-            job(*(image[None] for image in images))
+    def as_planes(self, images: Array) -> Array:
+        return images.transpose(LAST)
 
 
 @twin_of("MaxPool")

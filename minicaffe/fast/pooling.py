@@ -54,10 +54,13 @@ class FastPooling(Pooling):
         wasteful = self.area > 4 * (math.prod(self.size) + math.prod(self.output_size))
         self.plain = self.is_global or min(self.window.pads) < 0 or wasteful or 0 in self.size
 
+    def as_planes(self, images: Array) -> Array:
+        return images.reshape(images.shape[0] * images.shape[1], *images.shape[2:])
+
     def in_blocks(self, job: Callable[..., None], room: int, *arrays: Array) -> None:
         """Call `job` on blocks of planes of some arrays. One plane needs `room` elements."""
-        count = math.prod(arrays[0].shape[:2])
-        planes = [array.reshape(count, *array.shape[2:]) for array in arrays]
+        planes = [self.as_planes(array) for array in arrays]
+        count, room = len(planes[0]), room * max(math.prod(planes[0].shape[3:]), 1)
         threads = thread_count(2 * len(arrays) * PASS * count * room)
         parts = blocks(count, BLOCK // room, threads)
         for_each(lambda part: job(*(each[part] for each in planes)), parts, threads)

@@ -75,7 +75,9 @@ def leaky(x: Array, slope: Array | float, out: Array | None = None) -> Array:
         room = None if out is None or np.may_share_memory(x, out) else out
         y: Array = np.maximum(x, np.multiply(slope, x, out=room), out=out)
     else:
-        y = np.add(x.clip(0, np.inf), slope * x.clip(-np.inf, 0), out=out)
+        below = x.clip(-np.inf, 0)
+        below *= slope
+        y = np.add(x.clip(0, np.inf, out=out), below, out=out)
     return y
 
 

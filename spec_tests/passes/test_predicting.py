@@ -19,6 +19,7 @@ pytestmark = pytest.mark.spec("PASS-4")
 @pytest.fixture(autouse=True)
 def tuned(monkeypatch):
     monkeypatch.setattr(minicaffe.op, "fast_paths", True)
+    monkeypatch.setattr(channels_last, "WIDE", 1)
     yield
     minicaffe.set_num_threads(None)
 
@@ -147,6 +148,11 @@ def test_a_caffe_predictor_folds_its_layers_and_holds_few_blobs(residual):
     ops = residual.predictor()._net.definition.op
     assert not {op.type for op in ops} & {"BatchNorm", "Mul", "Add", "Conv"}
     assert len({name for op in ops for name in op.output}) <= len(residual.blobs) // 5
+
+
+def test_a_narrow_net_keeps_its_layout(residual, monkeypatch):
+    monkeypatch.setattr(channels_last, "WIDE", 9)
+    assert "Transpose" not in {op.type for op in residual.predictor()._net.definition.op}
 
 
 def test_a_caffe_predictor_explains_what_it_cannot_take(residual, tmp_path):
