@@ -105,7 +105,8 @@ def AddGradientOperators(net, losses):
         inputs = [name if name == "labels" else latest(name) for name in op.input]
         version.update({name: f"{name}@{number}" for name in op.output})
         forward.append(CreateOperator(op.type, inputs, map(version.get, op.output), **op.arg))
-    backward = BackwardPass(forward, [version[name] for name in losses])
+    taken = CreateOperator("Sum", list(version), [])  # so that no gradient gets one of these names
+    backward = BackwardPass([taken, *forward], [version[name] for name in losses])
     ops[:] = forward + backward.ops + ops
     return backward.gradient_of
 
@@ -164,6 +165,8 @@ def test_with_no_wrong_line_the_operators_own_code_is_shown(check, slug, old, ne
             "accepted",
         ),
         ("solvers", "steps.item() + 1", "steps.item()", "steps + 1"),
+        ("solvers", "* correction * direction", "* direction", "correction is missing"),
+        ("solvers", "(np.sqrt(v) + op", "np.sqrt(v + op", "after the square root"),
         ("solvers", "param - velocity]", "param - np.float64(velocity)]", "math.sqrt"),
         ("convolution", "pad : pad + height", "pad:-pad", "0:-0"),
         ("convolution", "*d_out], d_in, **op.arg)", "*d_out], d_in)", "maker pass"),

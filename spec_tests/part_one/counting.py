@@ -58,7 +58,9 @@ def check_work(fw, op, small, large):
     # The small inputs go first and are not counted, so that imports and setting up are left out.
     for shapes, counting in [(small, contextlib.nullcontext), (large, _few_lines)]:
         feed(fw, numbers(**shapes))
-        for ops in ([op], backward):
-            with counting():
-                for one in ops:
-                    fw.RunOperatorOnce(one)
+        with counting():
+            fw.RunOperatorOnce(op)
+        fw.FeedBlob("y_grad", fw.FetchBlob("y"))
+        with counting():
+            for one in backward:
+                fw.RunOperatorOnce(one)

@@ -15,6 +15,10 @@ HARMLESS = (
     "operator works in place, as in Relu(h) -> h, the name h does not tell you whether its maker "
     "asked for the input, which is lost, or for the output, which is still there. See stage 8."
 )
+AS_BYTES = (
+    "A net with a backward pass must turn into bytes too, so the operators that your makers create "
+    "must be plain data. json takes lists and Python's numbers, but no array and no other object."
+)
 MAKER = (
     "The mistake may be in the maker. Does it give each operator the right blobs, and every "
     "argument of the forward operator that it needs?"
@@ -47,6 +51,14 @@ def describe(ops):
         f"{op.type}({', '.join(map(str, op.input))}) -> {', '.join(map(str, op.output))}"
         for op in ops
     )
+
+
+def additions(net, steps):
+    """Show what a builder appended, or the whole net if it has put copies among the steps."""
+    ops = list(net.Proto().op)
+    if any(list(op.output) != one.outputs for op, one in zip(ops, steps)):
+        return f"Your builder made this of the net:\n{describe(ops)}"
+    return f"Your builder added:\n{describe(ops[len(steps) :])}"
 
 
 def expect_blobs(fw, expected, note="", blame=""):
@@ -129,7 +141,7 @@ def check_builder(fw, steps, inputs, losses=("y",), note="", may_refuse=None):
         blobs = evaluate(steps, values)
         return sum(np.sum(blobs[name]) for name in losses)
 
-    note = LOST if may_refuse else note
+    note = note or LOST * bool(may_refuse)
     with trying(f"{listing(steps)}\nAddGradientOperators({list(losses)})", inputs, note):
         fw.ResetWorkspace()
         net = make_net(fw, steps)
@@ -144,7 +156,7 @@ def check_builder(fw, steps, inputs, losses=("y",), note="", may_refuse=None):
                 error.advice = HARMLESS
             raise
         expect(hasattr(gradient_of, "items"), "a dict of names", repr(gradient_of), blame=BUILDER)
-        added = f"Your builder added:\n{describe(list(net.Proto().op)[len(steps) :])}"
+        added = additions(net, steps)
         expected = {x: slopes(loss, inputs, x) for x in inputs if inputs[x].dtype.kind == "f"}
         for run in ("", "The first run was right, and this is the second. "):
             feed(fw, inputs)
@@ -166,3 +178,15 @@ def check_in_place(fw, one, inputs):
     """Check an operator that overwrites "hidden", whose old value its backward step needs."""
     steps = [step("Scale", "x", "hidden", scale=2.0), one, step("Scale", "hidden", "y", scale=3.0)]
     check_builder(fw, steps, inputs, may_refuse=["hidden"])
+
+
+def check_from_bytes(fw, net, inputs, results):
+    """Run a net, and then run its bytes in an empty workspace. Those blobs must be the same."""
+    feed(fw, inputs)
+    fw.RunNetOnce(net)
+    expected = {name: fw.FetchBlob(name) for name in map(str, results)}
+    data = net.Proto().SerializeToString()
+    fw.ResetWorkspace()
+    feed(fw, inputs)
+    fw.RunNetOnce(data)
+    expect_blobs(fw, expected, AS_BYTES, "RunNetOnce")

@@ -90,7 +90,7 @@ def expect_float32(got, what):
         raise Mismatch(got, expected=f"{what} in float32", got="float64", note=note)
 
 
-def expect_error(function, *args, naming, blame=""):
+def expect_error(function, *args, naming, blame="", note=""):
     """Call something that must raise an exception, of any class, whose message has `naming`."""
     wanted = f"an exception whose message contains {naming!r}"
     try:
@@ -98,6 +98,6 @@ def expect_error(function, *args, naming, blame=""):
     except Exception as error:
         if naming not in str(error):
             got = f"{type(error).__name__}: {error}"
-            raise Mismatch(expected=wanted, got=got, blame=blame) from error
+            raise Mismatch(expected=wanted, got=got, note=note, blame=blame) from error
     else:
-        raise Mismatch(expected=wanted, got="no exception", blame=blame)
+        raise Mismatch(expected=wanted, got="no exception", note=note, blame=blame)

@@ -81,7 +81,7 @@ FORMULAS = {
     "Mul": lambda a, b: [a * b],
     "FC": lambda x, w, b: [np.einsum("nk,mk->nm", x.reshape(len(x), -1), w) + b],
     "SoftmaxWithLoss": softmax_with_loss,
-    "ConstantFill": lambda shape, value=0.0: [np.full(shape, value)],
+    "ConstantFill": lambda *x, shape=(), value=0.0: [np.full(x[0].shape if x else shape, value)],
     "Conv": lambda x, w, b, **window: [
         np.einsum("ncijuv,mcuv->nmij", windows(x, **window), w) + b[:, None, None]
     ],

@@ -3,8 +3,8 @@
 import pytest
 
 from spec_tests.part_one.driving import BUILDER, check_builder, listing, make_net
-from spec_tests.part_one.expecting import expect, expect_equal, trying
-from spec_tests.part_one.formulas import ints, numbers, step
+from spec_tests.part_one.expecting import expect, expect_close, expect_equal, trying
+from spec_tests.part_one.formulas import floats, ints, numbers, step
 
 pytestmark = pytest.mark.spec("CORE-6")
 
@@ -48,7 +48,7 @@ def test_the_classifier_of_the_first_stage(fw):
 
 
 def test_operators_that_the_loss_does_not_depend_on_are_passed_over(fw):
-    steps = [step("Relu", "z", "before"), step("Sigmoid", "x", "y"), step("Relu", "y", "after")]
+    steps = [step("Relu", "z", "before"), step("Sigmoid", "x", "y"), step("Sigmoid", "y", "next")]
     gradient_of = check_builder(fw, steps, numbers(x=2, z=2))
     with trying(f'{listing(steps)}\nAddGradientOperators(["y"])'):
         expect("z" not in gradient_of, "no entry for z", repr(gradient_of), blame=BUILDER)
@@ -57,3 +57,30 @@ def test_operators_that_the_loss_does_not_depend_on_are_passed_over(fw):
 def test_the_walk_stops_at_a_fill(fw):
     steps = [step("ConstantFill", "", "c", shape=[2], value=4.0), step("Mul", "x c", "y")]
     check_builder(fw, steps, numbers(x=2))
+
+
+def test_a_fill_passes_no_gradient_to_its_input(fw):
+    fill = step("ConstantFill", "z", "c", value=4.0)
+    steps = [step("Sigmoid", "x", "h"), fill, step("Mul", "h c", "y")]
+    gradient_of = check_builder(fw, steps, numbers(x=2, z=2))
+    with trying(f'{listing(steps)}\nAddGradientOperators(["y"])'):
+        note = "A fill depends on no blob's values."
+        expect("z" not in gradient_of, "no entry for z", repr(gradient_of), note, BUILDER)
+
+
+def test_a_net_may_have_a_random_fill(fw):
+    steps = [step("XavierFill", "", "w", shape=[1, 2]), step("Mul", "x w", "y")]
+    with trying(f'{listing(steps)}\nAddGradientOperators(["y"])', advice="A fill needs a maker."):
+        net = make_net(fw, steps)
+        gradient_of = net.AddGradientOperators(["y"])
+        fw.FeedBlob("x", floats([1, 2]))
+        fw.RunNetOnce(net)
+        got = fw.FetchBlob(gradient_of["x"])
+        expect_close(got, fw.FetchBlob("w"), "the gradient of x", blame=BUILDER)
+
+
+def test_the_builder_starts_afresh_for_each_net(fw):
+    check_builder(fw, [step("Sigmoid", "x", "y")], numbers(x=2))
+    note = "This is not the first net. Does the builder keep anything from an earlier one?"
+    check_builder(fw, [step("Scale", "x", "y", scale=2.0)], numbers(x=2), note=note)
+    check_builder(fw, [step("Scale", "a", "b", scale=3.0)], numbers(a=2), ["b"], note)

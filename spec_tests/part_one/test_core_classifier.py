@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from spec_tests.part_one.expecting import expect, expect_close, show, trying
+from spec_tests.part_one.expecting import expect, expect_close, expect_equal, show, trying
 from spec_tests.part_one.formulas import evaluate, ints, numbers, sample, slopes, step
 
 pytestmark = [pytest.mark.spec("CORE-1"), pytest.mark.ours]
@@ -17,10 +17,10 @@ MODEL = [
 CALL = "loss_and_gradients(params, x, labels)"
 
 
-def example(factor=1):
+def example(factor=1, labels=(2, 0, 1, 2, 2)):
     params = numbers(3, w1=(4, 2), b1=4, w2=(3, 4), b2=3)
     params["w2"] *= factor
-    x, labels = numbers(4, x=(5, 2))["x"], ints(2, 0, 1, 2, 2)
+    x, labels = numbers(4, x=(5, 2))["x"], ints(*labels)
     inputs = {name: value.copy() for name, value in {**params, "x": x, "labels": labels}.items()}
     return params, x, labels, inputs
 
@@ -36,8 +36,9 @@ def on_the_way(param, inputs):
 
 def test_the_scores_follow_the_formula(answer):
     params, x, _, inputs = example()
-    with trying("scores(params, x)", {**params, "x": x}):
-        expect_close(answer.scores(params, x), evaluate(MODEL, inputs)["s"], "s")
+    for rows in (5, 1):
+        with trying("scores(params, x)", {**params, "x": x[:rows]}):
+            expect_close(answer.scores(params, x[:rows]), evaluate(MODEL, inputs)["s"][:rows], "s")
 
 
 def test_the_loss_is_the_mean_over_the_batch(answer):
@@ -47,16 +48,17 @@ def test_the_loss_is_the_mean_over_the_batch(answer):
         expect_close(loss, evaluate(MODEL, inputs)["loss"], "loss")
 
 
-def test_huge_scores_give_a_finite_loss(answer):
+def test_huge_scores_give_a_finite_loss_and_gradients(answer):
     params, x, labels, inputs = example(factor=1000)
     with trying(CALL, inputs), np.errstate(all="ignore"):
-        loss, _ = answer.loss_and_gradients(params, x, labels)
+        loss, gradients = answer.loss_and_gradients(params, x, labels)
         note = 'See "Keeping exp in range" in the text.'
         expect_close(loss, evaluate(MODEL, inputs)["loss"], "loss", note)
+        for name, value in gradients.items():
+            expect(np.isfinite(value).all(), f"a finite gradient of {name}", show(value), note)
 
 
-def test_the_gradients_are_the_slopes_of_the_loss(answer):
-    params, x, labels, inputs = example()
+def check_gradients(answer, params, x, labels, inputs):
     with trying(CALL, inputs):
         _, gradients = answer.loss_and_gradients(params, x, labels)
         for name in ("b2", "w2", "b1", "w1"):  # in the order of the backward pass
@@ -65,8 +67,18 @@ def test_the_gradients_are_the_slopes_of_the_loss(answer):
             expect_close(
                 gradients[name], slope, f"the gradient of {name}", on_the_way(name, inputs)
             )
+        note = "Only `train` may change the parameters."
+        expect_equal(sorted(params), ["b1", "b2", "w1", "w2"], "sorted(params)", note)
         for name, value in params.items():
-            expect_close(value, inputs[name], name, "Only `train` may change the parameters.")
+            expect_close(value, inputs[name], name, note)
+
+
+def test_the_gradients_are_the_slopes_of_the_loss(answer):
+    check_gradients(answer, *example())
+
+
+def test_a_batch_need_not_have_every_class(answer):
+    check_gradients(answer, *example(labels=(1, 0, 1, 1, 0)))
 
 
 def test_it_learns_to_tell_clothes_apart(answer):

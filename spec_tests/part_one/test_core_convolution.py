@@ -2,7 +2,7 @@
 
 import pytest
 
-from spec_tests.part_one.driving import check_in_place, check_maker, check_operator
+from spec_tests.part_one.driving import check_builder, check_in_place, check_maker, check_operator
 from spec_tests.part_one.formulas import numbers, step
 
 pytestmark = pytest.mark.spec("CORE-11")
@@ -15,7 +15,7 @@ def case(x, filters, kernel, **window):
 
 PLAIN = [case((1, 1, 3, 4), 1, 2)]
 MANY = [case((1, 2, 2, 3), 1, 2), case((1, 1, 2, 3), 3, 2), case((2, 3, 3, 4), 4, 2)]
-STRIDED = [case((1, 1, 4, 7), 1, 2, stride=2)]
+STRIDED = [case((1, 1, 4, 7), 1, 2, stride=2), case((1, 2, 4, 5), 1, 1, stride=3)]
 PADDED = [case((1, 1, 2, 3), 1, 2, pad=1), case((2, 2, 4, 5), 3, 3, stride=2, pad=2)]
 
 
@@ -50,3 +50,9 @@ def test_the_gradient_with_stride_and_padding(fw):
 def test_conv_in_place_never_gives_a_wrong_gradient(fw):
     one = step("Conv", "hidden w b", "hidden", kernel=3, pad=1)
     check_in_place(fw, one, numbers(x=(1, 1, 2, 3), w=(1, 1, 3, 3), b=1))
+
+
+def test_lost_filters_never_give_a_wrong_gradient(fw):
+    steps = [step("Conv", "x filters b", "y", kernel=2), step("Relu", "filters", "filters")]
+    inputs = numbers(x=(1, 1, 2, 3), filters=(1, 1, 2, 2), b=1)
+    check_builder(fw, steps, inputs, may_refuse=["filters"])

@@ -11,8 +11,9 @@ pytestmark = pytest.mark.spec("CORE-12")
 
 
 def test_convolution_has_no_long_python_loop(fw):
-    conv = step("Conv", "x w b", "y", kernel=5)
-    small = {"x": (1, 1, 5, 5), "w": (1, 1, 5, 5), "b": 1, "y_grad": (1, 1, 1, 1)}
-    large = {"x": (32, 3, 24, 24), "w": (16, 3, 5, 5), "b": 16, "y_grad": (32, 16, 20, 20)}
-    with trying(f"{conv} and its backward step,\nfor x of shape {large['x']} and 16 filters"):
-        check_work(fw, create(fw, conv), small, large)
+    for window in ({}, {"stride": 2, "pad": 1}):
+        conv = step("Conv", "x w b", "y", kernel=5, **window)
+        shapes = {"x": (32, 3, 24, 24), "w": (16, 3, 5, 5), "b": 16}
+        small = {"x": (1, 1, 5, 5), "w": (1, 1, 5, 5), "b": 1}
+        with trying(f"{conv} and its backward step,\nfor x of shape {shapes['x']} and 16 filters"):
+            check_work(fw, create(fw, conv), small, shapes)

@@ -15,6 +15,9 @@ def test_the_net_is_convolutional(answer):
         types = [op.type for op in answer.predict_net().Proto().op]
         enough = types.count("Conv") >= 2 and types.count("MaxPool") >= 2 and "FC" in types
         expect(enough, "at least two Conv, two MaxPool and one FC", ", ".join(types))
+        fills = [name for name in types if name.endswith("Fill")]
+        note = "A fill would replace what has been learnt. Fills belong in the init net."
+        expect(not fills, "no fill", ", ".join(fills), note, "predict_net")
 
 
 @pytest.mark.needs("slow")

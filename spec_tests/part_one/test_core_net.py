@@ -3,7 +3,15 @@
 import numpy as np
 import pytest
 
-from spec_tests.part_one.driving import create, describe, expect_blobs, feed, listing, make_net
+from spec_tests.part_one.driving import (
+    check_operator,
+    create,
+    describe,
+    expect_blobs,
+    feed,
+    listing,
+    make_net,
+)
 from spec_tests.part_one.expecting import (
     Mismatch,
     expect_equal,
@@ -44,6 +52,7 @@ def test_adding_an_operator_returns_its_outputs(fw):
     with trying('p, loss = net.SoftmaxWithLoss([hidden, "labels"], ["p", "loss"])'):
         outputs = net.SoftmaxWithLoss([hidden, "labels"], ["p", "loss"])
         expect_equal([str(name) for name in outputs], ["p", "loss"], "the two names")
+        expect_equal(type(outputs), tuple, "their type")
 
 
 def test_running_a_net_runs_its_operators_in_order(fw):
@@ -55,9 +64,17 @@ def test_running_a_net_runs_its_operators_in_order(fw):
         expect_blobs(fw, evaluate(MODEL, inputs))
 
 
+def test_a_net_may_have_the_same_operator_twice(fw):
+    steps = [step("Scale", "x", "x", scale=2.0)] * 2
+    with trying(f"{listing(steps)}\nRunNetOnce(net)", {"x": floats(1)}):
+        fw.FeedBlob("x", floats(1))
+        fw.RunNetOnce(make_net(fw, steps))
+        expect_blobs(fw, {"x": floats(4)}, blame="Net")
+
+
 def test_a_created_net_runs_by_name_as_often_as_asked(fw):
-    net = make_net(fw, [step("Scale", "x", "x", scale=2.0)])
-    calls = "Scale(x, scale=2.0) -> x\nCreateNet(net)"
+    steps = [step("Scale", "x", "h", scale=2.0), step("Relu", "h", "x")]
+    net, calls = make_net(fw, steps), f"{listing(steps)}\nCreateNet(net)"
     fw.FeedBlob("x", floats(1, 3))
     with trying(calls, {"x": floats(1, 3)}):
         fw.CreateNet(net)
@@ -69,46 +86,70 @@ def test_a_created_net_runs_by_name_as_often_as_asked(fw):
         fw.FeedBlob("x", floats(5))
         fw.RunNet(net.Proto().name, 3)
         expect_blobs(fw, {"x": floats(40)}, blame="RunNet")
+    with trying(f"{calls}\nCreateNet(another net)\nRunNet(the first name)", {"x": floats(40)}):
+        other = fw.Net("another")
+        other.Scale("x", "x", scale=-1.0)
+        fw.CreateNet(other)
+        fw.RunNet(net.Proto().name)
+        expect_blobs(fw, {"x": floats(80)}, blame="RunNet")
 
 
 def test_creating_a_net_checks_its_inputs(fw):
-    fw.FeedBlob("x", floats(1))
-    good = [step("Relu", "x", "h"), step("Relu", "h", "y")]
-    with trying(f"{listing(good)}\nCreateNet(net), when only x exists"):
+    feed(fw, {"s": floats([1, 2]), "labels": ints(0)})
+    good = [MODEL[-1], step("Relu", "p", "h"), step("Relu", "loss", "y")]
+    with trying(f"{listing(good)}\nCreateNet(net), when only s and labels exist"):
         fw.CreateNet(make_net(fw, good))
-    never_written = [step("Relu", "x", "h"), step("Sum", "h unicorn", "y")]
+    never_written = [step("Relu", "x", "h"), step("Sum", "h unicorn x", "y")]
     written_too_late = [step("Relu", "unicorn", "y"), step("Relu", "x", "unicorn")]
     for steps in (never_written, written_too_late, [step("Relu", "unicorn", "unicorn")]):
         fw.ResetWorkspace()
         fw.FeedBlob("x", floats(1))
         with trying(f"{listing(steps)}\nCreateNet(net), when only x exists"):
-            expect_error(fw.CreateNet, make_net(fw, steps), naming="unicorn")
+            net = make_net(fw, steps)
+            expect_error(fw.CreateNet, net, naming="unicorn")
+        with trying(f"{listing(steps)}\nCreateNet(net) is refused. Feed unicorn, and RunNet(name)"):
+            fw.FeedBlob("unicorn", floats(1))
+            expect_error(fw.RunNet, net.Proto().name, naming=net.Proto().name, blame="CreateNet")
 
 
 def test_a_net_belongs_to_its_workspace(fw):
     with trying('RunNet("unicorn"), which was never created'):
         expect_error(fw.RunNet, "unicorn", naming="unicorn")
-    with trying("CreateNet(net), then ResetWorkspace(), then feed its input and RunNet(name)"):
-        net = make_net(fw, [step("Relu", "x", "y")])
+    net = make_net(fw, [step("Relu", "x", "y")])
+    with trying("RunNetOnce(net), then RunNet(name) without CreateNet"):
         fw.FeedBlob("x", floats(1))
+        fw.RunNetOnce(net)
+        expect_error(fw.RunNet, net.Proto().name, naming=net.Proto().name, blame="RunNetOnce")
+    with trying("CreateNet(net), then ResetWorkspace(), then feed its input and RunNet(name)"):
         fw.CreateNet(net)
         fw.ResetWorkspace()
         fw.FeedBlob("x", floats(1))
         expect_error(fw.RunNet, net.Proto().name, naming=net.Proto().name, blame="ResetWorkspace")
 
 
+def test_each_workspace_has_its_own_nets(fw):
+    net, note = make_net(fw, [step("Relu", "x", "y")]), "Each workspace keeps its own nets."
+    name, calls = net.Proto().name, 'CreateNet(net) in "default"\nSwitchWorkspace("other", True)'
+    with trying(f"{calls}\nfeed its input, and RunNet(name)"):
+        fw.FeedBlob("x", floats(1))
+        fw.CreateNet(net)
+        fw.SwitchWorkspace("other", True)
+        fw.FeedBlob("x", floats(2))
+        expect_error(fw.RunNet, name, naming=name, blame="CreateNet", note=note)
+    calls += '\nResetWorkspace()\nSwitchWorkspace("default")\nRunNet(name)'
+    with trying(calls, advice=f"{note} A reset forgets those of the current one alone."):
+        fw.ResetWorkspace()
+        fw.SwitchWorkspace("default")
+        fw.RunNet(name)
+        expect_blobs(fw, {"y": floats(1)})
+
+
 def test_constant_fill(fw):
-    x = numbers(x=(3, 2))["x"]
-    feed(fw, {"x": x})
-    for one, y in [
-        (step("ConstantFill", "", "y", shape=[2, 3], value=1.5), np.full((2, 3), 1.5)),
-        (step("ConstantFill", "", "y", shape=[4]), np.zeros(4)),
-        (step("ConstantFill", "x", "y", value=1.0), np.ones((3, 2))),
-    ]:
-        with trying(str(one), {"x": x} if one.inputs else {}):
-            fw.RunOperatorOnce(create(fw, one))
-            expect_blobs(fw, {"y": y})
-            expect_float32(fw.FetchBlob("y"), "y")
+    check_operator(fw, step("ConstantFill", "", "y", shape=[2, 3], value=1.5), {})
+    check_operator(fw, step("ConstantFill", "", "y", shape=[4]), {})
+    check_operator(fw, step("ConstantFill", "x", "y", value=1.0), numbers(x=(3, 2)))
+    note = "A fill takes only the shape from its input, and always gives float32."
+    check_operator(fw, step("ConstantFill", "x", "y", value=0.5), {"x": ints(4, 7)}, note)
 
 
 def test_xavier_fill_is_uniform_within_its_limit(fw):
@@ -127,11 +168,11 @@ def test_xavier_fill_is_uniform_within_its_limit(fw):
 
 
 def test_each_fill_draws_new_numbers(fw):
-    steps = [step("XavierFill", "", name, shape=[2, 3]) for name in ("w1", "w2")]
-    with trying(listing(steps)):
-        for one in steps:
-            fw.RunOperatorOnce(create(fw, one))
-        w = fw.FetchBlob("w1")
-        if np.array_equal(w, fw.FetchBlob("w2")):
+    one = step("XavierFill", "", "w", shape=[2, 3])
+    with trying(f"{one}, twice"):
+        fw.RunOperatorOnce(create(fw, one))
+        w = fw.FetchBlob("w")
+        fw.RunOperatorOnce(create(fw, one))
+        if np.array_equal(w, fw.FetchBlob("w")):
             note = "Make the random generator once, and not at each fill."
             raise Mismatch(w, expected="two different arrays", got="the same twice", note=note)

@@ -1,4 +1,4 @@
-"""Stage 13: max pooling. No window here has two equal values, since a tie may go either way."""
+"""Stage 13: max pooling."""
 
 import pytest
 
@@ -9,9 +9,10 @@ from spec_tests.part_one.driving import (
     check_maker,
     check_operator,
     create,
+    feed,
 )
-from spec_tests.part_one.expecting import trying
-from spec_tests.part_one.formulas import ints, numbers, step
+from spec_tests.part_one.expecting import expect, show, trying
+from spec_tests.part_one.formulas import floats, ints, numbers, step
 
 pytestmark = pytest.mark.spec("CORE-13")
 APART = step("MaxPool", "x", "y", kernel=2, stride=2)
@@ -34,6 +35,22 @@ def test_windows_that_overlap_or_do_not_fit(fw):
 def test_the_gradient_goes_to_the_largest_value(fw):
     check_maker(fw, APART, numbers(x=(1, 1, 2, 4)))
     check_maker(fw, APART, numbers(x=(2, 3, 3, 5)))
+    check_maker(fw, APART, {"x": -abs(numbers(x=(1, 1, 2, 4))["x"])})
+    note = "Compare each pixel with the largest of its own window alone."
+    check_maker(fw, APART, {"x": floats([[[1, 4, 4, 7], [2, 3, 5, 6]]])}, note)
+
+
+def test_a_tie_does_not_lose_the_gradient(fw):
+    x = floats([[[1, 4], [4, 3]]])
+    with trying(f"{APART} and its backward step, for dy = 1", {"x": x}):
+        feed(fw, {"x": x, "y_grad": floats([[[1]]])})
+        op = create(fw, APART)
+        backward, (name,) = fw.GetGradientForOp(op, ["y_grad"])
+        for one in [op, *backward]:
+            fw.RunOperatorOnce(one)
+        dx = fw.FetchBlob(name)
+        is_passed_on = not dx[x != 4].any() and dx.sum() in (1, 2)
+        expect(is_passed_on, "a gradient of 1 at one of the fours, or at both", show(dx))
 
 
 def test_a_pixel_that_wins_several_windows_gets_the_sum(fw):
@@ -58,7 +75,7 @@ def test_pooling_in_place_never_gives_a_wrong_gradient(fw):
 
 
 def test_pooling_has_no_long_python_loop(fw):
-    small = {"x": (1, 1, 2, 2), "y_grad": (1, 1, 1, 1)}
-    large = {"x": (32, 8, 24, 24), "y_grad": (32, 8, 12, 12)}
-    with trying(f"{APART} and its backward step, for x of shape {large['x']}"):
-        check_work(fw, create(fw, APART), small, large)
+    small, large = {"x": (1, 1, 3, 3)}, {"x": (32, 8, 24, 24)}
+    for one in (APART, WIDE):
+        with trying(f"{one} and its backward step, for x of shape {large['x']}"):
+            check_work(fw, create(fw, one), small, large)

@@ -25,7 +25,7 @@ def test_a_blob_with_three_readers(fw):
 
 def test_one_operator_that_reads_a_blob_twice(fw):
     check_builder(fw, [step("Mul", "x x", "y")], numbers(x=2))
-    check_builder(fw, [step("Sum", "x x x", "y")], numbers(x=2))
+    check_builder(fw, [step("Sum", "x x x x x x", "y")], numbers(x=2))
     steps = [step("FC", "x x b", "h"), step("Mul", "h x", "y")]
     check_builder(fw, steps, numbers(x=(2, 2), b=2))
 
@@ -36,6 +36,11 @@ def test_the_parts_are_added_before_the_gradient_is_used(fw):
         step("Sigmoid", "h", "a"),
         step("Mul", "h a", "y"),
     ]
+    check_builder(fw, steps, numbers(x=2))
+
+
+def test_a_reader_that_the_loss_does_not_depend_on_gives_no_part(fw):
+    steps = [step("Sigmoid", "x", "h"), step("Relu", "h", "unused"), step("Mul", "h h", "y")]
     check_builder(fw, steps, numbers(x=2))
 
 
@@ -63,6 +68,7 @@ def test_two_losses_add_up(fw):
     check_builder(fw, apart, numbers(x=2), ["y1", "y2"])
     in_a_row = [step("Sigmoid", "x", "y1"), step("Scale", "y1", "y2", scale=3.0)]
     check_builder(fw, in_a_row, numbers(x=2), ["y1", "y2"])
+    check_builder(fw, in_a_row, numbers(x=2), ["y2", "y1"], "The losses may come in any order.")
 
 
 def test_tangled_nets(fw):

@@ -14,13 +14,15 @@ GLOBAL = (
 
 
 def test_what_is_fed_can_be_fetched(fw):
-    for x in (numbers(x=(2, 3))["x"], ints(4, 0, 7), np.array(2.5, np.float32)):
-        with trying('FeedBlob("x", x), then FetchBlob("x")', {"x": x}):
+    rows = [ints(4, 0, 7), floats(0, 0, 0), np.array([0.5, 1, 2]), np.array([[1, 2]], np.int64)]
+    for x in [numbers(x=(2, 3))["x"], *rows, np.array(2.5, np.float32)]:
+        with trying('FeedBlob("x", x) over any earlier x, then FetchBlob("x")', {"x": x}):
             fw.FeedBlob("x", x)
             got = fw.FetchBlob("x")
             expect_close(got, x, "x")
             expect_equal(np.shape(got), x.shape, "its shape", blame="FeedBlob")
             expect_equal(np.asarray(got).dtype, x.dtype, "its dtype", blame="FeedBlob")
+            expect_equal(fw.HasBlob("x"), True, 'HasBlob("x")')
 
 
 def test_feeding_makes_a_copy(fw):
@@ -49,6 +51,7 @@ def test_the_blobs_can_be_listed_and_cleared(fw):
         fw.FeedBlob("old", floats(1))
         fw.ResetWorkspace()
         expect_equal(list(fw.Blobs()), [], "Blobs() after the reset", GLOBAL, "ResetWorkspace")
+        expect_equal(type(fw.Blobs()), list, "type(Blobs())")
         for name in "aba":
             fw.FeedBlob(name, floats(1))
         expect_equal(sorted(fw.Blobs()), ["a", "b"], "sorted(Blobs())")
@@ -64,7 +67,11 @@ def test_each_workspace_has_its_own_blobs(fw):
         fw.SwitchWorkspace("other", True)
         expect_equal(fw.CurrentWorkspace(), "other", "the name", GLOBAL, "SwitchWorkspace")
         expect_equal(fw.HasBlob("x"), False, 'HasBlob("x")', GLOBAL, "SwitchWorkspace")
-    fw.FeedBlob("x", floats(2))
+    with trying('feed "x" in "default" and in "other", then SwitchWorkspace("third", True)'):
+        fw.FeedBlob("x", floats(2))
+        fw.SwitchWorkspace("third", True)
+        expect_equal(list(fw.Blobs()), [], "Blobs()", "Each workspace needs a dict of its own.")
+        expect_error(fw.FetchBlob, "x", naming="x")
     for arguments, value in [(("default",), 1), (("other", True), 2)]:
         call = f"SwitchWorkspace({', '.join(map(repr, arguments))})"
         with trying(f'feed "x" = [1] in "default" and [2] in "other", then {call}'):

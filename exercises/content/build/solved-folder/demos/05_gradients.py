@@ -21,7 +21,7 @@ for op, inputs in [
         print(f"    the gradient of {name} {'agrees' if agree else 'DISAGREES'} with the estimate")
 
 print("\nstep size   the estimate's largest error, for Sigmoid")
-for step in (1, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6):
+for step in (10.0**-power for power in range(13)):  # short enough to show float64's rounding too
     _, gradient, estimate = mycaffe.GradientChecker(step, 0.01).CheckSimple(sigmoid, [x], 0, [0])
     error = np.abs(gradient - estimate).max()
-    print(f"{step:<12.0e}{error:<10.1e}" + "#" * round(6 * np.log10(1 + error / 1e-7)))
+    print(f"{step:<12.0e}{error:<10.1e}" + "#" * round(4 * np.log10(1 + error / 1e-13)))
