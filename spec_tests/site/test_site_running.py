@@ -69,8 +69,8 @@ def test_a_block_that_needs_more_says_so_and_keeps_its_output(tab):
     block.edit("import matplotlib")
     block.run()
     expect(block.actions).to_contain_text("This needs matplotlib")
-    block.edit("\nimport nunpy")
-    assert re.search(r"line 2.*Did you mean numpy\?", block.run(), re.DOTALL)
+    block.edit("x = 1\nimport nunpy")
+    assert re.search(r"line 2.*Did you mean numpy", block.run(), re.DOTALL)
     expect(block.actions).not_to_contain_text("browser")
 
 
@@ -113,14 +113,14 @@ def test_a_slow_block_shows_its_progress_and_is_not_run_again(tab, problems):
     assert problems == []
 
 
-@pytest.mark.parametrize("lost", ["*.wasm", "numpy-*.whl", "pyodide.asm.mjs"])
-def test_a_download_that_fails_is_named_and_can_be_tried_again(tab, lost):
+def test_a_download_that_fails_is_named_and_can_be_tried_again(tab):
     tab.goto("book/tensor/")
-    tab.context.route(f"**/{lost}", lambda route: route.abort("connectionreset"))
-    block = Block(tab, "import")
-    click(block.actions, "Run")
-    name = re.escape(lost).replace(r"\*", ".*")
-    expect(block.actions).to_contain_text(re.compile(f"{name} could not be downloaded"))
-    tab.context.unroute(f"**/{lost}")
-    press(block.actions, "Try again")
+    block, label = Block(tab, "import"), "Run"
+    for lost in (r"pyodide\.asm\.mjs", r"\.wasm", r"numpy-.*\.whl"):
+        tab.context.route(re.compile(lost), lambda route: route.abort("connectionreset"))
+        click(block.actions, label)
+        expect(block.actions).to_contain_text(re.compile(f"{lost} could not be downloaded"))
+        tab.context.unroute(re.compile(lost))
+        label = "Try again"
+    press(block.actions, label)
     assert block.output.text_content().strip() == block.built.text_content().strip()

@@ -160,8 +160,6 @@ def report(error: BaseException) -> None:
         lines[-1:] = [f"ModuleNotFoundError: No module named {lacked(error)!r}\n"]
     elif isinstance(error, ModuleNotFoundError) and error.name:
         known = [module.name for module in pkgutil.iter_modules()]
-        lines += [
-            f"Did you mean {near}?\n"
-            for near in difflib.get_close_matches(error.name, known, 1, 0.8)
-        ]
+        near = sorted(difflib.get_close_matches(error.name, known, 2, 0.8))
+        lines += [f"Did you mean {' or '.join(near)}?\n"] * bool(near)
     print("".join(lines).replace(os.getcwd() + os.sep, ""), end="")
