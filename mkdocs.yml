@@ -108,7 +108,11 @@ nav:
       - "The modern part": course/modern/
       - "Part two: inside minicaffe": course/inside/
       - course/your-work.md
-      - course/teachers.md
+      - For teachers:
+          - course/teachers.md
+          - course/questions.md
+          - course/projects.md
+          - course/adding-an-exercise.md
   - How to:
       - how-to/index.md
       - how-to/published-model.md
