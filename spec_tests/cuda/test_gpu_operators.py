@@ -320,6 +320,7 @@ def test_what_a_gpu_cannot_do_is_refused_and_not_moved_to_the_cpu():
 
 
 @pytest.mark.spec("GPU-3a")
+@pytest.mark.gpu
 def test_variances_with_a_count_of_0_are_refused_by_the_next_fetch():
     gpu = core.DeviceOption(1)
     inputs = {"x": np.ones((2, 3)), "mean": np.ones(3), "variance": np.array([0.0, 2, 0])}
