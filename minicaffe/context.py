@@ -2,9 +2,13 @@
 
 Devices differ in how memory is allocated and copied, how arithmetic is done, and whether a call
 has finished when it returns. A context puts all of that behind one interface, so that nothing
-above it needs to know which device it is on. The CPU's context is here, and `minicaffe.cuda` has
-the GPU's. Each GPU has one queue of work, which all contexts and threads share and which it does
-in order. So an operator may return as soon as its work is in the queue: the next one's comes after.
+above it needs to know which device it is on. The CPU's context is here.
+
+`minicaffe.cuda` has the GPU's, for the GPU that an option's `device_id` names. Each GPU has one
+queue of work, which all contexts and threads share and which it does in order. So an operator may
+return as soon as its work is in the queue: the next one's comes after, and so does any reuse of
+memory that is freed. Only a copy to the host or `FinishDeviceComputation` waits, and that is where
+an error in queued work is raised. A tensor goes from one GPU to another by way of the host.
 """
 
 import importlib
@@ -108,7 +112,7 @@ class Seed:
 
     def keep(self, index: int) -> list[int]:
         """Let an older context keep its index, with a second number if another has that index."""
-        others = self._kept[index] + (index <= self._highest)
+        others = self._kept[index] + (1 if index <= self._highest else 0)
         self._kept[index] += 1
         return [index, others] if others else [index]
 
@@ -130,8 +134,8 @@ class Context(ABC, Generic[ArrayT]):
     """One device: its memory, its arithmetic and its random numbers.
 
     Each operator has a context of its own, and so a random generator of its own. That is why
-    threads cannot change which numbers an operator gets. Contexts with one `random_seed` draw the
-    same numbers unless their `stream` differs: that is a generator's index, not a CUDA stream.
+    threads cannot change which numbers an operator gets. One `random_seed` gives many streams of
+    random numbers, and `stream` says which of them this context draws.
     """
 
     device_type: ClassVar[str]
@@ -152,11 +156,11 @@ class Context(ABC, Generic[ArrayT]):
 
     @abstractmethod
     def Copy(self, count: int, source: Buffer, target: Buffer) -> None:
-        """Copy elements, to or from the host too. A copy to the host has finished on return."""
+        """Copy elements, to or from the host too. On return, the host's side is finished with."""
 
     @abstractmethod
     def SwitchToDevice(self) -> AbstractContextManager[object]:
-        """Return a context manager, inside which this thread's calls go to the device."""
+        """Return a context manager to compute in. `New` and `Copy` switch by themselves."""
 
     @abstractmethod
     def FinishDeviceComputation(self) -> None:

@@ -1,7 +1,7 @@
 """Everything that minicaffe raises for a mistake of its caller's, or for a bad file.
 
-All of these are `RuntimeError`s, as the original's are. Any other exception that escapes from
-the engine is a bug in the engine.
+All of these are `RuntimeError`s, as the original's are. A Python value of the wrong kind, such
+as a number for a name, is a `TypeError` or a `ValueError`, as it is anywhere in Python.
 """
 
 import difflib

@@ -133,7 +133,8 @@ class DAGNet(NetBase):
         waiting_for = [len(parents) for parents in self._parents]
         ready = [index for index, count in enumerate(waiting_for) if count == 0]
         running: dict[Future[bool], int] = {}
-        # However this block ends, it first waits for the operators that have started.
+        # An error ends this block, which first waits for the operators that have started and drops
+        # the others. Only that first error is raised.
         with self._threads.jobs() as start:
             while ready or running:
                 # Few are handed out at a time, since each wait looks at all that are.

@@ -146,7 +146,7 @@ class OperatorBase(ABC, Generic[ArrayT]):
             kind = info.meta if kind is None else kind
             wanted = (dims, kind, self._output_contexts[index].device)
             if isinstance(held, Tensor) and held.layout == wanted:
-                return cast(ArrayT, held.data())  # as it is on every run but the first
+                return cast(ArrayT, held.data())  # the usual case: it fits from the run before
         tensor = self.output_blobs[index].tensor_on(self._output_contexts[index])
         if tensor.dims() != dims:
             tensor.Resize(dims)
@@ -192,7 +192,7 @@ class OperatorBase(ABC, Generic[ArrayT]):
 
     def _check_input(self, index: int, blob: Blob) -> TensorInfo:
         """Return an input's shape and type. Refuse one that is empty, or on the wrong device."""
-        if blob.value is None or getattr(blob.value, "layout", True) is None:
+        if blob.value is None or (isinstance(blob.value, Tensor) and blob.value.layout is None):
             raise OperatorError(
                 f"{quote(blob.name)} exists but was never written. Feed it, load it, or run the "
                 "net that fills it (for a parameter, the model's param_init_net)."
@@ -201,8 +201,10 @@ class OperatorBase(ABC, Generic[ArrayT]):
         if port.kind == "object":
             return TensorInfo((), name=blob.name)
         tensor, needed_on = blob.Get(Tensor), (HOST if port.on_host else self.context).device
-        if tensor.context.device != needed_on:  # nothing moves by itself: a copy is an operator
-            copy = "CopyGPUToCPU" if needed_on == HOST.device else "CopyCPUToGPU"
+        # Nothing moves by itself. A copy is an operator, one of whose two ports is on the host.
+        if tensor.context.device != needed_on:
+            steps = {"CopyGPUToCPU": tensor.context.device, "CopyCPUToGPU": needed_on}
+            copy = " and ".join(name for name, device in steps.items() if device != HOST.device)
             raise OperatorError(
                 f"{quote(blob.name)} is on {tensor.context.device}, but is needed on {needed_on}. "
                 f"Bring it over with {copy}, or feed it with that device's option."
@@ -296,9 +298,10 @@ def implements(name: str, device: str) -> Callable[[OperatorClass], OperatorClas
 
     def register(cls: OperatorClass) -> OperatorClass:
         # Our GPU classes are loaded late, and are not for an operator that the user has replaced.
-        if SCHEMAS.Get(name).built_in or not is_built_in(cls.run):
-            FAST_OPERATORS[device].discard(name)
-            OPERATORS[device].Replace(name, cls)
+        if not SCHEMAS.Get(name).built_in and is_built_in(cls.run):
+            return cls
+        FAST_OPERATORS[device].discard(name)
+        OPERATORS[device].Replace(name, cls)
         return cls
 
     return register
@@ -329,7 +332,7 @@ def create_operator(
 
 def check_inputs_exist(definition: OperatorDef, known: Collection[str], place: str = "") -> None:
     """Refuse an operator that reads a blob which is not among the known ones."""
-    for name in definition.input:
+    for name in (*definition.input, *definition.control_input):
         if name not in known:
             raise OperatorError(
                 f"{heading(definition, place)}The input {quote(name)} does not exist, and no "

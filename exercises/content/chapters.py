@@ -35,7 +35,7 @@ class Edit(NamedTuple):
 
 @dataclass(frozen=True)
 class Exercise:
-    """One file for the learner. docs/course/teachers.md explains each field."""
+    """One file for the learner. docs/course/adding-an-exercise.md explains each field."""
 
     name: str
     chapter: str

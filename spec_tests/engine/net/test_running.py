@@ -168,3 +168,12 @@ def test_dag_gives_exactly_what_simple_gives(impl, steps):
         return {name: workspace.FetchBlob(name).tolist() for name in workspace.Blobs()}
 
     assert blobs_after("dag") == blobs_after("simple")
+
+
+@pytest.mark.spec("NET-5")
+def test_a_control_input_that_names_no_blob_is_refused(net):
+    workspace.FeedBlob("x", "any blob")
+    net.Relu("x", "first")
+    net.Relu("x", "second", control_input="frist")
+    with refused('"frist"', '"first"', "operator 1"):
+        workspace.RunNetOnce(net)
