@@ -172,8 +172,9 @@ def test_each_backward_step_runs_once(mytorch):
 
 
 def test_a_long_loop(mytorch):
-    source = "y = x\nfor _ in range(1200):\n    y = -y"
-    with trying(f"{source}\ny.backward()"):
+    # The list frees them one by one. A browser's stack is too small for each to free the next.
+    source = "ys = [x]\nfor _ in range(1200):\n    ys.append(-ys[-1])\nys[-1].backward()"
+    with trying(source):
         tensors = leaves(mytorch, numbers(x=()))
-        result_of(source, tensors).backward()
+        exec(source, tensors)
         expect_tensor(tensors["x"].grad, 1.0, "x.grad", blame=BACKWARD)
