@@ -7,8 +7,10 @@ above it needs to know which device it is on. The CPU's context is here.
 `minicaffe.cuda` has the GPU's, for the GPU that an option's `device_id` names. Each GPU has one
 queue of work, which all contexts and threads share and which it does in order. So an operator may
 return as soon as its work is in the queue: the next one's comes after, and so does any reuse of
-memory that is freed. Only a copy to the host or `FinishDeviceComputation` waits, and that is where
-an error in queued work is raised. A tensor goes from one GPU to another by way of the host.
+memory that is freed. Only a call that gives the host a result waits, as a fetch or `dot` does, and
+that is where an error in queued work is raised. Any thread may call a context at any time.
+
+`CopyCPUToGPU` and `CopyGPUToCPU` are operators of the GPU. Between two GPUs, a tensor takes both.
 """
 
 import importlib
@@ -135,7 +137,7 @@ class Context(ABC, Generic[ArrayT]):
 
     Each operator has a context of its own, and so a random generator of its own. That is why
     threads cannot change which numbers an operator gets. One `random_seed` gives many streams of
-    random numbers, and `stream` says which of them this context draws.
+    random numbers, and `stream` says which of them this context draws. (It is no CUDA stream.)
     """
 
     device_type: ClassVar[str]
@@ -156,11 +158,14 @@ class Context(ABC, Generic[ArrayT]):
 
     @abstractmethod
     def Copy(self, count: int, source: Buffer, target: Buffer) -> None:
-        """Copy elements, to or from the host too. On return, the host's side is finished with."""
+        """Copy elements, to or from the host too. The host's array is free to use on return."""
 
     @abstractmethod
     def SwitchToDevice(self) -> AbstractContextManager[object]:
-        """Return a context manager to compute in. `New` and `Copy` switch by themselves."""
+        """Return a context manager that switches this thread to the device, and then back.
+
+        Such blocks may nest. `New` and `Copy` need none, since they switch by themselves.
+        """
 
     @abstractmethod
     def FinishDeviceComputation(self) -> None:

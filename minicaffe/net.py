@@ -140,7 +140,7 @@ class DAGNet(NetBase):
                 # Few are handed out at a time, since each wait looks at all that are.
                 while ready and len(running) < 64:
                     index = ready.pop()
-                    running[start(self.operators[index].Run)] = index
+                    running[start(self.operators[index].Run)] = index  # `start` returns a Future
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     future.result()  # raises what the operator raised
                     for child in self._children[running.pop(future)]:
@@ -170,7 +170,8 @@ def dependencies(ops: Sequence[OperatorDef]) -> list[set[int]]:
     """Return, for each operator, the positions of the earlier ones that it must wait for.
 
     It waits for the last writer of each blob that it reads or writes, and for those that have
-    read, since then, a blob that it is going to overwrite.
+    read, since then, a blob that it is going to overwrite. This goes by names, so an operator must
+    not make two blobs share memory.
     """
     last_writer: dict[str, int] = {}
     readers: dict[str, set[int]] = defaultdict(set)

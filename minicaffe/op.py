@@ -203,8 +203,7 @@ class OperatorBase(ABC, Generic[ArrayT]):
         tensor, needed_on = blob.Get(Tensor), (HOST if port.on_host else self.context).device
         # Nothing moves by itself. A copy is an operator, one of whose two ports is on the host.
         if tensor.context.device != needed_on:
-            steps = {"CopyGPUToCPU": tensor.context.device, "CopyCPUToGPU": needed_on}
-            copy = " and ".join(name for name, device in steps.items() if device != HOST.device)
+            copy = "CopyCPUToGPU" if tensor.context.device == HOST.device else "CopyGPUToCPU"
             raise OperatorError(
                 f"{quote(blob.name)} is on {tensor.context.device}, but is needed on {needed_on}. "
                 f"Bring it over with {copy}, or feed it with that device's option."
