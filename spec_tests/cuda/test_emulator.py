@@ -56,6 +56,8 @@ CORRECT = {
     "copy": "y[i] = x[i];",
     "atomic_sum": "atomicAdd(y, x[i]);",
     "bytes": "((char*)y)[i] = 0;",
+    "unset": "float own[64]; own[0] = 1; y[i] = own[i];",
+    "mixed_types": "y[i] = min(5, threadIdx.x) + max(x[i], 6.5);",
     "reverse": "__shared__ float s[32]; s[threadIdx.x] = x[i]; __syncthreads(); "
     "y[i] = s[31 - threadIdx.x];",
 }
@@ -130,6 +132,16 @@ def test_freed_memory_is_reported(planted):
 
 def test_memory_that_was_never_written_is_nan():
     assert np.isnan(DeviceArray.empty((5,), np.float32).get()).all()
+
+
+def test_a_local_array_that_was_never_written_is_nan_in_the_first_block(planted):
+    y = run(planted, "unset")
+    assert y[0] == 1 and np.isnan(y[1:32]).all()
+
+
+def test_min_and_max_take_the_pairs_of_types_that_nvcc_does(planted):
+    i = np.arange(64)
+    assert np.array_equal(run(planted, "mixed_types"), np.minimum(5, i % 32) + np.maximum(i, 6.5))
 
 
 @pytest.mark.parametrize("barrier", ["wait until the tiles", "wait until everyone"])

@@ -6,8 +6,8 @@ from spec_tests.part_one.expecting import expect, expect_close
 
 RUNNER = "Context.RunOperatorOnce"  # where to send a learner when an operator has gone wrong
 UNWRITTEN = (
-    "The emulator fills new memory with nan, so that can also be an element that no thread wrote. "
-    "Is the grid large enough? Round the number of blocks up."
+    "The emulator also fills new memory and local arrays with nan. So it may be a value that was "
+    "never set, or an element that the grid has no thread for."
 )
 
 
@@ -49,7 +49,7 @@ def expect_values(gpu, tensor, expected, what, note="", blame=""):
 
 def expect_numbers(got, expected, what, note, blame):
     unwritten = UNWRITTEN if isinstance(got, np.ndarray) and np.isnan(got).any() else ""
-    expect_close(got, expected, what, f"{unwritten} {note}".strip(), blame)
+    expect_close(got, expected, what, f"{note} {unwritten}".strip(), blame)
 
 
 def expect_at_most(got, most, what, note, blame=RUNNER):

@@ -94,6 +94,7 @@ def test_a_view_of_a_view(gpu, driver):
         [("narrow", 0, 1, 3), ("narrow", 0, 1, 2), ("view", (3, 4))],
         [("permute", [2, 0, 1]), ("narrow", 1, 2, 2), ("permute", [1, 2, 0])],
         [("narrow", 1, 2, 1), ("expand", (2, 4, 5, 2)), ("narrow", 2, 3, 2)],
+        [("view", (24, 1)), ("permute", [1, 0]), ("view", (6, 4))],
         [("permute", [1, 0, 2]), ("narrow", 2, 1, 1), ("expand", (3, 4, 3))],
     ]:
         check_views(gpu, driver, x, calls)
@@ -165,6 +166,19 @@ def test_the_registry_chooses_by_device_and_type(fw, gpu, driver):
                 context.RunNetOnce(make_net(fw, steps))
             expect_on_device(counts)
             expect_fetched(context, expected)
+
+
+def test_free_deletes_the_blobs_of_the_context(fw, gpu):
+    inputs = numbers(x=2, y=3, z=2)
+    for device in ("CPU", "CUDA"):
+        with trying(f'Free(x, z) in Context("{device}"), and then FetchBlob', inputs):
+            context = context_with(gpu, device, inputs)
+            fw.FeedBlob("x", inputs["x"])
+            context.RunOperatorOnce(fw.CreateOperator("Free", ["x", "z"], []))
+            expect(fw.HasBlob("x"), "mycaffe's own x to be left alone", "it is gone", blame=RUNNER)
+            for name in ("x", "z"):
+                expect_error(context.FetchBlob, name, naming="", blame=RUNNER)
+            expect_fetched(context, {"y": inputs["y"]})
 
 
 def test_the_gpu_does_not_fall_back_on_the_cpu(fw, gpu):

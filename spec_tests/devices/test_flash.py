@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from spec_tests.devices.measuring import counted, expect_at_most, normal, require_counts
-from spec_tests.devices.test_kernels import check
+from spec_tests.devices.test_kernels import IN_THE_KERNEL, check
 from spec_tests.part_one.expecting import expect, trying
 from spec_tests.part_one.formulas import floats, numbers
 
@@ -55,6 +55,6 @@ def test_it_moves_fewer_bytes_than_the_scores_would(gpu, driver):
         note = (
             "That is what it would take just to write the 512 x 512 scores and read them again. "
             "Do at least 32 queries share each tile of keys and values? And when a tile is copied, "
-            "do neighbouring threads read neighbouring addresses, or does each read a whole row?"
-        )
+            "do neighbouring threads read neighbouring addresses, or does each read a whole row? "
+        ) + IN_THE_KERNEL
         expect_at_most(counts.bytes_moved, 2 * 512 * 512 * 4, "bytes moved", note, "attention")

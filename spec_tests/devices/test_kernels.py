@@ -25,6 +25,7 @@ UNARY = {
     "Relu": lambda x: np.where(x > 0, x, 0),
     "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
 }
+IN_THE_KERNEL = "Look in the kernel, in kernels.cu, as well as in the function below."
 STRIDES = "An input is a view. Does the kernel get its address, and use its strides?"
 CLASSIFIER = [
     step("FC", "x w1 b1", "a"),
@@ -40,7 +41,7 @@ def check(gpu, driver, function, args, expected, note=""):
     with driver.counting() as counts:
         result = getattr(gpu, function)(*given)
     expect_on_device(counts, function)
-    expect_values(gpu, result, expected, "the result", note, function)
+    expect_values(gpu, result, expected, "the result", f"{note} {IN_THE_KERNEL}".strip(), function)
     for arg, tensor in zip(args, given, strict=True):
         if isinstance(arg, np.ndarray):
             expect_values(gpu, tensor, arg, "the input afterwards", "It is only read.", function)
@@ -208,6 +209,6 @@ def test_a_matrix_product_reuses_what_it_loads(gpu, driver):
         counts = check(gpu, driver, "matmul", [a, b], a @ b)
         note = (
             "With no tiles it is over 3,000,000, and with tiles of 16 x 16 it is 417,792. If you "
-            "have tiles, do threads with neighbouring threadIdx.x read neighbouring addresses?"
+            "have tiles, do threads with neighbouring threadIdx.x read neighbouring addresses? "
         )
-        expect_at_most(counts.bytes_moved, 1_000_000, "bytes to be moved", note, "matmul")
+        expect_at_most(counts.bytes_moved, 1_000_000, "bytes moved", note + IN_THE_KERNEL, "matmul")

@@ -22,6 +22,13 @@ extern "C" const dim3 threadIdx, blockIdx, blockDim, gridDim;
 template <class T> T min(T a, T b) { return b < a ? b : a; }
 template <class T> T max(T a, T b) { return a < b ? b : a; }
 
+// nvcc also takes these pairs of types. A thread's indexes are unsigned.
+#define EITHER_WAY(name, Narrow, Wide)                            \
+  inline Wide name(Narrow a, Wide b) { return name(Wide(a), b); } \
+  inline Wide name(Wide a, Narrow b) { return name(a, Wide(b)); }
+EITHER_WAY(min, int, unsigned) EITHER_WAY(min, float, double)
+EITHER_WAY(max, int, unsigned) EITHER_WAY(max, float, double)
+
 // g++ would take fmax(x, 0.0) for a float x. nvcc has that only for the host.
 #define BOTH_OF_ONE_TYPE(name)                                                          \
   double name(float, double) __attribute__((error("a float needs a float: write 0.0f"))); \

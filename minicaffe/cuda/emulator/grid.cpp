@@ -8,6 +8,7 @@
 // A thread that waits must keep its local variables, so each has a stack of its own.
 #include <setjmp.h>
 #include <stdio.h>
+#include <string.h>
 #include <ucontext.h>
 
 #include "traffic.cpp"
@@ -66,9 +67,17 @@ void pause_thread(const char* file, int line) {
   if (!_setjmp(thread.resume_at)) _longjmp(scheduler, 1);
 }
 
+// Put NaNs where the kernel's local arrays are about to be, so that one that is not set shows.
+__attribute__((noinline)) void spoil_stack() {
+  char below[4096];
+  memset(below, 0xff, sizeof below);
+  asm volatile("" : : "r"(below) : "memory");  // or g++ would leave the memset out
+}
+
 // Stacks are slow to set up, so each serves one thread of every block of every launch.
 void thread_main() {
   while (true) {
+    if (block_start == launch_start) spoil_stack();  // in every block, it would be too slow
     kernel->run(arguments);
     pause_thread(nullptr, 0);
   }

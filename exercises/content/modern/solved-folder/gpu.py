@@ -61,7 +61,8 @@ class DeviceTensor:
         return replace(self, shape=tuple(shape), strides=(*[0] * (len(shape) - len(kept)), *kept))
 
     def view(self, shape: Shape) -> "DeviceTensor":
-        if self.strides != row_major(self.shape):
+        axes = zip(self.shape, self.strides, row_major(self.shape), strict=True)
+        if any(length > 1 and stride != wanted for length, stride, wanted in axes):
             raise ValueError(f"A tensor with the strides {self.strides} is not contiguous.")
         if math.prod(shape) != math.prod(self.shape):
             raise ValueError(f"The shape {self.shape} cannot be viewed as {shape}.")
@@ -120,6 +121,9 @@ class Context:
         return self.copy_out(self.blobs[name])
 
     def RunOperatorOnce(self, op: OperatorDef) -> None:
+        if op.type == "Free":  # this is about the context's blobs, and is alike on every device
+            self.blobs = {name: x for name, x in self.blobs.items() if name not in op.input}
+            return
         inputs = [self.blobs[name] for name in op.input]
         if code := OPERATORS.get((self.device, op.type)):
             results = code(*inputs, **mycaffe.Arguments(op))
