@@ -5,6 +5,7 @@ import contextlib
 import linecache
 import os
 import sys
+from traceback import walk_stack
 
 import numpy as np
 
@@ -14,6 +15,13 @@ from spec_tests.part_one.formulas import numbers
 
 MOST_LINES = 10_000
 NUMPY = os.path.dirname(np.__file__) + os.sep
+
+
+def _is_left_out(frame):
+    """Leave out numpy, and the search for BLAS that minicaffe makes at its first large job."""
+    if frame.f_code.co_filename.startswith(NUMPY):
+        return True
+    return any(one.f_globals.get("__name__") == "threadpoolctl" for one, _ in walk_stack(frame))
 
 
 class TooManyLines(BaseException):
@@ -27,7 +35,7 @@ def _few_lines():
 
     def count(frame, event, _):
         nonlocal left
-        if frame.f_code.co_filename.startswith(NUMPY):
+        if event == "call" and _is_left_out(frame):
             return None
         if event == "line":
             counts[frame.f_code.co_filename, frame.f_lineno] += 1
