@@ -302,7 +302,7 @@ def _next(folder: Folder, known: Sequence[Verdict] = ()) -> Task | None:
 def _move_on(folder: Folder, done: Task) -> None:
     """Say what follows a task that has just passed."""
     if isinstance(done, Stage):
-        print(plain(f"\nSee it work: {command(folder, f'run {done.name}')}"))
+        _offer_demo(folder, done)
     elif done == find_chapter(done.chapter).exercises[-1]:
         finale = command(folder, f"run {done.chapter}")
         print(plain(f"\nThat is the chapter's last. See it work: {finale}"))
@@ -316,13 +316,19 @@ def _move_on(folder: Folder, done: Task) -> None:
     point_to(folder, next(ahead, None))
 
 
+def _offer_demo(folder: Folder, done: Task) -> None:
+    is_last = isinstance(done, Stage) and done == done.part.stages[-1]
+    remark = "That was the last stage of this part. " if is_last else ""
+    print(plain(f"\n{remark}See it work: {command(folder, f'run {done.name}')}"))
+
+
 def _follow_stages(folder: Folder, verdicts: Sequence[Verdict]) -> None:
     """After several stages, name the newest demo and the next stage, unless one needs mending."""
     if any(verdict.status == "failed" for verdict in verdicts):
         return
     passed = [verdict.exercise for verdict in verdicts if verdict.status == "passed"]
     if passed:
-        print(plain(f"\nSee it work: {command(folder, f'run {passed[-1].name}')}"))
+        _offer_demo(folder, passed[-1])
     point_to(folder, _first_open(verdicts) or _next(folder))
 
 
