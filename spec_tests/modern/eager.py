@@ -34,6 +34,18 @@ def expect_tensor(got, expected, what, note="", blame=""):
     expect(not is_wide, f"{what} in float32", "float64", WIDE, blame)
 
 
+def expect_old_gradient(loss, leaf, expected, blame):
+    """A tensor has changed since the forward pass, so backward must refuse or still be right."""
+    try:
+        loss.backward()
+    except Exception as error:
+        if "modified" not in str(error):
+            raise
+    else:
+        note = "A tensor has changed. Keep its old value, or raise an error that says 'modified'."
+        expect_tensor(leaf.grad, expected, "the gradient", note, blame)
+
+
 def check_source(mytorch, source, inputs, note="", blame=BACKWARD):
     """Check y, and then the gradients of a weighted sum of its elements."""
 

@@ -9,7 +9,7 @@ from spec_tests.modern import memory
 from spec_tests.modern.formulas import normal, numbers, positive, step
 from spec_tests.modern.graphs import check_on_gpt, check_pass, ops_of, returned, tangled
 from spec_tests.part_one.driving import create, expect_results, expect_untouched, feed
-from spec_tests.part_one.expecting import expect, trying
+from spec_tests.part_one.expecting import expect, expect_close, trying
 
 pytestmark = pytest.mark.spec("MODERN-28")
 FUSABLE = ("Add", "Sub", "Mul", "Div", "Sum", "Scale", "Exp", "Log", "Tanh", "Sqrt", "Relu")
@@ -41,6 +41,16 @@ def test_fused_broadcasts(fw, compiler):
         inputs = normal(**dict(zip("abc", shapes, strict=True)))
         inputs = {name: np.asarray(x, np.float32) for name, x in inputs.items()}
         check_fused(fw, ["v0 - v1", "v3 * v2"], inputs, (inputs["a"] - inputs["b"]) * inputs["c"])
+
+
+def test_integers_that_are_divided_give_floats(fw, compiler):
+    inputs = {"a": np.array([1, 3], np.int32), "b": np.array([2, 2], np.int32)}
+    one = step("Fused", "a b", "y", formulas=["v0 + v1", "v2 / v1"])
+    with trying(str(one), inputs):
+        feed(fw, inputs)
+        fw.RunOperatorOnce(create(fw, one))
+        note = "The output needs the dtype that the formulas give, which may not be the inputs'."
+        expect_close(fw.FetchBlob("y"), [1.5, 2.5], "y", note)
 
 
 def test_fused_never_holds_a_whole_intermediate_value(fw, compiler):

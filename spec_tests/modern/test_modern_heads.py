@@ -31,6 +31,16 @@ def test_softmax(mytorch):
         expect_close(y.numpy(), [[0.5, 0.5], [0, 1]], "y", blame="Tensor.softmax")
 
 
+def test_softmax_along_another_axis_is_right_or_refused(mytorch):
+    with trying("tensor([[0.0, 5.0], [0.0, 5.0]]).softmax(0)"):
+        try:
+            y = mytorch.tensor([[0.0, 5.0], [0.0, 5.0]]).softmax(0)
+        except Exception:
+            return
+        note = "If you do only the last axis, raise an error for any other."
+        expect_close(y.numpy(), np.full((2, 2), 0.5), "y", note, "Tensor.softmax")
+
+
 def test_attention_with_no_mask(mytorch):
     note = "The matches are divided by √d, where d is the length of one query."
     check_attention(mytorch, numbers(q=(1, 2, 3), k=(1, 4, 3), v=(1, 4, 2)), note)

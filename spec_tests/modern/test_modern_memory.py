@@ -60,7 +60,8 @@ def test_an_output_lives_to_the_end(fw, compiler):
 
 
 def test_a_value_that_nothing_reads_is_dead_at_once(fw, compiler):
-    check_peak(fw, compiler, [step("Exp", "x", name) for name in "abcdefy"])
+    note = "If nothing reads a value, its last use is the operator that writes it."
+    check_peak(fw, compiler, [step("Exp", "x", name) for name in "abcdefy"], note=note)
 
 
 def test_values_of_different_shapes_and_an_operator_with_two_outputs(fw, compiler):

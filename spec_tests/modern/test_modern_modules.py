@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from spec_tests.modern.eager import check_function, check_module, expect_tensor
+from spec_tests.modern.eager import check_function, check_module, expect_old_gradient, expect_tensor
 from spec_tests.modern.formulas import normal, numbers
 from spec_tests.part_one.expecting import expect, expect_equal, trying
 from spec_tests.part_one.formulas import softmax_with_loss
@@ -106,7 +106,7 @@ def test_adam_takes_its_steps(mytorch):
     with trying(shown, {"a": np.array([1.0, -2.0]), "b": np.array([0.001])}):
         tensors = {"b": parameter(mytorch, 0.001), "a": parameter(mytorch, 1.0, -2.0)}
         state = {name: (np.float64(p.numpy()), 0, 0, 0) for name, p in tensors.items()}
-        optimizer = mytorch.Adam(iter(tensors.values()), lr=0.1)
+        optimizer = mytorch.Adam(list(tensors.values()), lr=0.1)
         for number, used in enumerate(["a", "a", "ab", "ab"], start=1):
             optimizer.zero_grad()
             expect_equal(tensors["a"].grad, None, "after zero_grad, a.grad", "", "Adam.zero_grad")
@@ -129,13 +129,18 @@ def test_a_step_between_forward_and_backward_gives_no_wrong_gradient(mytorch):
         p.sum().backward()
         optimizer.step()
         optimizer.zero_grad()
-        try:
-            loss.backward()
-        except Exception as error:
-            if "modified" not in str(error):
-                raise
-        else:
-            expect_tensor(p.grad, [6], "p.grad", "A step modifies p, as copy_ does.", "Adam.step")
+        expect_old_gradient(loss, p, [6], "Adam.step")
+
+
+def test_adam_may_be_given_an_iterator(mytorch):
+    shown = "optimizer = Adam(iter([p]), lr=0.5), where p is [3]"
+    with trying(f"{shown}\noptimizer.zero_grad()\np.sum().backward()\noptimizer.step()"):
+        p = parameter(mytorch, 3.0)
+        optimizer = mytorch.Adam(iter([p]), lr=0.5)
+        optimizer.zero_grad()
+        p.sum().backward()
+        optimizer.step()
+        expect_tensor(p, [2.5], "p", "An iterator can be read only once. Make a list.", "Adam")
 
 
 def test_a_small_network_learns(mytorch):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from spec_tests.modern import memory
-from spec_tests.modern.eager import BACKWARD, expect_tensor
+from spec_tests.modern.eager import BACKWARD, expect_old_gradient, expect_tensor
 from spec_tests.part_one.expecting import expect_equal, expect_error, trying
 
 pytestmark = pytest.mark.spec("MODERN-19")
@@ -71,19 +71,17 @@ def test_a_step_of_gradient_descent(mytorch):
 
 
 def test_a_change_between_forward_and_backward_gives_no_wrong_gradient(mytorch):
-    shown = "a, b = [1, 2], [3, 4]\nloss = (a * b).sum()\nb.copy_([0, 0])\nloss.backward()"
-    with trying(shown):
+    with trying("a, b = [1, 2], [3, 4]\nloss = (a * b).sum()\nb.copy_([0, 0])\nloss.backward()"):
         a, b = leaf(mytorch), mytorch.tensor([3.0, 4.0])
         loss = (a * b).sum()
         b.copy_(mytorch.tensor([0.0, 0.0]))
-        try:
-            loss.backward()
-        except Exception as error:
-            if "modified" not in str(error):
-                raise
-        else:
-            note = "Keep the old value, or raise an error that has the word 'modified'."
-            expect_tensor(a.grad, [3, 4], "a.grad", note, BACKWARD)
+        expect_old_gradient(loss, a, [3, 4], BACKWARD)
+    with trying("a = [1]\ny = a.exp()\nwith no_grad():\n    y.copy_([100])\ny.backward()"):
+        a = leaf(mytorch, [1.0])
+        y = a.exp()
+        with mytorch.no_grad():
+            y.copy_(mytorch.tensor([100.0]))
+        expect_old_gradient(y, a, [np.e], BACKWARD)
 
 
 def test_a_second_backward_needs_retain_graph(mytorch):

@@ -318,8 +318,11 @@ def generate(inputs: int, formulas: tuple[str, ...]) -> Any:
 
 def run_fused(*arrays: Array, formulas: list[str]) -> list[Array]:
     function = generate(len(arrays), tuple(formulas))
+    # One element shows the result's dtype: integers may add up to integers, or divide to floats.
+    dtypes = [x.dtype for x in (*arrays, function(*(x.flat[:1] for x in arrays)))]
     # nditer broadcasts the arrays, makes the output, and hands over a block of each at a time.
-    with np.nditer([*arrays, None], ["external_loop", "buffered"], buffersize=BLOCK) as blocks:
+    flags: Any = ["external_loop", "buffered"]
+    with np.nditer([*arrays, None], flags, op_dtypes=dtypes, buffersize=BLOCK) as blocks:
         for *inputs, output in blocks:
             output[...] = function(*inputs)
         return [blocks.operands[-1]]

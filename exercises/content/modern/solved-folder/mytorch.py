@@ -37,12 +37,12 @@ class Node:
     versions: list[int]  # of the inputs, when the operator read them
     is_freed: bool = False
 
-    def check(self) -> None:
-        """Refuse a backward step that would not find the values that the operator read."""
+    def check(self, result: Tensor) -> None:
+        """Refuse a backward step that would not find the operator's values as they were."""
         if self.is_freed:
             raise RuntimeError("This graph was freed. Give the first backward retain_graph=True.")
-        if self.versions != [x.version for x in self.inputs]:
-            raise RuntimeError(f"An input of {self.op.type} has been modified since it was read.")
+        if result.version or self.versions != [x.version for x in self.inputs]:
+            raise RuntimeError(f"A tensor of {self.op.type} has been modified since that ran.")
 
     def free(self) -> None:
         self.inputs, self.other_outputs, self.is_freed = [], [], True
@@ -203,9 +203,10 @@ def _history(loss: Tensor) -> list[Tensor]:
     """Return the tensors that need a gradient from a loss, oldest first."""
     found, waiting = {loss}, [loss]
     while waiting:  # a recursive function would fail on a long loop
-        if node := waiting.pop().node:
-            node.check()
-            new = {x for x in node.inputs if x.requires_grad} - found
+        y = waiting.pop()
+        if y.node is not None:
+            y.node.check(y)
+            new = {x for x in y.node.inputs if x.requires_grad} - found
             found |= new
             waiting += new
     return sorted(found, key=lambda x: x.number)
