@@ -70,7 +70,7 @@ def load_image(filename: FilePath, color: bool = True) -> Array:
     """Read a picture upright, as float32 from 0 to 1: (height, width, 3) in RGB, or (..., 1)."""
     pixels = images.decode(read_bytes(filename), quote(filename))
     channels = [0, 1, 2] if pixels.shape[2] > 2 else [0, 0, 0]  # with no alpha channel
-    image = pixels[..., channels].astype(np.float32, order="C")
+    image: Array = pixels[..., channels].astype(np.float32, order="C")
     if pixels.dtype.kind != "f":
         low, high = np.iinfo(pixels.dtype).min, np.iinfo(pixels.dtype).max
         image = (image + 0.5) * 2 / float(high - low) if low else image / float(high)

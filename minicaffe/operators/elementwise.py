@@ -52,9 +52,9 @@ def normal_tail(a: Array) -> Array:
 def cumulative(x: Array, fast: float) -> Array:
     """Return the chance that a normal draw is below x or, if `fast`, GPT-2's estimate of it."""
     if not fast:
-        p: Array = np.abs((x >= 0) - normal_tail(np.abs(x)))
-        return p
-    p = np.tanh((x * x * B + A) * x)
+        exact: Array = np.abs((x >= 0) - normal_tail(np.abs(x)))
+        return exact
+    p: Array = np.tanh((x * x * B + A) * x)
     p += 1
     p *= 0.5
     return p
@@ -90,7 +90,8 @@ def one_if_positive(y: Array, elsewhere: Array | float) -> Array:
 def expm1(x: Array) -> Array:
     """Return exp(x) - 1 for x ≤ 0, with all its digits even near 0."""
     t: Array = np.tanh(x * 0.5)
-    return (t + t) / (1 - t)
+    y: Array = (t + t) / (1 - t)
+    return y
 
 
 def softplus(x: Array) -> Array:

@@ -59,7 +59,8 @@ def read_weights(path: FilePath) -> list[StoredLayer]:
         new = [split(LayerParameter, layer, "blobs") for layer in fields["layer"]]
     if any(layer.HasField("layer") for layer, _ in old):
         raise FileError(f"{quote(path)} cannot be used: {V0_REFUSAL}.")
-    for layer, views in [*old, *new]:
+    both: list[tuple[Any, Any]] = [*old, *new]
+    for layer, views in both:
         kind = type_name(layer.type) if isinstance(layer.type, int) else text(layer.type)
         with prefixed_with_path(path, f" cannot be used, at layer {quote(text(layer.name))}"):
             layers.append(StoredLayer(text(layer.name), kind, [*map(decode_blob, views["blobs"])]))

@@ -31,7 +31,7 @@ def data(layer: LayerBuilder) -> None:
             raise FileError(
                 f"Its backend, written or by default, is LEVELDB. {datasets.NO_LEVELDB}."
             )
-        return next(datasets.lmdb_pass(settings.source, color))[0][0].shape
+        return tuple(next(datasets.lmdb_pass(settings.source, color))[0][0].shape)
 
     # Should the data be absent, its mean may still tell its shape.
     known: Shape = (len(transform.mean_value) if len(transform.mean_value) > 1 else 0, 0, 0)
@@ -129,8 +129,8 @@ def emit_images(
         raise LayerError(
             f"It has {len(transform.mean_value)} mean_value for {shape[0]} channel(s)."
         )
-    for name in filter(settings.HasField, TRANSFORM_FIELDS):
-        if getattr(settings, name) != getattr(transform, name):
+    for name in (field.name for field, _ in settings.ListFields()):
+        if name in TRANSFORM_FIELDS and getattr(settings, name) != getattr(transform, name):
             raise LayerError(
                 f"Its {name} would be ignored where it is. Move it to transform_param."
             )
