@@ -23,7 +23,7 @@ from minicaffe.core import BlobReference, ScopedBlobReference
 from minicaffe.errors import NetError, module_getattr, quote
 from minicaffe.help import typed
 from minicaffe.model_helper import Initializer, ModelHelper
-from minicaffe.schema import SCHEMAS
+from minicaffe.schema import HINTS, SCHEMAS
 
 __all__ = [
     "fc",
@@ -56,12 +56,17 @@ def _constant(value: float) -> Initializer:
 
 _XAVIER: Initializer = ("XavierFill", {})
 _ZEROS = _constant(0)
+# What an `arg_scope` may hold besides operators' arguments. `_scoped` adds the helpers' own.
+_SCOPED = {*HINTS, "device_option", "engine"}
 
 
 def _add(
     model: ModelHelper, op_type: str, inputs: Any, outputs: Any, **arguments: Any
 ) -> BlobReference:
     """Add an operator with those of the model's defaults that it takes. Return its first output."""
+    for name in model.arg_scope.keys() - _SCOPED:
+        if not any(name in {*SCHEMAS.Get(op).args, *SCHEMAS.Get(op).fixed} for op in SCHEMAS):
+            raise NetError(f"The model's arg_scope has {quote(name)}, which no layer takes.")
     about = SCHEMAS.Get(op_type).about
     # The call's own `strides` takes the place of the model's `stride`, and the other way round.
     rivals = {rival for name in arguments.keys() & about.keys() for rival in about[name].unless}
@@ -81,6 +86,7 @@ def _add(
 def _scoped(helper: _Helper) -> _Helper:
     """Let the model's `arg_scope` supply the helper's own parameters, such as `weight_init`."""
     names = [name for name in inspect.signature(helper).parameters if name != "arguments"]
+    _SCOPED.update(names)
 
     @functools.wraps(helper)
     def call(model: ModelHelper, *args: Any, **arguments: Any) -> object:

@@ -44,6 +44,15 @@ class AuxiliaryParameters(NamedTuple):
     shared: list[BlobReference]
 
 
+class _Settled(dict[Any, BlobReference]):
+    """A model's `param_to_grad` once the updates are in its net, when it is too late to freeze."""
+
+    def _refuse(self, *_: Any) -> Any:
+        raise NetError("The optimizer is built already. Freeze a parameter before building it.")
+
+    __delitem__ = pop = popitem = clear = _refuse
+
+
 class Optimizer:
     """What a `build_` function returns: a record of the blobs that it added."""
 
@@ -101,6 +110,8 @@ class Optimizer:
         for param, gradient in pairs.items():
             with core.DeviceScope(scopes[param]) if param in scopes else nullcontext():
                 yield BlobReference(param), gradient
+        if model.net.BlobIsDefined(self._rate_name):
+            model.param_to_grad = _Settled(model.param_to_grad)
 
     @functools.cached_property
     def _counter(self) -> BlobReference:

@@ -53,6 +53,12 @@ def test_settings_that_can_do_nothing_are_refused(model):
     assert [warning.filename for warning in caught] == [__file__]
 
 
+def test_an_arg_scope_may_hold_only_what_some_layer_takes():
+    brew.relu(ModelHelper(arg_scope={"use_cudnn": 1, "pad": 1, "bias_init": "MSRAFill"}), "x", "y")
+    with refused("arg_scope", '"padding"', error=NetError):
+        brew.conv(ModelHelper(arg_scope={"padding": 1}), "x", "y", 2, 4, 3)
+
+
 def test_a_schedule_s_settings_need_their_policy(model):
     model.AddGradientOperators([brew.fc(model, "x", "y", 2, 3)])
     optimizer.build_sgd(model, 0.1, stepsize=4)

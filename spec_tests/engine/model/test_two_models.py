@@ -101,6 +101,17 @@ def test_a_frozen_parameter_stays_as_it_is(freeze):
     assert workspace.FetchBlobs(["frozen", "free"]) == [0, -0.25]
 
 
+def test_it_is_too_late_to_freeze_once_the_optimizer_is_built():
+    model = sliding("m", "early", "late")
+    optimizer.add_weight_decay(model, 0.5)
+    model.param_to_grad.pop("early")
+    optimizer.build_adam(model, 0.1)
+    for freeze in (model.param_to_grad.pop, model.param_to_grad.__delitem__):
+        with refused("built already", "before", error=NetError):
+            freeze("late")
+    assert list(model.param_to_grad) == ["late"]
+
+
 def test_a_parameter_that_is_named_after_the_backward_pass_learns(model):
     w = model.param_init_net.ConstantFill([], "w", shape=[1])
     model.AddGradientOperators([model.AveragedLoss(w)])
