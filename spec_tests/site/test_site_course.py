@@ -211,7 +211,9 @@ def test_a_stage_goes_to_a_folder_that_grade_takes_and_comes_back(tab, tmp_path,
     assert re.search(rf'"{stage.name}",[^}}]*"status": "passed"', json.dumps(json.loads(graded)))
 
     (tmp_path / "course" / "01-tensor" / "tensor_size.py").write_text(WRONG, encoding="utf-8")
-    tab.evaluate("localStorage.clear()")
+    tab.once("dialog", lambda dialog: dialog.accept())
+    click(tab, "Clear this browser")
+    expect(tab.locator("tr", has_text=stage.title)).to_contain_text("not passed yet")
     tab.locator("input[webkitdirectory]").set_input_files(tmp_path / "course")
     expect(tab.locator("#course-folder .output")).to_contain_text("in them: 2.")
     expect(tab.locator("tr", has_text=stage.title)).to_contain_text("✓ passed")

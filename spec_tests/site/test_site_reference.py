@@ -114,9 +114,10 @@ def commands_of(id):
 
 @pytest.mark.needs("slow", "g++")
 def test_a_requirement_s_commands_run_as_many_cases_as_the_page_says():
+    files = {test.path for test in requirements.tests("WS-4")}  # so as not to collect all the rest
     for line in requirements.how_to_run("WS-4"):
         if "--with" not in line:  # those need programs that a machine may lack
-            command = [sys.executable, "-m", *re.search("`(.*?)`", line)[1].split(), "-q"]
+            command = [sys.executable, "-m", *re.search("`(.*?)`", line)[1].split(), "-q", *files]
             result = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
             assert result.returncode == 0, result.stdout
             stated = int(re.search(r"runs (\d+)", line)[1])

@@ -140,8 +140,9 @@ def upload(request: Request) -> Reply:
             int(one[k]) for one in (before, theirs) if (k := f"hints:{task.name}") in one
         ]:
             after[f"hints:{task.name}"] = str(max(counts))
+    merged = reply(True, request, open_folder(after))
     print(f"Uploaded. Files with work of yours in them: {len(files)}.")
-    return reply(True, request, open_folder(after))
+    return merged
 
 
 def uploaded_folder(files: dict[str, str]) -> Folder:
