@@ -51,6 +51,18 @@ def test_no_gradient_goes_through_detach(mytorch):
         expect_tensor(x.grad, [1, 2], "x.grad", blame="Tensor.detach")
 
 
+def test_detach_and_copy_keep_the_dtype_and_the_shape(mytorch):
+    with trying("tensor(np.array([2, 3], np.int32)).detach().numpy().dtype"):
+        got = mytorch.tensor(np.array([2, 3], np.int32)).detach().numpy().dtype
+        expect_equal(str(got), "int32", "the dtype", "Labels must stay integers.", "Tensor.detach")
+    x = mytorch.tensor([1.0, 2.0])
+    with trying("x = tensor([1.0, 2.0])\nx.copy_(tensor(np.array([3, 4], np.float64)))"):
+        x.copy_(mytorch.tensor(np.array([3, 4], np.float64)))
+        expect_equal(str(x.numpy().dtype), "float32", "x's dtype", blame="Tensor.copy_")
+    with trying("and then x.copy_(tensor([1.0, 2.0, 3.0]))"):
+        expect_error(x.copy_, mytorch.tensor([1.0, 2.0, 3.0]), naming="3", blame="Tensor.copy_")
+
+
 def test_a_step_of_gradient_descent(mytorch):
     shown = "x = tensor([1.0, 2.0], requires_grad=True)\n(x * x).sum().backward()\n"
     with trying(f"{shown}with no_grad():\n    x.copy_(x - 0.25 * x.grad)\nand all that again"):

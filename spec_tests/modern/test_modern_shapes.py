@@ -104,6 +104,7 @@ def test_shapes_that_do_not_fit_are_an_error_that_names_the_output(fw, compiler)
         (step("BatchMatMul", "a b", "misfit"), {"a": (5, 2, 3), "b": (5, 2, 3)}),
         (step("FC", "a b c", "misfit"), {"a": (2, 3), "b": (3, 4), "c": (3,)}),
         (step("FC", "a b c", "misfit"), {"a": (2, 3), "b": (4, 3), "c": (7,)}),
+        (step("ReduceSum", "a", "misfit", axes=[5]), {"a": (2, 3)}),
         (step("Reshape", "a", "misfit old", shape=[4, -1]), {"a": (2, 3)}),
     ]
     for one, given in cases:

@@ -75,6 +75,25 @@ def test_reshape_transpose_and_matrix_products(mytorch):
         check_source(mytorch, "y = a @ b", inputs, blame="Tensor.__matmul__")
 
 
+def test_a_stack_times_one_matrix_is_right_or_refused(mytorch):
+    inputs = numbers(a=(2, 2, 3), b=(3, 2))
+    try:
+        result_of("y = a @ b", leaves(mytorch, inputs))
+    except Exception:
+        return
+    note = "If the axes before the matrices differ, raise an error, or sum the gradient over them."
+    check_source(mytorch, "y = a @ b", inputs, note, "Tensor.__matmul__")
+
+
+def test_integers_stay_integers(mytorch):
+    with trying("i = tensor(np.array([2, 3], np.int32))\n(i * i).numpy().dtype"):
+        i, note = (
+            mytorch.tensor(np.array([2, 3], np.int32)),
+            "Scale by 1.0 makes floats, and by 1 not.",
+        )
+        expect_equal(str((i * i).numpy().dtype), "int32", "the dtype", note, "Tensor.__mul__")
+
+
 def test_a_tensor_that_is_read_twice(mytorch):
     note = "Each reader gives a part, and the parts add up before the gradient goes further back."
     check_source(mytorch, "y = x.exp() + x.tanh()", numbers(x=2), note)

@@ -78,6 +78,28 @@ def test_the_builder_can_differentiate_a_trace(fw, mytorch, compiler):
         expect_close(fw.FetchBlob(gradient_of[graph.inputs[0]]), 4 * x, "the gradient", "", "trace")
 
 
+def test_what_stops_a_gradient_stops_it_in_the_graph_too(fw, mytorch, compiler):
+    def under_no_grad(x):
+        with mytorch.no_grad():
+            h = x * 1
+        return h * x
+
+    cases = {"x.detach() * x": lambda x: x.detach() * x, "h * x": under_no_grad}
+    for shown, f in cases.items():
+        made = ", where h = x * 1 was made under no_grad" * (f is under_no_grad)
+        with trying(f"the builder on the trace of {shown}{made}, for x = [3]"):
+            try:
+                graph = compiler.trace(f, mytorch.tensor([1.0]))
+            except Exception as error:
+                if f is under_no_grad and "trace" in str(error):
+                    continue
+                raise
+            gradient_of = graph.net.AddGradientOperators(list(graph.outputs))
+            run(fw, graph, np.array([3], np.float32))
+            got, note = fw.FetchBlob(gradient_of[graph.inputs[0]]), 'See "Training" in the text.'
+            expect_close(got, [3], "x's gradient", note, "trace")
+
+
 def test_compile_traces_once_for_each_shape(mytorch, compiler):
     calls = []
 

@@ -45,8 +45,7 @@ def trace(f: Callable[..., Any], *examples: Tensor) -> Graph:
     recording = mytorch.Recording()
     mytorch.recordings.append(recording)
     try:
-        with mytorch.no_grad():
-            returned = f(*inputs)
+        returned = f(*inputs)
     finally:
         mytorch.recordings.pop()
     results = list(returned) if isinstance(returned, tuple) else [returned]
@@ -133,6 +132,8 @@ def broadcast_shape(*shapes: Shape, **_: Any) -> list[Shape]:
 
 
 def reduced_shape(x: Shape, axes: list[int], keepdims: int = 1) -> list[Shape]:
+    if not all(-len(x) <= axis < len(x) for axis in axes):
+        raise ValueError("there is no such axis")
     summed = {axis % len(x) for axis in axes}
     return [tuple(1 if i in summed else n for i, n in enumerate(x) if keepdims or i not in summed)]
 
@@ -162,6 +163,7 @@ def layer_shape(x: Shape, w: Shape, b: Shape) -> list[Shape]:
 SHAPE_RULES: dict[str, Callable[..., list[Shape]]] = {
     **dict.fromkeys(("Add", "Sub", "Mul", "Div", "Sum", "Scale", "Exp", "Log"), broadcast_shape),
     **dict.fromkeys(("Tanh", "Sqrt", "Relu", "Sigmoid", "Softmax", "CausalMask"), broadcast_shape),
+    "StopGradient": broadcast_shape,
     "ConstantFill": lambda *like, shape=(), **_: [like[0] if like else tuple(shape)],
     "GivenTensorFill": lambda shape, **_: [tuple(shape)],
     "ReduceSum": reduced_shape,
@@ -295,7 +297,7 @@ FORMULAS: dict[str, Any] = {
     "Mul": lambda a, b: f"{a} * {b}",
     "Div": lambda a, b: f"{a} / {b}",
     "Sum": lambda *terms: " + ".join(terms),
-    "Scale": lambda x, scale=1.0: f"{x} * {float(scale)}",
+    "Scale": lambda x, scale=1.0: f"{x} * {scale}",
     "Exp": lambda x: f"exp({x})",
     "Log": lambda x: f"log({x})",
     "Tanh": lambda x: f"tanh({x})",

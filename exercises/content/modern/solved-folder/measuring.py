@@ -64,9 +64,10 @@ def moved(net: mycaffe.Net) -> int:
 
 def draw(title: str, totals: Sequence[int], top: int) -> None:
     """Plot memory from the first operator to the last. Twelve rows stand for `top` bytes."""
-    heights = [12 * part.max() / top for part in np.array_split(np.array(totals), 72)]
+    heights = [12 * part.max() / top for part in np.array_split(np.array(totals), 64)]
     print(f"\n{title}: the peak is {max(totals) / 1e6:.1f} MB")
-    for row in reversed(range(math.ceil(max(heights)))):
+    for row in reversed(range(math.ceil(max(heights) - 0.1))):
         cells = ("#" if h > row + 0.6 else "." if h > row + 0.1 else " " for h in heights)
-        print(f"{(row + 1) * top / 12e6:5.1f} |{''.join(cells)}".rstrip())
-    print(f"      +{'-' * 72}")
+        band = f"{row * top / 12e6:4.1f} to {(row + 1) * top / 12e6:4.1f}"
+        print(f"{band} |{''.join(cells)}".rstrip())
+    print(f"{'MB':>12} +{' the operators, in order ':-^64}")

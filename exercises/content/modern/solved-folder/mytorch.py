@@ -104,6 +104,8 @@ class Tensor:
         return apply("Scale", self, scale=-1.0)
 
     def __matmul__(self, other: Tensor) -> Tensor:
+        if self.shape[:-2] != other.shape[:-2]:  # numpy would broadcast, and the gradient would not
+            raise ValueError(f"In {self.shape} @ {other.shape}, the leading axes differ.")
         return apply("BatchMatMul", self, other)
 
     def exp(self) -> Tensor:
@@ -143,13 +145,16 @@ class Tensor:
         return apply("Softmax", self, axis=last)
 
     def detach(self) -> Tensor:
-        with no_grad():
-            return apply("Scale", self)
+        y = apply("StopGradient", self)  # an operator, so that a graph can show it too
+        y.requires_grad, y.node = False, None
+        return y
 
     def copy_(self, source: Tensor) -> None:
         if self.requires_grad and _grad_enabled:
             raise RuntimeError("A tensor that requires grad may be changed only under no_grad.")
-        mycaffe.FeedBlob(self.name, np.broadcast_to(source.numpy(), self.shape))
+        array = self.numpy()
+        array[...] = source.numpy()  # so the shape and the dtype stay as they are
+        mycaffe.FeedBlob(self.name, array)
         self.version += 1
 
     def backward(self, retain_graph: bool = False) -> None:
@@ -229,10 +234,15 @@ def _step_back(y: Tensor, node: Node, dy: Array) -> list[tuple[Tensor, Array]]:
     return parts
 
 
+mycaffe.RegisterOperator("StopGradient", lambda x: [x], lambda dy, x: [np.zeros_like(dy)])
+
+
 @contextmanager
 def no_grad() -> Iterator[None]:
     """Inside `with no_grad():`, no result remembers how it was made."""
     global _grad_enabled
+    if recordings:  # the graph would have no sign of it, and so would get wrong gradients
+        raise RuntimeError("A trace cannot record no_grad. Use detach instead.")
     before, _grad_enabled = _grad_enabled, False
     try:
         yield
