@@ -161,9 +161,19 @@ def test_your_operator_replaces_a_built_in_one_and_all_that_was_written_for_that
 @pytest.mark.usefixtures("relu_restored")
 def test_your_gradient_or_class_replaces_that_of_a_built_in_operator(store):
     assert gradient_of("Relu")(len) is GRADIENT_MAKERS.Get("Relu")
+    assert "Relu" in FAST_OPERATORS["CPU"]
     implements("Relu", "CPU")(type("Mine", (Operator,), {"run": negate}))
-    create_operator(make_op("Relu", ["x"], ["y"]), store).Run()  # and not our tuned stand-in
+    create_operator(make_op("Relu", ["x"], ["y"]), store).Run()
+    assert "Relu" not in FAST_OPERATORS["CPU"]
     assert store.FetchBlob("y").tolist() == [-1, -2]
+
+
+@pytest.mark.spec("REG-1")
+@pytest.mark.usefixtures("own_operators")
+def test_one_of_our_classes_does_not_implement_your_operator(create):
+    ours, yours = OPERATORS["CPU"].Get("Tanh"), type(create(negate))
+    assert implements("MyOp", "CPU")(ours) is ours
+    assert OPERATORS["CPU"].Get("MyOp") is yours
 
 
 OWN_OPERATORS = """

@@ -14,7 +14,7 @@ from spec_tests.harness.commands import options_for
 from spec_tests.harness.requirements import ROOT, matches, read_requirements
 
 TOOLS = (
-    *("graphviz", "g++", "nvcc", "mpi", "chromium", "firefox", "pyodide", "wine", "pyright"),
+    *("g++", "nvcc", "mpi", "chromium", "firefox", "pyodide", "wine", "pyright"),
     *("caffe", "micromamba", "pycuda", "onnx", "torch", "hub", "slow"),
 )
 MARKERS = (

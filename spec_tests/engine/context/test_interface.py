@@ -161,3 +161,21 @@ def test_after_a_seed_no_two_contexts_draw_alike_however_old_they_are(old_draws_
     drawn = after_seeding()
     assert len(set(map(tuple, drawn))) == len(drawn)
     assert after_seeding() == drawn
+
+
+@pytest.mark.spec("CTX-3")
+def test_an_older_context_starts_again_as_it_did_and_then_goes_on():
+    minicaffe.seed(3)
+    contexts = [CPUContext(), CPUContext()]
+    first = [context.rng.random(2).tolist() for context in contexts]
+    minicaffe.seed(3)
+    assert [[context.rng.random(), context.rng.random()] for context in contexts] == first
+
+
+@pytest.mark.spec("CTX-3")
+def test_contexts_from_before_several_seeds_all_draw_differently():
+    contexts = []
+    for _ in range(4):
+        minicaffe.seed(3)
+        contexts.append(CPUContext())
+    assert len({context.rng.random() for context in contexts}) == 4

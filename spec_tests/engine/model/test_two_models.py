@@ -185,6 +185,15 @@ def test_a_layer_that_is_used_twice_under_one_name_is_told_how_to_share(model):
         brew.fc(model, "a", "other", 2, 2, share="cf")
 
 
+@pytest.mark.parametrize(("weights", "shared"), [("w", True), ("other", False)])
+def test_sharing_is_advised_only_where_weights_are_shared(net, weights, shared):
+    loss = net.Mul([net.Mul(["a", "w"], "y"), "y"], "loss")
+    net.Mul(["b", weights], "y")
+    with refused("overwrites", error=GradientError) as caught:
+        net.AddGradientOperators([loss])
+    assert ("share=" in str(caught.value)) == shared
+
+
 @pytest.mark.spec("WS-5")
 @pytest.mark.parametrize(
     "run", [workspace.RunNet, lambda net: workspace.BenchmarkNet(net, 0, 1, 0)]

@@ -6,7 +6,17 @@ import pytest
 import minicaffe
 from minicaffe import workspace
 from minicaffe.errors import OperatorError
-from minicaffe.op import FAST_OPERATORS, Operator, Port, create_operator, make_op, operator
+from minicaffe.op import (
+    FAST_OPERATORS,
+    Operator,
+    Port,
+    create_operator,
+    heading,
+    make_op,
+    operator,
+    place_in,
+)
+from minicaffe.proto.caffe2_pb2 import NetDef
 from minicaffe.tensor import Tensor
 from spec_tests.engine.helpers import DOUBLE, negate
 from spec_tests.harness.running import assert_same, floats, refused
@@ -120,3 +130,11 @@ def test_a_tuned_stand_in_is_used_only_when_fast_paths_are_on(store, create, mon
     monkeypatch.setattr(minicaffe.op, "fast_paths", not fast)
     minicaffe.use_fast_paths(fast)
     assert type(create_operator(plain.definition, store)).__name__ == ("Tuned" if fast else "MyOp")
+
+
+@pytest.mark.spec("OP-8")
+def test_an_error_s_heading_says_as_much_of_the_place_as_there_is():
+    nets = [None, NetDef(), NetDef(name="train")]
+    places = ["", ", operator 3", ', operator 3 of net "train"']
+    assert [place_in(net, 3) for net in nets] == places
+    assert heading(make_op("Relu", "x", "y")) == "Relu(x) -> y:\n  "

@@ -34,6 +34,6 @@ def exercises(slug: str, page: str) -> str:
     address = link(page, page_of(chapter))
     rows = [[f"[`{one.name}`]({address}#{one.name})", one.title] for one in chapter.exercises]
     return (
-        f"To write this code yourself, take chapter {chapter.number} of the course's second part, "
+        f"To write this code yourself, take chapter {chapter.number} of the course's part two, "
         f"[{chapter.title}]({address}).\n\n{table(['Exercise', 'Subject'], rows)}"
     )
