@@ -54,6 +54,7 @@ MODULES = [
 ]
 SUITES = ["spec_tests/engine", "spec_tests/shared", "spec_tests/caffe"]
 SUITES += ["spec_tests/export/test_ssd.py", "spec_tests/export/test_ssd_operators.py"]
+SUITES += ["spec_tests/speed/test_formulas.py"]
 # A module's pages of the specification, where they have other names than the module.
 PAGES = {
     **dict.fromkeys(["math_functions", "im2col"], "math"),
