@@ -7,14 +7,8 @@ from minicaffe.fast import rows
 from minicaffe.fast.columns import Columns
 from minicaffe.fast.rows import Rows
 from minicaffe.fast.views import Scratch
-from minicaffe.op import FAST_OPERATORS
-from minicaffe.operators.convolution import (
-    Conv,
-    ConvGradient,
-    Convolution,
-    ConvTranspose,
-    ConvTransposeGradient,
-)
+from minicaffe.op import FAST_OPERATORS, OPERATORS
+from minicaffe.operators.convolution import Convolution
 from minicaffe.threads import PASS, thread_count
 
 
@@ -55,7 +49,6 @@ class FastConvolution(Convolution):
         return self.method(dx, dy).input_gradient(*map(np.asarray, (w, dy, dx)))
 
 
-for _plain in (Conv, ConvGradient, ConvTranspose, ConvTransposeGradient):
-    FAST_OPERATORS["CPU"].Register(
-        _plain.__name__, type(_plain.__name__, (FastConvolution, _plain), {})
-    )
+for _name in ("Conv", "ConvGradient", "ConvTranspose", "ConvTransposeGradient"):
+    _plain = OPERATORS["CPU"].Get(_name)
+    FAST_OPERATORS["CPU"].Register(_name, type(_name, (FastConvolution, _plain), {}))

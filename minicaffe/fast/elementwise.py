@@ -26,7 +26,7 @@ class ByChannel(Operator):
             return super().run()  # type: ignore[safe-super]
 
 
-for _name in ("Add", "Mul", "PRelu", "BatchNorm", "SpatialBN", "SpatialBNGradient"):
+for _name in ("Add", "Sub", "Mul", "Div", "PRelu", "BatchNorm", "SpatialBN", "SpatialBNGradient"):
     _plain = OPERATORS["CPU"].Get(_name)
     FAST_OPERATORS["CPU"].Register(_name, type(_name, (ByChannel, _plain), {}))
 

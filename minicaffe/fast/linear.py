@@ -1,6 +1,7 @@
 """Matrix products on our own threads, without the math functions' checks of their buffers."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -24,21 +25,11 @@ def matmul(a: Array, b: Array, c: Array) -> None:
     for_each(block, split(max(rows, columns), threads), threads)
 
 
-def gemm(
-    TransA: bool,
-    TransB: bool,
-    M: int,
-    N: int,
-    K: int,
-    alpha: float,
-    A: Array,
-    B: Array,
-    beta: float,
-    C: Array,
-) -> None:
+def gemm(TransA: bool, TransB: bool, M: int, N: int, K: int, *rest: Any) -> None:
     """`caffe_cpu_gemm` for buffers that a schema has checked."""
+    alpha, A, B, beta, C = rest
     if alpha != 1 or beta != 0:
-        CPUContext.math.gemm(TransA, TransB, M, N, K, alpha, A, B, beta, C)
+        CPUContext.math.gemm(TransA, TransB, M, N, K, *rest)
         return
     a = A.reshape(K, M).T if TransA else A.reshape(M, K)
     b = B.reshape(N, K).T if TransB else B.reshape(K, N)

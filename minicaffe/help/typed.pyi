@@ -253,7 +253,7 @@ class Operators:
     def Add(self, inputs: Names = ..., outputs: Outputs = None, *, broadcast: Flag = False, axis: Int = -1, **options: Unpack[Options]) -> BlobReference:
         """Add(A: number, B: number) -> Y: number
 
-        Y = A + B, broadcast as in numpy; or, with `broadcast=1`, with B lined up from `axis`.
+        Y = A + B, broadcast as in numpy; or, with `broadcast=1`, from `axis` on.
 
         - `broadcast` (False): Whether B is fitted into A, whose shape Y then has.
         - `axis` (-1): With `broadcast`, the axis of A at which B's start. -1 lines up their ends.
@@ -370,9 +370,9 @@ class Operators:
         - `momentum` (0.999): The share of the stored statistics that a training step keeps.
         """
     def BatchNormGradient(self, inputs: Names = ..., outputs: Outputs = None, *, is_test: Flag = ..., epsilon: Float = 1e-05, momentum: Float = 0.999, **options: Unpack[Options]) -> BlobReference:
-        """BatchNormGradient(dY, Y or variance_sum, inv_std or count) -> dX
+        """BatchNormGradient(dY, Y, inv_std) -> dX
 
-        The gradient of BatchNorm. Stored statistics are constants, so with them it only scales.
+        The gradient of BatchNorm. With `is_test` it only scales, by variance_sum and count.
 
         - `is_test`: Required: whether to use the stored statistics and leave them alone.
         - `epsilon` (1e-05): Added to the variance, so that nothing is divided by 0.
@@ -687,7 +687,7 @@ class Operators:
     def Div(self, inputs: Names = ..., outputs: Outputs = None, *, broadcast: Flag = False, axis: Int = -1, **options: Unpack[Options]) -> BlobReference:
         """Div(A: number, B: number) -> Y: number
 
-        Y = A / B, broadcast as in Add. A quotient of integers is rounded towards 0, as in C.
+        Y = A / B, broadcast as in Add. A quotient of integers is rounded towards 0.
 
         - `broadcast` (False): Whether B is fitted into A, whose shape Y then has.
         - `axis` (-1): With `broadcast`, the axis of A at which B's start. -1 lines up their ends.
@@ -695,7 +695,7 @@ class Operators:
     def DivGradient(self, inputs: Names = ..., outputs: Outputs = None, *, broadcast: Flag = False, axis: Int = -1, **options: Unpack[Options]) -> tuple[BlobReference, BlobReference]:
         """DivGradient(dY, A, B, Y) -> dA, dB
 
-        dA = dY / B and dB = -dY·Y / B.
+        dA = dY / B and dB = -dA·Y, each summed over the axes along which it was broadcast.
 
         - `broadcast` (False): Whether B is fitted into A, whose shape Y then has.
         - `axis` (-1): With `broadcast`, the axis of A at which B's start. -1 lines up their ends.
@@ -1116,7 +1116,7 @@ class Operators:
     def MulGradient(self, inputs: Names = ..., outputs: Outputs = None, *, broadcast: Flag = False, axis: Int = -1, **options: Unpack[Options]) -> tuple[BlobReference, BlobReference]:
         """MulGradient(dY, A, B) -> dA, dB
 
-        dA = dY·B and dB = dY·A.
+        dA = dY·B and dB = dY·A, each summed over the axes along which it was broadcast.
 
         - `broadcast` (False): Whether B is fitted into A, whose shape Y then has.
         - `axis` (-1): With `broadcast`, the axis of A at which B's start. -1 lines up their ends.
@@ -1201,7 +1201,7 @@ class Operators:
     def PowerGradient(self, inputs: Names = ..., outputs: Outputs = None, *, power: Float = 1.0, scale: Float = 1.0, shift: Float = 0.0, **options: Unpack[Options]) -> BlobReference:
         """PowerGradient(X, dY) -> dX
 
-        dX = dY·power·scale·(scale·X + shift) to the (power - 1).
+        dX = dY times the derivative of Power.
 
         - `power` (1.0): The exponent.
         - `scale` (1.0): What X is multiplied by first.
@@ -1508,7 +1508,7 @@ class Operators:
     def SubGradient(self, inputs: Names = ..., outputs: Outputs = None, *, broadcast: Flag = False, axis: Int = -1, **options: Unpack[Options]) -> tuple[BlobReference, BlobReference]:
         """SubGradient(dY, A, B) -> dA, dB
 
-        dA = dY and dB = -dY.
+        dA = dY and dB = -dY, each summed over the axes along which it was broadcast.
 
         - `broadcast` (False): Whether B is fitted into A, whose shape Y then has.
         - `axis` (-1): With `broadcast`, the axis of A at which B's start. -1 lines up their ends.
@@ -1608,7 +1608,7 @@ class Operators:
         - `grad_on_w` (False): Whether the weights get gradients too.
         """
     def WeightedSumGradient(self, inputs: Names = ..., outputs: Outputs = None, *, grad_on_w: Flag = False, **options: Unpack[Options]) -> Any:
-        """WeightedSumGradient(dY, X…, weight…: factor) -> gradient…
+        """WeightedSumGradient(dY, X…, weight…: factor) -> dX…
 
         dXᵢ = wᵢ·dY, and dwᵢ is the dot product of Xᵢ and dY.
 

@@ -1,6 +1,7 @@
 """Element-wise arithmetic: on two tensors, with broadcasting, and Sum and Max of several."""
 
-from typing import ClassVar
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -65,123 +66,85 @@ def sum_to(gradient: Array, dims: Dims) -> Array:
     return summed.reshape(dims)
 
 
-class Binary(Operator):
-    """Y = function(A, B)."""
-
-    function: ClassVar[np.ufunc]
-
-    def operands(self, first: int = 0) -> tuple[Array, Array]:
-        a, b = self.input(first), self.input(first + 1)
-        return a, b.reshape(aligned(self.args, a.shape, b.shape))
-
-    def run(self) -> None:
-        self.function(*self.operands(), out=self.output(0))
+def divide(a: Array, b: Array, out: Array) -> None:
+    if a.dtype.kind == "f":
+        np.divide(a, b, out=out)
+    elif not b.all():
+        raise OperatorError("An integer was divided by 0.")
+    else:
+        np.floor_divide(a - np.fmod(a, b), b, out=out)
 
 
-class BinaryGradient(Binary):
-    """dA and dB, from the derivatives that a subclass gives as if nothing had been broadcast."""
+class Row(NamedTuple):
+    """One operator on two tensors, and its gradient."""
 
-    def derivatives(self, dy: Array, a: Array, b: Array) -> tuple[Array, Array]:
-        raise NotImplementedError
-
-    def run(self) -> None:
-        a, b = self.operands(first=1)
-        full_da, full_db = self.derivatives(self.input(0), a, b)
-        da, db = sum_to(full_da, a.shape), sum_to(full_db, b.shape)
-        self.output(0)[...] = da
-        self.output(1).reshape(b.shape)[...] = db
+    function: Callable[..., object]
+    doc: str
+    reads: str  # what the gradient needs besides dY
+    derivatives: Callable[..., tuple[Array, Array]]  # dA and dB, as if nothing had been broadcast
+    gradient_doc: str
 
 
+TABLE = {
+    "Add": Row(
+        np.add, "Y = A + B, broadcast as in numpy; or, with `broadcast=1`, from `axis` on.",
+        "A.shape B.shape", lambda dy, a, b: (dy, dy), "dA = dY and dB = dY",
+    ),
+    "Sub": Row(
+        np.subtract, "Y = A - B, broadcast as in Add.",
+        "A.shape B.shape", lambda dy, a, b: (dy, -dy), "dA = dY and dB = -dY",
+    ),
+    "Mul": Row(
+        np.multiply, "Y = A·B element by element, broadcast as in Add.",
+        "A B", lambda dy, a, b: (dy * b, dy * a), "dA = dY·B and dB = dY·A",
+    ),
+    "Div": Row(
+        divide, "Y = A / B, broadcast as in Add. A quotient of integers is rounded towards 0.",
+        "A.shape B Y", lambda dy, a, b, y: (da := dy / b, -da * y), "dA = dY / B and dB = -dA·Y",
+    ),
+}  # fmt: skip
 ARGS = {
     "broadcast": Arg(False, "Whether B is fitted into A, whose shape Y then has."),
     "axis": Arg(-1, "With `broadcast`, the axis of A at which B's start. -1 lines up their ends."),
 }
 
 
-def binary(cls: type[Binary]) -> type[Binary]:
-    """Register an operator under its class's name. Div's gradient needs B, so B must survive."""
-    return operator(
-        cls.__name__,
+class Binary(Operator):
+    """The operator of a row."""
+
+    row: Row
+
+    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
+    def run(self) -> None:
+        a, b = self.input(0), self.input(1)
+        self.row.function(a, b.reshape(aligned(self.args, a.shape, b.shape)), out=self.output(0))
+
+
+class BinaryGradient(Binary):
+    """The gradient of a row."""
+
+    def run(self) -> None:
+        dy, a, b, *y = self.inputs()
+        b = b.reshape(aligned(self.args, a.shape, b.shape))
+        da, db = map(sum_to, self.row.derivatives(dy, a, b, *y), (a.shape, b.shape))
+        self.output(0)[...] = da
+        self.output(1).reshape(b.shape)[...] = db
+
+
+for _name, _row in TABLE.items():
+    operator(
+        _name,
         inputs=[Port("A", "number"), Port("B", "number")],
         outputs=[Port("Y", "number")],
         args=ARGS,
         fixed={"axis_str": None},
-        in_place={(0, 0)} if cls.__name__ == "Div" else {(0, 0), (1, 0)},
+        in_place={(0, 0)} if _name == "Div" else {(0, 0), (1, 0)},  # Div's gradient needs B
         shape=broadcast_shape,
-    )(cls)
-
-
-OVER_DY = {(0, 0), (0, 1)}  # either gradient may overwrite dY
-
-
-@binary
-class Add(Binary):
-    """Y = A + B, broadcast as in numpy; or, with `broadcast=1`, with B lined up from `axis`."""
-
-    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
-    function = np.add
-
-
-@backward_of("Add", "dY A.shape B.shape -> dA dB", in_place=OVER_DY)
-class AddGradient(BinaryGradient):
-    """dA = dY and dB = dY, each summed over the axes along which it was broadcast."""
-
-    def derivatives(self, dy: Array, a: Array, b: Array) -> tuple[Array, Array]:
-        return dy, dy
-
-
-@binary
-class Sub(Binary):
-    """Y = A - B, broadcast as in Add."""
-
-    function = np.subtract
-
-
-@backward_of("Sub", "dY A.shape B.shape -> dA dB", in_place=OVER_DY)
-class SubGradient(BinaryGradient):
-    """dA = dY and dB = -dY."""
-
-    def derivatives(self, dy: Array, a: Array, b: Array) -> tuple[Array, Array]:
-        return dy, -dy
-
-
-@binary
-class Mul(Binary):
-    """Y = A·B element by element, broadcast as in Add."""
-
-    # A tuned stand-in runs instead of this class, unless `minicaffe.use_fast_paths(False)`.
-    function = np.multiply
-
-
-@backward_of("Mul", "dY A B -> dA dB", in_place=OVER_DY)
-class MulGradient(BinaryGradient):
-    """dA = dY·B and dB = dY·A."""
-
-    def derivatives(self, dy: Array, a: Array, b: Array) -> tuple[Array, Array]:
-        return dy * b, dy * a
-
-
-@binary
-class Div(Binary):
-    """Y = A / B, broadcast as in Add. A quotient of integers is rounded towards 0, as in C."""
-
-    def run(self) -> None:
-        a, b = self.operands()
-        if a.dtype.kind == "f":
-            np.divide(a, b, out=self.output(0))
-        elif not b.all():
-            raise OperatorError("An integer was divided by 0.")
-        else:
-            np.floor_divide(a - np.fmod(a, b), b, out=self.output(0))
-
-
-@backward_of("Div", "dY A.shape B Y -> dA dB", in_place=OVER_DY)
-class DivGradient(BinaryGradient):
-    """dA = dY / B and dB = -dY·Y / B."""
-
-    def derivatives(self, dy: Array, a: Array, b: Array) -> tuple[Array, Array]:
-        da = dy / b
-        return da, -da * self.input(3)
+    )(type(_name, (Binary,), {"row": _row, "__doc__": _row.doc}))
+    _doc = f"{_row.gradient_doc}, each summed over the axes along which it was broadcast."
+    backward_of(_name, f"dY {_row.reads} -> dA dB", in_place={(0, 0), (0, 1)})(
+        type(f"{_name}Gradient", (BinaryGradient,), {"row": _row, "__doc__": _doc})
+    )
 
 
 @operator(

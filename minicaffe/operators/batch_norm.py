@@ -10,6 +10,7 @@ import numpy as np
 from minicaffe.errors import OperatorError
 from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.op import Arg, Arguments, Operator, Port, make_op, operator
+from minicaffe.operators.backward import backward_of
 from minicaffe.operators.shapes import NCHW, Infos, around, axis_of, expect_dims, expect_size
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.typemeta import Array
@@ -83,14 +84,11 @@ def spatial_bn_shape(args: Arguments, inputs: Infos) -> Infos:
     return [x, mean, variance, scale, scale]
 
 
-SPATIAL_ARGS = {**ARGS, "momentum": Arg(0.9, MOMENTUM)}
-
-
 @operator(
     "SpatialBN",
     inputs=["X", "scale", "bias", "mean", "variance"],
     outputs=["Y", *optional("mean", "variance", "saved_mean", "saved_inv_std")],
-    args=SPATIAL_ARGS,
+    args={**ARGS, "momentum": Arg(0.9, MOMENTUM)},
     fixed={**NCHW, "num_batches": 1},
     in_place={(0, 0)},
     updates={(3, 1), (4, 2)},
@@ -136,14 +134,7 @@ def spatial_bn_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
     return [x, scale, scale]
 
 
-@operator(
-    "SpatialBNGradient",
-    inputs=["X", "scale", "dY", "mean", "inv_std"],
-    outputs=["dX", "dscale", "dbias"],
-    args=SPATIAL_ARGS,
-    fixed={**NCHW, "num_batches": 1},
-    shape=spatial_bn_gradient_shape,
-)
+@backward_of("SpatialBN", "X scale dY mean inv_std -> dX dscale dbias", spatial_bn_gradient_shape)
 class SpatialBNGradient(Operator):
     """The gradients of SpatialBN. With `is_test`, the last input is the running variance."""
 
@@ -182,14 +173,11 @@ def batch_norm_shape(args: Arguments, inputs: Infos) -> Infos:
     return [*inputs, mean_sum]
 
 
-BATCH_NORM_ARGS = {**ARGS, "momentum": Arg(0.999, MOMENTUM)}
-
-
 @operator(
     "BatchNorm",
     inputs=["X", "mean_sum", "variance_sum", "count"],
     outputs=["Y", *optional("mean_sum", "variance_sum", "count", "saved_inv_std")],
-    args=BATCH_NORM_ARGS,
+    args={**ARGS, "momentum": Arg(0.999, MOMENTUM)},
     in_place={(0, 0)},
     updates={(1, 1), (2, 2), (3, 3)},
     shape=batch_norm_shape,
@@ -237,16 +225,9 @@ def batch_norm_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
     return inputs[:1]
 
 
-@operator(
-    "BatchNormGradient",
-    inputs=["dY", "Y or variance_sum", "inv_std or count"],
-    outputs=["dX"],
-    args=BATCH_NORM_ARGS,
-    shape=batch_norm_gradient_shape,
-    in_place={(0, 0)},
-)
+@backward_of("BatchNorm", "dY Y inv_std -> dX", batch_norm_gradient_shape, in_place={(0, 0)})
 class BatchNormGradient(Operator):
-    """The gradient of BatchNorm. Stored statistics are constants, so with them it only scales."""
+    """The gradient of BatchNorm. With `is_test` it only scales, by variance_sum and count."""
 
     def run(self) -> None:
         dy, dx = by_channel(self.input(0)), by_channel(self.output(0))

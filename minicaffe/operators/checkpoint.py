@@ -67,9 +67,8 @@ class Checkpoint(Save):
 
     def setup(self) -> None:
         super().setup()
-        if "%" in self.db and not re.fullmatch(
-            r"[^%]*%[-+ 0-9.]*[dius][^%]*", self.db.replace("%%", "")
-        ):
+        has_one_place = re.fullmatch(r"[^%]*%[-+ 0-9.]*[dius][^%]*", self.db.replace("%%", ""))
+        if "%" in self.db and not has_one_place:
             raise OperatorError(f"db must have at most one %d, for the step: {quote(self.db)}.")
         # Refuse now what would fail only after hours of training.
         first = self.db % self.args.get_int("every") if "%" in self.db else self.db

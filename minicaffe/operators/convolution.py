@@ -12,6 +12,7 @@ from minicaffe.errors import OperatorError, quote
 from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.im2col import Piece, Window, pieces
 from minicaffe.op import Arg, Arguments, Port, PortableOperator, TensorInfo, make_op, operator
+from minicaffe.operators.backward import backward_of
 from minicaffe.operators.linear import NO_INPUT_GRADIENT
 from minicaffe.operators.shapes import (
     NCHW,
@@ -37,7 +38,6 @@ ARGS = {
 TRANSPOSE_ARGS = {name: arg for name, arg in ARGS.items() if name != "legacy_pad"}
 TRANSPOSE_ARGS |= spellings("adj", 0, "Rows and columns to add at the end of Y.", least=0)
 INPUTS: list[str | Port] = ["X", "W", Port("b", optional=True)]
-GRADIENTS: list[str | Port] = ["dW", Port("db", optional=True), Port("dX", optional=True)]
 
 
 def conv_geometry(args: Arguments, x: TensorInfo, w: TensorInfo) -> tuple[Window, TensorInfo]:
@@ -183,14 +183,7 @@ def conv_gradient(op: ForwardOp) -> list[OperatorDef]:
     return [make_op(f"{op.definition.type}Gradient", inputs, outputs, no_bias=no_bias)]
 
 
-@operator(
-    "ConvGradient",
-    inputs=["X", "W", "dY"],
-    outputs=GRADIENTS,
-    args=ARGS,
-    fixed=NCHW,
-    shape=conv_gradient_shape,
-)
+@backward_of("Conv", "X W dY -> dW [db] [dX]", conv_gradient_shape)
 class ConvGradient(Convolution):
     """The gradients of Conv. With `no_bias`, the outputs are dW and dX."""
 
@@ -221,14 +214,7 @@ class ConvTranspose(Convolution):
             self.math.add_bias(*around(y.shape, 1), bias[0], y)
 
 
-@operator(
-    "ConvTransposeGradient",
-    inputs=["X", "W", "dY"],
-    outputs=GRADIENTS,
-    args=TRANSPOSE_ARGS,
-    fixed={**NCHW, "legacy_pad": 0},
-    shape=conv_gradient_shape,
-)
+@backward_of("ConvTranspose", "X W dY -> dW [db] [dX]", conv_gradient_shape)
 class ConvTransposeGradient(Convolution):
     """The gradients of ConvTranspose. dX is an ordinary convolution of dY."""
 

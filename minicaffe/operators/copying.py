@@ -7,6 +7,7 @@ import numpy as np
 from minicaffe.errors import OperatorError, quote
 from minicaffe.gradient import ForwardOp, gradient_of, stops_gradient
 from minicaffe.op import Arguments, Operator, Port, PortableOperator, TensorInfo, make_op, operator
+from minicaffe.operators.backward import one_operator
 from minicaffe.operators.shapes import Infos, expect_dims
 from minicaffe.proto.caffe2_pb2 import OperatorDef, TensorProto
 from minicaffe.schema import Arg
@@ -59,21 +60,10 @@ class CopyGPUToCPU(CopyCPUToGPU):
     """Copy a tensor from the operator's GPU to the host."""
 
 
-@gradient_of("Copy")
-def copy_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """dX is a copy of dY."""
-    inputs = [op.output_grad(0), op.input_for_shape(0)]
-    return [make_op("CopyOnDeviceLike", inputs, [op.input_grad(0)])]
-
-
-@gradient_of("CopyCPUToGPU")
-@gradient_of("CopyGPUToCPU")
-def copy_back(op: ForwardOp) -> list[OperatorDef]:
-    """The gradient goes the other way."""
-    back = "CopyGPUToCPU" if op.definition.type == "CopyCPUToGPU" else "CopyCPUToGPU"
-    return [make_op(back, [op.output_grad(0)], [op.input_grad(0)])]
-
-
+# The gradient of a copy is a copy that goes the other way.
+gradient_of("Copy")(one_operator("CopyOnDeviceLike", "dY X.shape -> dX"))
+gradient_of("CopyCPUToGPU")(one_operator("CopyGPUToCPU", "dY -> dX"))
+gradient_of("CopyGPUToCPU")(one_operator("CopyCPUToGPU", "dY -> dX"))
 stops_gradient("StopGradient")
 
 

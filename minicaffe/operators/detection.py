@@ -46,16 +46,12 @@ class PriorBox(Operator):
 
     def run(self) -> None:
         grid, given = (np.array(x.shape[:1:-1]) for x in self.inputs())  # (width, height)
-        image, steps, sizes = (
-            np.array(self.args.get_floats(n)) for n in ("image", "steps", "sizes")
-        )
+        image, steps, sizes = map(np.array, map(self.args.get_floats, ("image", "steps", "sizes")))
         image = np.where(image > 0, image, given)
         steps = np.where(steps > 0, steps, image / grid)
         positions = np.stack(np.meshgrid(*map(np.arange, grid)), -1).reshape(-1, 1, 2)
-        centres, half = (
-            (positions + self.args.get_float("offset")) * steps,
-            sizes.reshape(-1, 2) / 2,
-        )
+        centres = (positions + self.args.get_float("offset")) * steps
+        half = sizes.reshape(-1, 2) / 2
         boxes, variances = self.output(0).reshape(2, -1, 4)
         boxes[...] = np.dstack([(centres - half) / image, (centres + half) / image]).reshape(-1, 4)
         if self.args.get_bool("clip"):
@@ -90,9 +86,7 @@ def suppress(boxes: Array, labels: Array, threshold: float, eta: float) -> Itera
         rivals = np.concatenate([block, earlier[labels[earlier] >= labels[block].min()]])
         shared = overlaps(boxes.take(rivals, 1), boxes.take(block, 1))
         shared *= labels[rivals, None] == labels[block]
-        worst = np.fmax.reduce(
-            shared[len(block) :], initial=0
-        )  # of each box, with one that is kept
+        worst = np.fmax.reduce(shared[len(block) :], initial=0)  # each box's, with a kept one
         for place, label in enumerate(labels[block].tolist()):
             if worst[place] <= limits[label]:
                 yield start + place
@@ -159,15 +153,10 @@ class DetectionOutput(Operator):
         # Unless only the first few are wanted, it is less work to go class by class.
         most, settings = self.limit("keep_top_k"), map(args.get_float, ("max_overlap", "eta"))
         order = np.argsort(labels * (most is None or most >= len(labels)), kind="stable")
-        kept = np.sort(
-            order[list(islice(suppress(boxes[:, order], labels[order], *settings), most))]
-        )
-        columns = (
-            np.full(len(kept), image),
-            labels[kept],
-            scores.take(places * classes + labels)[kept],
-        )
-        return np.vstack([*columns, boxes[:, kept]]).T
+        survivors = islice(suppress(boxes[:, order], labels[order], *settings), most)
+        kept = np.sort(order[list(survivors)])
+        best = scores.take(places * classes + labels)[kept]
+        return np.vstack([np.full(len(kept), image), labels[kept], best, boxes[:, kept]]).T
 
     def candidates(self, scores: Array) -> tuple[Array, Array]:
         """Return the box and the class of each class's `top_k` scores, from the best down."""

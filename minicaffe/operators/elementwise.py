@@ -158,6 +158,15 @@ TABLE = [
         "SoftplusGradient Y dY", lambda y: -expm1(-y), "-expm1(-y)",
     ),
     Row(
+        "Power", "Y = (scale·X + shift) to the `power`.",
+        lambda x, power, scale, shift: (scale * x + shift) ** power,
+        "pow(scale * x + shift, power)", "PowerGradient X dY",
+        lambda x, power, scale, shift: (scale * x + shift) ** (power - 1) * (power * scale),
+        "power * scale * pow(scale * x + shift, power - 1)",
+        {"power": Arg(1.0, "The exponent."), "scale": Arg(1.0, "What X is multiplied by first."),
+         "shift": Arg(0.0, "What is added to that.")},
+    ),
+    Row(
         "Threshold", "Y = 1 where X > threshold, and 0 elsewhere.", np.greater, "x > threshold",
         "ThresholdGradient Y dY", lambda y, _: 0 * y, "0",
         {"threshold": Arg(0.0, "Where Y steps up.")},
@@ -205,13 +214,18 @@ def define(row: Row) -> None:
     @gradient_of(row.name)
     def gradient(op: ForwardOp) -> list[OperatorDef]:
         names = {"X": op.input, "Y": op.output, "dY": op.output_grad, "dX": op.input_grad}
+        dy, dx = op.output_grad(0), op.input_grad(0)
         if "alpha" in row.args and op.args.get_float("alpha") < 0:  # Y has lost the sign of X
             if row.name == "Elu":
                 raise GradientError("With a negative alpha it has no gradient.")
             names["Y"] = op.input
-        ops = [make_op(gradient_type, [names[port](0) for port in reads], [op.input_grad(0)])]
+        if row.name == "Power":  # Where the slope is the same for every X, X is not needed.
+            power, scale = map(op.args.get_float, ("power", "scale"))
+            if power == 1 or power * scale == 0:
+                return [make_op("Scale", [dy], [dx], scale=power * scale)]
+        ops = [make_op(gradient_type, [names[port](0) for port in reads], [dx])]
         if row.name == "Sqrt":  # dX = (dY / 2) / Y
-            ops.insert(0, make_op("Scale", [op.output_grad(0)], [op.input_grad(0)], scale=0.5))
+            ops.insert(0, make_op("Scale", [dy], [dx], scale=0.5))
         return ops
 
 

@@ -1,7 +1,6 @@
 """Fills: operators that make a tensor from nothing. An init net is a list of them."""
 
 import math
-from abc import abstractmethod
 from collections.abc import Callable
 
 import numpy as np
@@ -155,9 +154,7 @@ class MSRAFill(PortableOperator):
 class HostFill(PortableOperator):
     """One of Caffe's rarer fills. They run once, so numpy makes the values, on any device."""
 
-    @abstractmethod
-    def values(self, shape: tuple[int, ...]) -> Array:
-        """Return the values."""
+    values: Callable[..., Array]  # a subclass's method, from a shape to an array
 
     def run(self) -> None:
         y = self.output(0)

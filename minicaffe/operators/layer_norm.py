@@ -48,7 +48,7 @@ class LayerNorm(Operator):
             y += learned[1].ravel()
 
 
-def layer_norm_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
+def gradient_shape(args: Arguments, inputs: Infos) -> Infos:
     dy, _, mean, std, x, *gamma = inputs
     forward = [x, *gamma, *gamma]
     for info, expected in zip((dy, mean, std), layer_norm_shape(args, forward), strict=True):
@@ -58,7 +58,7 @@ def layer_norm_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
     return forward
 
 
-@backward_of("LayerNorm", "dY Y mean std X gamma -> dX dgamma dbeta", layer_norm_gradient_shape)
+@backward_of("LayerNorm", "dY Y mean std X [gamma] -> dX [dgamma] [dbeta]", gradient_shape)
 class LayerNormGradient(Operator):
     """dX = (G - mean(G) - N·mean(G·N)) / std, where N is the normalised X and G = dY·gamma."""
 

@@ -10,6 +10,7 @@ from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.math_functions import CblasNoTrans, CblasTrans
 from minicaffe.op import Arguments, Operator, Port, PortableOperator, make_op, operator
 from minicaffe.operators.arithmetic import broadcast_dims
+from minicaffe.operators.backward import backward_of
 from minicaffe.operators.shapes import Dims, Infos, as_matrix, axis_of, expect_dims, expect_size
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.schema import Arg, TensorInfo
@@ -56,14 +57,6 @@ def fc_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
     return [w, x.like(dy.dims[-1:]), x]
 
 
-FC_GRADIENT: dict[str, Any] = {
-    "inputs": ["X", "W", "dY"],
-    "outputs": ["dW", "db", Port("dX", optional=True)],
-    "args": FC_ARGS,
-    "shape": fc_gradient_shape,
-}
-
-
 @operator("FC", inputs=["X", "W", "b"], outputs=["Y"], args=FC_ARGS, shape=fc_shape)
 class FC(PortableOperator):
     """Y = X·Wᵀ + b. The axes of X from `axis` on make one row, and W is (outputs, inputs)."""
@@ -91,7 +84,7 @@ def fc_gradient(op: ForwardOp) -> list[OperatorDef]:
     return [make_op(f"{op.definition.type}Gradient", inputs, outputs)]
 
 
-@operator("FCGradient", **FC_GRADIENT)
+@backward_of("FC", "X W dY -> dW db [dX]", fc_gradient_shape)
 class FCGradient(FC):
     """dW = dYᵀ·X; db is the sum of the rows of dY; dX = dY·W."""
 
@@ -125,7 +118,7 @@ class FCTransposed(FC):
         self.math = replace(self.math, gemm=with_w_transposed)
 
 
-@operator("FCTransposedGradient", **FC_GRADIENT)
+@backward_of("FCTransposed", "X W dY -> dW db [dX]", fc_gradient_shape)
 class FCTransposedGradient(FCTransposed, FCGradient):
     """dW = Xᵀ·dY; db is the sum of the rows of dY; dX = dY·Wᵀ."""
 

@@ -8,16 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from minicaffe.errors import OperatorError
-from minicaffe.op import (
-    Arg,
-    Arguments,
-    Operator,
-    Port,
-    PortableOperator,
-    TensorInfo,
-    operator,
-    same_as_input,
-)
+from minicaffe.op import Arg, Arguments, Operator, Port, PortableOperator, TensorInfo, operator
 from minicaffe.operators.backward import backward_of
 from minicaffe.operators.elementwise import softplus
 from minicaffe.operators.shapes import Infos, as_matrix, axis_of
@@ -28,6 +19,7 @@ from minicaffe.operators.softmax import (
     check_label_range,
     expect_labels,
 )
+from minicaffe.schema import same_as_input
 from minicaffe.typemeta import Array
 
 SMALLEST_PROBABILITY = 1e-20

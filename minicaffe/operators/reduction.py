@@ -119,7 +119,7 @@ class Tile(Spread):
     """`tiles` copies of X, one after another along `axis`."""
 
 
-@backward_of("Tile", "dY tiles axis -> dX", tile_shape)
+@backward_of("Tile", "dY [tiles] [axis] -> dX", tile_shape)
 class TileGradient(Shrink):
     """dX is the sum of the gradients of the copies."""
 

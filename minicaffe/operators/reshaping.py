@@ -7,6 +7,7 @@ import numpy as np
 from minicaffe.errors import OperatorError
 from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.op import Arg, Arguments, Operator, Port, TensorInfo, make_op, operator
+from minicaffe.operators.backward import one_operator
 from minicaffe.operators.copying import Copy, X, Y
 from minicaffe.operators.shapes import Infos, as_matrix, axis_of, expect_size
 from minicaffe.proto.caffe2_pb2 import OperatorDef
@@ -103,12 +104,8 @@ class ResizeLike(Copy):
     """X with the dims of another tensor of the same size."""
 
 
-@gradient_of("Flatten")
-@gradient_of("FlattenToVec")
-@gradient_of("ResizeLike")
-def resize_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """dX is dY with the shape of X."""
-    return [make_op("ResizeLike", [op.output_grad(0), op.input_for_shape(0)], [op.input_grad(0)])]
+for _name in ("Flatten", "FlattenToVec", "ResizeLike"):  # dX is dY with the shape of X
+    gradient_of(_name)(one_operator("ResizeLike", "dY X.shape -> dX"))
 
 
 def new_order(args: Arguments, count: int) -> tuple[int, ...]:

@@ -1,8 +1,9 @@
-"""Scalings, weighted sums and powers. The math functions do these directly, on any device."""
+"""Scalings and weighted sums. The math functions do these directly, on any device."""
 
 from minicaffe.errors import OperatorError
 from minicaffe.gradient import ForwardOp, gradient_of
 from minicaffe.op import Arg, Arguments, Port, PortableOperator, make_op, operator, same_as_input
+from minicaffe.operators.backward import backward_of
 from minicaffe.operators.shapes import Infos, expect_dims, expect_size
 from minicaffe.proto.caffe2_pb2 import OperatorDef
 
@@ -30,10 +31,6 @@ def scale_gradient(op: ForwardOp) -> list[OperatorDef]:
     return [make_op("Scale", [op.output_grad(0)], [op.input_grad(0)], scale=scale)]
 
 
-PAIRS = [Port("X", repeated=True), Port("weight", "factor", repeated=True)]
-ON_WEIGHTS = {"grad_on_w": Arg(False, "Whether the weights get gradients too.")}
-
-
 def weighted_sum_shape(args: Arguments, inputs: Infos) -> Infos:
     if len(inputs) % 2:
         raise OperatorError("The inputs come in pairs: a tensor, then its weight.")
@@ -44,9 +41,9 @@ def weighted_sum_shape(args: Arguments, inputs: Infos) -> Infos:
 
 @operator(
     "WeightedSum",
-    inputs=PAIRS,
+    inputs=[Port("X", repeated=True), Port("weight", "factor", repeated=True)],
     outputs=["Y"],
-    args=ON_WEIGHTS,
+    args={"grad_on_w": Arg(False, "Whether the weights get gradients too.")},
     in_place={(0, 0)},
     shape=weighted_sum_shape,
 )
@@ -81,14 +78,7 @@ def weighted_sum_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
     return [*pairs[::2], *pairs[1::2]]
 
 
-@operator(
-    "WeightedSumGradient",
-    inputs=["dY", *PAIRS],
-    outputs=[Port("gradient", repeated=True)],
-    args=ON_WEIGHTS,
-    shape=weighted_sum_gradient_shape,
-    in_place={(0, 0)},
-)
+@backward_of("WeightedSum", "dY X weight -> dX", weighted_sum_gradient_shape, in_place={(0, 0)})
 class WeightedSumGradient(PortableOperator):
     """dXᵢ = wᵢ·dY, and dwᵢ is the dot product of Xᵢ and dY."""
 
@@ -99,47 +89,3 @@ class WeightedSumGradient(PortableOperator):
             self.math.gemv(False, 1, dy.size, 1, x, dy, 0, dw)
         for index in reversed(range(count)):  # dX₀ comes last, since it may be dY
             self.math.scale(dy.size, pairs[2 * index + 1], dy, outputs[index])
-
-
-POWER_ARGS = {
-    "power": Arg(1.0, "The exponent."),
-    "scale": Arg(1.0, "What X is multiplied by first."),
-    "shift": Arg(0.0, "What is added to that."),
-}
-
-
-@operator(
-    "Power", inputs=["X"], outputs=["Y"], args=POWER_ARGS, in_place={(0, 0)}, shape=same_as_input
-)
-class Power(PortableOperator):
-    """Y = (scale·X + shift) to the `power`."""
-
-    def run(self) -> None:
-        x, y = self.input(0), self.output(0)
-        self.math.scale(x.size, self.args.get_float("scale"), x, y)
-        self.math.add_scalar(y.size, self.args.get_float("shift"), y)
-        if self.args.get_float("power") != 1:
-            self.math.powx(y.size, y, self.args.get_float("power"), y)
-
-
-@gradient_of("Power")
-def power_gradient(op: ForwardOp) -> list[OperatorDef]:
-    """PowerGradient(X, dY) -> dX; or a Scale, where the slope is the same for every X."""
-    slope = op.args.get_float("power") * op.args.get_float("scale")
-    if op.args.get_float("power") == 1 or slope == 0:
-        return [make_op("Scale", [op.output_grad(0)], [op.input_grad(0)], scale=slope)]
-    return [make_op("PowerGradient", [op.input(0), op.output_grad(0)], [op.input_grad(0)])]
-
-
-@operator("PowerGradient", inputs=["X", "dY"], outputs=["dX"], args=POWER_ARGS, shape=same_as_input)
-class PowerGradient(PortableOperator):
-    """dX = dY·power·scale·(scale·X + shift) to the (power - 1)."""
-
-    def run(self) -> None:
-        (x, dy), dx = self.inputs(), self.output(0)
-        power, scale = self.args.get_float("power"), self.args.get_float("scale")
-        self.math.scale(x.size, scale, x, dx)
-        self.math.add_scalar(dx.size, self.args.get_float("shift"), dx)
-        self.math.powx(dx.size, dx, power - 1, dx)
-        self.math.mul(dx.size, dx, dy, dx)
-        self.math.scal(dx.size, power * scale, dx)

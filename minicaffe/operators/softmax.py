@@ -142,7 +142,7 @@ def loss_shape(args: Arguments, inputs: Infos) -> Infos:
     outer, _, inner = class_layout(args, x.dims)
     expect_labels(label, x, outer * inner)
     for weight in weights:
-        expect_size(weight, outer * inner, ", one for each label")
+        expect_size(weight, label.size, ", one for each label")
     return [x, x.like(())]
 
 
@@ -192,7 +192,7 @@ def loss_gradient_shape(args: Arguments, inputs: Infos) -> Infos:
     return inputs[:1]
 
 
-@backward_of("SoftmaxWithLoss", "X label weight P dloss -> dX", loss_gradient_shape)
+@backward_of("SoftmaxWithLoss", "X label [weight] P dloss -> dX", loss_gradient_shape)
 class SoftmaxWithLossGradient(Loss):
     """dX = P with 1 taken off at each label, scaled as the loss was, and by dloss."""
 
@@ -207,11 +207,8 @@ class SoftmaxWithLossGradient(Loss):
 
 
 def accuracy_shape(args: Arguments, inputs: Infos) -> Infos:
-    x, label = inputs
-    softmax_shape(args, [x])
-    outer, classes, inner = class_layout(args, x.dims)
-    expect_labels(label, x, outer * inner)
-    return [x.like(()), x.like([classes])]
+    x, share = loss_shape(args, inputs)
+    return [share, x.like([class_layout(args, x.dims)[1]])]
 
 
 @operator(

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from minicaffe.context import Buffer
-from minicaffe.op import Arg, Arguments, Port, PortableOperator, TensorInfo, operator, same_as_input
+from minicaffe.op import Arg, Arguments, Port, PortableOperator, operator, same_as_input
 from minicaffe.operators.shapes import Infos, expect_size
 
 RATE = Port("rate", "factor")
@@ -218,16 +218,12 @@ class WeightDecay(PortableOperator):
         self.math.axpy(grad.size, self.args.get_float("decay"), penalty, grad)
 
 
-def clip_shape(args: Arguments, inputs: Infos) -> Infos:
-    return [TensorInfo((1,), inputs[0].meta)]
-
-
 @operator(
     "ClipFactor",
     inputs=[Port("grad", repeated=True)],
     outputs=["factor"],
     args={"threshold": Arg(float, "Required: the largest norm that is left as it is.", least=0)},
-    shape=clip_shape,
+    shape=lambda _, grads: [grads[0].like([1])],
 )
 class ClipFactor(PortableOperator):
     """factor = min(1, threshold / norm), where norm is the L2 norm of all the inputs together."""

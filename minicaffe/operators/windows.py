@@ -20,9 +20,8 @@ def spellings(
     each = [f"{name}_{side}" for side in sides]
     listed = Arg(list[int], f"[{', '.join(each)}].", least=least, unless=[name])
     single = Arg(default, f"`{name}` for one axis or side.", least=least, unless=[name, f"{name}s"])
-    return {name: Arg(default, meaning, least=least), f"{name}s": listed} | dict.fromkeys(
-        each, single
-    )
+    both = Arg(default, meaning, least=least)
+    return {name: both, f"{name}s": listed} | dict.fromkeys(each, single)
 
 
 SLIDING = {

@@ -105,11 +105,15 @@ def test_arguments_that_agree_or_are_unset_are_accepted(run):
 
 
 def test_exactly_the_operators_that_have_a_tuned_stand_in_say_so():
-    classes = {OPERATORS["CPU"].Get(schema.name) for schema in BUILT_IN}
-    written = (cls for cls in classes if "row" not in vars(cls))  # a table's row has no source
-    saying = {cls for cls in written if "use_fast_paths(False)" in inspect.getsource(cls)}
+    def written(cls):  # a table's row has no source, but its base class has
+        return cls.__mro__[1] if "row" in vars(cls) else cls
+
+    classes = {written(OPERATORS["CPU"].Get(schema.name)) for schema in BUILT_IN}
+    saying = {cls for cls in classes if "use_fast_paths(False)" in inspect.getsource(cls)}
     tuned = {
-        OPERATORS[device].Get(name) for device, fast in FAST_OPERATORS.items() for name in fast
+        written(OPERATORS[device].Get(name))
+        for device, fast in FAST_OPERATORS.items()
+        for name in fast
     }
     assert saying == tuned
 
