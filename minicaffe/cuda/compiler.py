@@ -9,7 +9,8 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from minicaffe.errors import DeviceError, quote
+from minicaffe.errors import DeviceError, FileError, quote
+from minicaffe.formats.files import atomic_write
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _KERNEL = re.compile(
@@ -25,12 +26,6 @@ def kernel_parameters(source: str) -> dict[str, list[str]]:
     }
 
 
-def cache_folder() -> Path:
-    """Return the folder that holds compiled kernels. It is always safe to delete."""
-    home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(home, "minicaffe", "kernels").absolute()
-
-
 @functools.cache
 def ask(compiler: str, option: str = "--version") -> str:
     """Return what a compiler says about itself."""
@@ -41,36 +36,37 @@ def ask(compiler: str, option: str = "--version") -> str:
 def build(files: Mapping[str, str], command: Sequence[str]) -> Path:
     """Run a compiler in a folder of `files`, and return the file "output" that it makes.
 
-    Each build has a folder to itself, and its result is renamed into place when it is whole. So
-    two processes may build the same thing at once, and neither can see half a file.
+    Two processes may build the same thing at once, and neither can see half a file. The folder
+    that keeps the results is always safe to delete.
     """
     recipe = repr((sorted(files.items()), list(command), ask(command[0])))
-    result = cache_folder() / hashlib.sha256(recipe.encode()).hexdigest()[:32]
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
+    result = home / "minicaffe" / "kernels" / hashlib.sha256(recipe.encode()).hexdigest()[:32]
     try:
         if not result.exists():
             result.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=result.parent) as folder:
-                _compile(files, command, Path(folder)).replace(result)
-    except OSError as error:
+            with atomic_write(result) as temporary:
+                temporary.write_bytes(_compile(files, command))
+    except (OSError, FileError) as error:
         # Windows will not replace the result if another process has made it and is using it.
         if not os.path.exists(result):
+            reason = getattr(error.__cause__ or error, "strerror", error)
             raise DeviceError(
-                f"Cannot keep compiled kernels in {quote(result.parent)}: {error.strerror}. "
+                f"Cannot keep compiled kernels in {quote(result.parent)}: {reason}. "
                 "Set XDG_CACHE_HOME to a folder that you can write to."
             ) from error
     return result
 
 
-def _compile(files: Mapping[str, str], command: Sequence[str], folder: Path) -> Path:
-    for name, text in files.items():
-        (folder / name).write_bytes(text.encode())  # as text, Windows would change the line ends
-    done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
-    if done.returncode:
-        said = (done.stdout + done.stderr).decode(errors="replace").strip()
-        raise DeviceError(f"{command[0]} could not compile a kernel:\n{said}")
-    with (folder / "output").open("r+b") as output:  # Windows syncs only what is open for writing
-        os.fsync(output.fileno())
-    return folder / "output"
+def _compile(files: Mapping[str, str], command: Sequence[str]) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in files.items():
+            Path(folder, name).write_bytes(text.encode())  # as text, Windows would change line ends
+        done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
+        if done.returncode:
+            said = (done.stdout + done.stderr).decode(errors="replace").strip()
+            raise DeviceError(f"{command[0]} could not compile a kernel:\n{said}")
+        return Path(folder, "output").read_bytes()
 
 
 def architecture_for(card: int) -> str:

@@ -11,7 +11,7 @@ import os
 import shutil
 import sys
 from collections.abc import Mapping
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, cast
 
 from minicaffe.cuda.compiler import architecture_for, compile_cubin
 from minicaffe.cuda.cublas import Blas, load_cublas
@@ -137,8 +137,7 @@ class Pycuda:
 
     def retain_primary_context(self, gpu_id: int) -> PrimaryContext:
         # The primary context is the one that cuBLAS and other libraries use too.
-        context: PrimaryContext = self._cuda.Device(gpu_id).retain_primary_context()
-        return context
+        return cast(PrimaryContext, self._cuda.Device(gpu_id).retain_primary_context())
 
     def is_current(self, context: PrimaryContext) -> bool:
         if os.getpid() != self._process:
@@ -162,18 +161,15 @@ class Pycuda:
             ) from error
 
     def create_stream(self) -> Stream:
-        stream: Stream = self._cuda.Stream()
-        return stream
+        return cast(Stream, self._cuda.Stream())
 
     def create_pool(self) -> MemoryPool:
-        pool: MemoryPool = importlib.import_module("pycuda.tools").DeviceMemoryPool()
-        return pool
+        return cast(MemoryPool, importlib.import_module("pycuda.tools").DeviceMemoryPool())
 
     def load_module(self, source: str, headers: Mapping[str, str]) -> Module:
         major, minor = self._cuda.Context.get_device().compute_capability()
         cubin = compile_cubin(source, headers, architecture_for(10 * major + minor))
-        module: Module = self._cuda.module_from_file(str(cubin))
-        return module
+        return cast(Module, self._cuda.module_from_file(str(cubin)))
 
     def memcpy_async(self, destination: int, source: int, size: int, stream: Stream) -> None:
         if status := self._memcpy(destination, source, size, stream.handle):

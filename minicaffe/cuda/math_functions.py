@@ -2,8 +2,10 @@
 
 They take `DeviceArray`s. Each checks its buffers, queues one kernel or one call to cuBLAS, and
 returns before the work is done; only those that hand a result to the host wait for the GPU.
+`caffe_cpu_gemm`'s twin is `caffe_gpu_gemm`, `caffe_add`'s is `caffe_gpu_add`, and so on.
 """
 
+from collections.abc import Callable
 from typing import TypeAlias, cast
 
 import numpy as np
@@ -15,41 +17,6 @@ from minicaffe.cuda.cublas import Gemm, Matrix
 from minicaffe.cuda.kernel import THREADS, blocks_for, kernel
 from minicaffe.errors import MathError
 from minicaffe.im2col import Piece, Window, ceil_divide
-
-__all__ = [
-    "caffe_gpu_gemm",
-    "caffe_gpu_gemv",
-    "tiled_gemm",
-    "caffe_gpu_axpy",
-    "caffe_gpu_axpby",
-    "caffe_gpu_scal",
-    "caffe_gpu_scale",
-    "caffe_gpu_add_scalar",
-    "caffe_gpu_dot",
-    "caffe_gpu_asum",
-    "caffe_gpu_set",
-    "caffe_gpu_copy",
-    "caffe_copy",
-    "caffe_gpu_add",
-    "caffe_gpu_sub",
-    "caffe_gpu_mul",
-    "caffe_gpu_div",
-    "caffe_gpu_maximum",
-    "caffe_gpu_exp",
-    "caffe_gpu_log",
-    "caffe_gpu_abs",
-    "caffe_gpu_sqr",
-    "caffe_gpu_sqrt",
-    "caffe_gpu_sign",
-    "caffe_gpu_powx",
-    "caffe_gpu_add_bias",
-    "caffe_gpu_sum_channels",
-    "caffe_gpu_rng_uniform",
-    "caffe_gpu_rng_gaussian",
-    "caffe_gpu_rng_bernoulli",
-    "im2col_gpu",
-    "col2im_gpu",
-]
 
 Scalar: TypeAlias = float | DeviceArray
 Range: TypeAlias = tuple[int, DeviceArray]  # so many elements, from the start of a buffer
@@ -272,64 +239,37 @@ def _address(count: int, buffer: Buffer) -> int:
     return array.address
 
 
-def _each(name: str, N: int, *buffers: DeviceArray) -> None:
-    _check_each(N, *buffers)
-    kernel("math.cu", name)(N, *buffers)
+def _of_one(name: str) -> Callable[[int, DeviceArray, DeviceArray], None]:
+    """Make an element-wise function of one buffer, from its kernel in kernels/math.cu."""
+
+    def twin(N: int, A: DeviceArray, Y: DeviceArray) -> None:
+        _check_each(N, A, Y)
+        kernel("math.cu", name)(N, A, Y)
+
+    return twin
 
 
-def caffe_gpu_add(N: int, A: DeviceArray, B: DeviceArray, Y: DeviceArray) -> None:
-    """Y = A + B."""
-    _each("add", N, A, B, Y)
+def _of_two(name: str) -> Callable[[int, DeviceArray, DeviceArray, DeviceArray], None]:
+    """The same, for a function of two buffers."""
+
+    def twin(N: int, A: DeviceArray, B: DeviceArray, Y: DeviceArray) -> None:
+        _check_each(N, A, B, Y)
+        kernel("math.cu", name)(N, A, B, Y)
+
+    return twin
 
 
-def caffe_gpu_sub(N: int, A: DeviceArray, B: DeviceArray, Y: DeviceArray) -> None:
-    """Y = A - B."""
-    _each("subtract", N, A, B, Y)
-
-
-def caffe_gpu_mul(N: int, A: DeviceArray, B: DeviceArray, Y: DeviceArray) -> None:
-    """Y = A·B, element by element."""
-    _each("multiply", N, A, B, Y)
-
-
-def caffe_gpu_div(N: int, A: DeviceArray, B: DeviceArray, Y: DeviceArray) -> None:
-    """Y = A / B."""
-    _each("divide", N, A, B, Y)
-
-
-def caffe_gpu_maximum(N: int, A: DeviceArray, B: DeviceArray, Y: DeviceArray) -> None:
-    """Y = max(A, B)."""
-    _each("maximum", N, A, B, Y)
-
-
-def caffe_gpu_exp(N: int, A: DeviceArray, Y: DeviceArray) -> None:
-    """Y = e to the power A."""
-    _each("exponential", N, A, Y)
-
-
-def caffe_gpu_log(N: int, A: DeviceArray, Y: DeviceArray) -> None:
-    """Y = the natural logarithm of A."""
-    _each("logarithm", N, A, Y)
-
-
-def caffe_gpu_abs(N: int, A: DeviceArray, Y: DeviceArray) -> None:
-    """Y = |A|."""
-    _each("absolute", N, A, Y)
-
-
-def caffe_gpu_sqr(N: int, A: DeviceArray, Y: DeviceArray) -> None:
-    """Y = A²."""
-    _each("square", N, A, Y)
-
-
-def caffe_gpu_sqrt(N: int, A: DeviceArray, Y: DeviceArray) -> None:
-    """Y = √A."""
-    _each("square_root", N, A, Y)
-
-
-def caffe_gpu_sign(N: int, A: DeviceArray, Y: DeviceArray) -> None:
-    """Y = -1, 0 or 1, as A is negative, zero or positive."""
-    _each("sign", N, A, Y)
+caffe_gpu_add = _of_two("add")
+caffe_gpu_sub = _of_two("subtract")
+caffe_gpu_mul = _of_two("multiply")
+caffe_gpu_div = _of_two("divide")
+caffe_gpu_maximum = _of_two("maximum")
+caffe_gpu_exp = _of_one("exponential")
+caffe_gpu_log = _of_one("logarithm")
+caffe_gpu_abs = _of_one("absolute")
+caffe_gpu_sqr = _of_one("square")
+caffe_gpu_sqrt = _of_one("square_root")
+caffe_gpu_sign = _of_one("sign")
 
 
 def caffe_gpu_powx(N: int, A: DeviceArray, b: float, Y: DeviceArray) -> None:

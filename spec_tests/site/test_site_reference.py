@@ -70,10 +70,12 @@ def test_every_setting_and_flag_has_a_meaning():
 @pytest.mark.needs("slow")
 def test_every_public_name_is_there_as_a_caller_writes_it(site):
     pages = "".join(path.read_text("utf-8") for path in site.glob("reference/api/*/index.html"))
+    twins = [name for name in dir(importlib.import_module(api.TWINS)) if "_gpu" in name]
+    assert {"caffe_gpu_gemm", "caffe_gpu_add", "im2col_gpu"} < set(twins)
     public = [
         f"{module}.{name}"
         for module in api.modules()
-        for name in importlib.import_module(module).__all__
+        for name in getattr(importlib.import_module(module), "__all__", twins)
         if not inspect.ismodule(getattr(importlib.import_module(module), name))
     ]
     assert len(public) > 100 and [name for name in public if f'id="{name}"' not in pages] == []

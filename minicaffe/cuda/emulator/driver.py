@@ -147,10 +147,8 @@ class Function:
         """Run the kernel once for each thread of each block."""
         CONTEXT.require("cuLaunchKernel", *grid, *block)
         grid = (*grid, 1, 1)[: max(3, len(grid))]
-        if (
-            not (_fits(grid, MAX_GRID) and _fits(block, MAX_BLOCK))
-            or math.prod(block) > MAX_THREADS
-        ):
+        is_allowed = _fits(grid, MAX_GRID) and _fits(block, MAX_BLOCK)
+        if not is_allowed or math.prod(block) > MAX_THREADS:
             raise DeviceError(
                 f"Kernel {self._name} cannot be launched as a grid of {grid} blocks of {block} "
                 f"threads. Neither may be empty, and a block has at most {MAX_THREADS} threads."

@@ -18,6 +18,8 @@ PAGES = {
     "cuda": ("CUDA", "cuda"),
     "other": ("Settings, errors and files", ""),
 }
+# The GPU's math functions are found by their names, so that nobody keeps a second list of them.
+TWINS, TWIN_NAMES = "minicaffe.cuda.math_functions", "^caffe_|_gpu$|^tiled_gemm$"
 
 
 def modules() -> dict[str, str]:
@@ -25,6 +27,7 @@ def modules() -> dict[str, str]:
     found = pkgutil.walk_packages(minicaffe.__path__, "minicaffe.")
     names = ["minicaffe", *(one.name for one in found if "._" not in one.name)]
     public = [name for name in names if getattr(importlib.import_module(name), "__all__", None)]
+    public.append(TWINS)
     placed = {
         name: page
         for page, (_, parts) in PAGES.items()
@@ -37,5 +40,7 @@ def modules() -> dict[str, str]:
 
 def page(wanted: str) -> str:
     """Describe the modules of one page."""
-    described = (f"::: {name}\n\n" for name, page in modules().items() if page == wanted)
+    options = {TWINS: f'    options:\n      filters: ["{TWIN_NAMES}"]\n'}
+    names = [name for name, page in modules().items() if page == wanted]
+    described = (f"::: {name}\n{options.get(name, '')}\n" for name in names)
     return f"# {PAGES[wanted][0]}\n\n{''.join(described)}"
