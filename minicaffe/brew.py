@@ -91,9 +91,8 @@ def _scoped(helper: _Helper) -> _Helper:
 
     @functools.wraps(helper)
     def call(model: ModelHelper, *args: Any, **arguments: Any) -> object:
-        scoped = {
-            key: value for key, value in model.arg_scope.items() if key in names[len(args) + 1 :]
-        }
+        not_placed = names[len(args) + 1 :]
+        scoped = {key: value for key, value in model.arg_scope.items() if key in not_placed}
         return helper(model, *args, **(scoped | arguments))
 
     return cast(_Helper, call)
@@ -160,17 +159,11 @@ def conv(
     inputs = [blob_in, model.create_param(stem + "_w", shape, weight_init or _XAVIER)]
     if not no_bias:
         inputs.append(model.create_param(stem + "_b", [dim_out], bias_init or _ZEROS, "bias"))
-    size = {"kernels" if isinstance(kernel, Sequence) else "kernel": kernel}
     for name in (name for name in arguments if name.startswith("kernel")):
         raise NetError(f"In {quote(blob_out)}, give kernel=(height, width) in place of {name}.")
-    return _add(
-        model,
-        "Conv",
-        inputs,
-        blob_out,
-        group=None if group == 1 else group,
-        **{**arguments, **size},
-    )
+    size = {"kernels" if isinstance(kernel, Sequence) else "kernel": kernel}
+    grouping = {} if group == 1 else {"group": group}
+    return _add(model, "Conv", inputs, blob_out, **grouping, **arguments, **size)
 
 
 @_scoped

@@ -116,9 +116,9 @@ class BlobReference(NetOperators):
         return self._apply("Add", other, lambda number: {"shift": number})
 
     def __radd__(self, other: str | float) -> "BlobReference":
-        return (
-            BlobReference(other + self._name, self._net) if isinstance(other, str) else self + other
-        )
+        if isinstance(other, str):
+            return BlobReference(other + self._name, self._net)
+        return self + other
 
     def __sub__(self, other: "Operand") -> "BlobReference":
         return self._apply("Sub", other, lambda number: {"shift": -number})

@@ -10,7 +10,7 @@ import importlib
 import inspect
 import json
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -98,6 +98,13 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if not nearest:
         return ""
     return f" Did you mean {' or '.join(quote(by_lower_case[key]) for key in nearest)}?"
+
+
+def check_names(names: Iterable[str], known: Collection[str], kind: str = "blob") -> None:
+    """Refuse a name of the caller's that a net does not have."""
+    for name in names:
+        if name not in known:
+            raise NetError(f"The net has no {kind} {quote(name)}.{suggest(name, known)}")
 
 
 def prefixed(

@@ -7,7 +7,7 @@ from minicaffe.blob import BlobName, text
 from minicaffe.errors import BlobError, NetError, quote
 from minicaffe.net import NetLike, net_definition
 from minicaffe.op import make_op
-from minicaffe.passes import FILLS, from_outside
+from minicaffe.passes import FILLS, from_outside, unread
 from minicaffe.proto.caffe2_pb2 import NetDef
 
 __all__ = ["Export"]
@@ -29,17 +29,14 @@ def Export(workspace: _Source, net: NetLike, params: Iterable[BlobName]) -> tupl
     if any(op.is_gradient_op for op in definition.op):
         raise NetError(f"Net {quote(definition.name)} trains. Export one with no backward pass.")
     predict = NetDef(name=definition.name, op=definition.op, type=definition.type or None)
-    unread: dict[str, None] = {}
     for op in predict.op:
         op.ClearField("device_option")
-        for name in op.input:
-            unread.pop(name, None)
         if op.type == "SpatialBN":
             names += op.input[3:]  # the running statistics, which are not in model.params
-        unread.update(dict.fromkeys(name for name in op.output if not name.startswith("_")))
+    ends = [x for x in unread((op.input, op.output) for op in predict.op) if not x.startswith("_")]
     inputs, saved = from_outside(predict.op), dict.fromkeys(names)
     predict.external_input.extend([*(name for name in inputs if name not in saved), *saved])
-    predict.external_output.extend(definition.external_output or unread)
+    predict.external_output.extend(definition.external_output or ends)
 
     init = NetDef(name=f"{definition.name}_init")
     for name in saved:

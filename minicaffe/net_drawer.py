@@ -6,21 +6,16 @@ are boxes and blobs are ellipses; the backward pass has a colour and a frame of 
 """
 
 from collections.abc import Iterable
-from typing import Any, Protocol
+from typing import Any
 
 from minicaffe.errors import FileError, MissingExtraError, printable, require
-from minicaffe.proto.caffe2_pb2 import NetDef, OperatorDef
+from minicaffe.net import NetLike, net_definition
+from minicaffe.proto.caffe2_pb2 import OperatorDef
 
 __all__ = ["GetPydotGraph", "GetPydotGraphMinimal", "to_dot", "to_svg"]
 
 
-class HasProto(Protocol):
-    """A `core.Net`, which this module cannot import because it is imported there."""
-
-    def Proto(self) -> NetDef: ...
-
-
-Drawable = NetDef | HasProto | Iterable[OperatorDef]
+Drawable = NetLike | Iterable[OperatorDef]
 
 LONGEST_LABEL = 80
 MOST_EDGES_ACROSS = 20
@@ -50,8 +45,8 @@ class Graph:
 
         With `prune`, drop each edge that a longer path implies.
         """
-        if not isinstance(net, Iterable):
-            proto = net if isinstance(net, NetDef) else net.Proto()
+        if isinstance(net, bytes) or not isinstance(net, Iterable):
+            proto = net_definition(net)
             net, name = proto.op, name or str(proto.name)
         self.name, self.rankdir = as_text(name or "net"), rankdir
         self.nodes: list[dict[str, str]] = []

@@ -10,10 +10,10 @@ the rate is scaled down on any step where the norm of all the gradients together
 from __future__ import annotations
 
 import functools
-import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
+from itertools import count, takewhile
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 from weakref import WeakKeyDictionary
 
@@ -32,7 +32,7 @@ if not TYPE_CHECKING:  # a type checker would take it to mean that every name ex
 
 # For each workspace: each step counter, with the name and the parameters of the model that has it.
 _counters: WeakKeyDictionary[object, dict[str, tuple[str, set[str]]]] = WeakKeyDictionary()
-_numbers: dict[str, Iterator[int]] = defaultdict(itertools.count)
+_numbers: dict[str, Iterator[int]] = defaultdict(count)
 # Options of the original's optimizers that would change the result.
 _UNSUPPORTED = ("allow_lr_injection", "lars", "rowWise", "enableRAdam")
 
@@ -80,9 +80,7 @@ class Optimizer:
                 "The model has no parameters that its loss depends on, so it would not learn. "
                 "Build layers with brew, or name your own with model.AddParameter(blob)."
             )
-        after_backward = itertools.takewhile(
-            lambda op: not op.is_gradient_op, model.Proto().op[::-1]
-        )
+        after_backward = takewhile(lambda op: not op.is_gradient_op, model.Proto().op[::-1])
         if updated := {name for op in after_backward for name in op.output} & set(map(str, pairs)):
             raise NetError(
                 f"The net updates {quote(min(updated))} already. Build one optimizer for a model, "

@@ -14,7 +14,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 import numpy as np
 
 from minicaffe.blob import BlobName, BlobStore, text
-from minicaffe.errors import MinicaffeError, NetError, quote, suggest
+from minicaffe.errors import MinicaffeError, check_names
 from minicaffe.net import NetLike, net_definition
 from minicaffe.op import create_operator, make_op
 from minicaffe.proto.caffe2_pb2 import CPU, NetDef, OperatorDef
@@ -68,7 +68,7 @@ class Graph:
     def __init__(self, net: NetLike, outputs: Names, taken: Iterable[str] = ()) -> None:
         self.net = net_definition(net)
         self.outputs = _checked(self.net, outputs)
-        self.names = UniqueNames([*_blobs(self.net.op), *self.net.external_input, *taken])
+        self.names = UniqueNames([*blobs_of(self.net.op), *self.net.external_input, *taken])
         fixed = _fixed_names(self.net.op)
         self.kept = fixed.union(self.outputs)  # these blobs must be there after a run
         # Walk backwards, so that a blob's last value is the one that keeps its name.
@@ -258,7 +258,7 @@ def share_memory(net: NetLike, outputs: Names) -> NetDef:
     A tensor keeps its memory when it is resized, so values that share a name share memory.
     """
     graph = Graph(net, outputs)
-    last_use = {name: index for index, op in enumerate(graph.ops) for name in _blobs([op])}
+    last_use = {name: index for index, op in enumerate(graph.ops) for name in blobs_of([op])}
     free: dict[object, list[str]] = defaultdict(list)  # blobs with dead values, by what they hold
     home: dict[str, tuple[str, object]] = {}  # each live value's blob, and what that holds
     ops = []
@@ -274,7 +274,7 @@ def share_memory(net: NetLike, outputs: Names) -> NetDef:
                 kind = _kind_of_memory(op, position)
                 home[name] = free[kind].pop() if free[kind] else name, kind
         ops.append(rewired(op, inputs, [home[n][0] if n in home else n for n in op.output]))
-        for name in _blobs([op]):
+        for name in blobs_of([op]):
             if name in home and last_use[name] == index:
                 blob, kind = home.pop(name)
                 free[kind].append(blob)
@@ -318,14 +318,14 @@ def recompute(net: NetLike, outputs: Names, loss: BlobName | None = None) -> Net
     graph.changing = _changing(graph.ops[: last + 1])
 
     stretches = _stretches(forward, saved)
-    stretch_of = {name: n for n, ops in enumerate(stretches) for name in _blobs(ops)}  # last use
+    stretch_of = {name: n for n, ops in enumerate(stretches) for name in blobs_of(ops)}  # last use
     again: dict[str, str] = {}
     replays: dict[str, list[OperatorDef]] = {}  # for each dropped value, its stretch's second run
     for number, stretch in enumerate(stretches[:-1]):  # the last is needed again at once
         movable = [op for op in stretch if graph.is_movable(op)]
         inner = {n for op in movable for n in op.output if n in made and stretch_of[n] == number}
         replay = []
-        for index in needed(movable, inner & saved, given=set(_blobs(stretch)) - inner):
+        for index in needed(movable, inner & saved, given=set(blobs_of(stretch)) - inner):
             op, written = movable[index], [graph.new_name(name) for name in movable[index].output]
             replay.append(rewired(op, [again.get(name, name) for name in op.input], written))
             replay[-1].is_gradient_op = True
@@ -377,10 +377,20 @@ def from_outside(ops: Ops) -> list[str]:
     return list(found)
 
 
+def unread(steps: Iterable[tuple[Iterable[str], Iterable[str]]]) -> list[str]:
+    """Given what each step reads and writes, list the blobs that are written and left alone."""
+    found: dict[str, None] = {}
+    for reads, writes in steps:
+        for name in reads:
+            found.pop(name, None)
+        found |= dict.fromkeys(writes)
+    return list(found)
+
+
 def _changing(ops: Ops) -> set[str]:
     """Return the names that hold more than one value in the course of a run."""
     if any(map(_sees_every_blob, ops)):
-        return set(_blobs(ops))
+        return set(blobs_of(ops))
     outside = from_outside(ops)
     values = Counter([*outside, *(name for op in ops for name in op.output)])
     # A Python layer, for one, may change its parameters without listing them as outputs.
@@ -390,9 +400,9 @@ def _changing(ops: Ops) -> set[str]:
 
 def _fixed_names(ops: Ops) -> set[str]:
     """Return the names that mean something outside the net, or that an operator must overwrite."""
-    fixed = set(_blobs(ops) if any(map(_sees_every_blob, ops)) else from_outside(ops))
+    fixed = set(blobs_of(ops) if any(map(_sees_every_blob, ops)) else from_outside(ops))
     for op in ops:
-        fixed.update(op.control_input, _blobs([op]) if has_effects(op) else ())
+        fixed.update(op.control_input, blobs_of([op]) if has_effects(op) else ())
         fixed.update(op.output[j] for _, j in SCHEMAS.Get(op.type).updates if j < len(op.output))
     return fixed
 
@@ -406,16 +416,14 @@ def _flag(op: OperatorDef, name: str) -> bool:
     return any(argument.name == name and argument.i != 0 for argument in op.arg)
 
 
-def _blobs(ops: Ops) -> list[str]:
+def blobs_of(ops: Ops) -> list[str]:
+    """List every name that some operators read or write."""
     return [name for op in ops for name in (*op.input, *op.output)]
 
 
 def _checked(net: NetDef, outputs: Names) -> list[str]:
     names = [outputs] if isinstance(outputs, str) else list(map(text, outputs))
-    known = {*_blobs(net.op), *net.external_input, *net.external_output}
-    for name in names:
-        if name not in known:
-            raise NetError(f"The net has no blob {quote(name)}.{suggest(name, known)}")
+    check_names(names, {*blobs_of(net.op), *net.external_input, *net.external_output})
     return names
 
 

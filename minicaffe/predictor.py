@@ -12,7 +12,7 @@ from typing import Any
 from minicaffe import op as operators
 from minicaffe import passes
 from minicaffe.blob import BlobStore
-from minicaffe.errors import MinicaffeError, NetError, quote, suggest
+from minicaffe.errors import MinicaffeError, NetError, check_names
 from minicaffe.net import NetBase, NetLike, create_net, infer_shapes, net_definition
 from minicaffe.proto.caffe2_pb2 import NetDef
 from minicaffe.schema import SCHEMAS, TensorInfo
@@ -79,10 +79,8 @@ class Predictor:
         self._never_passed.difference_update(inputs)
         from_outer = filter(self._outer.HasBlob, self._never_passed)
         inputs = {**{name: self._outer.FetchBlob(name) for name in from_outer}, **inputs}
+        check_names(map(str, inputs), self._positional, "input")
         for name, array in inputs.items():
-            if name not in self._positional:
-                nearest = suggest(str(name), self._positional)
-                raise NetError(f"The predict net has no input {quote(name)}.{nearest}")
             self._store.FeedBlob(str(name), array, self._written.device_option)
             if name not in self._inputs:
                 self._inputs.add(str(name))

@@ -225,11 +225,8 @@ class Arg:
         value = args.get_as(name, self.default if callable(self.default) else type(self.default))
         for other in filter(args.has, self.unless):
             is_flag = isinstance(args.defaults.get(other), bool)
-            if (
-                args.get(other)
-                if is_flag
-                else set(np.ravel(value)) != set(np.ravel(args.get(other)))
-            ):
+            differs = set(np.ravel(value)) != set(np.ravel(args.get(other)))
+            if args.get(other) if is_flag else differs:
                 raise OperatorError(f"It is given both {name} and {other}. Leave one of them out.")
         for item in np.ravel(value).tolist() if self.allowed() else ():
             too_small = self.least is not None and not item >= self.least

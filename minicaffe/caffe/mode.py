@@ -44,11 +44,8 @@ def current_device() -> DeviceOption:
 
 def solver_device(solver: SolverParameter) -> DeviceOption:
     """Return the device for a new solver. The caller's choice comes before the file's."""
-    if (
-        _use_gpu is not None
-        or not solver.HasField("solver_mode")
-        or solver.solver_mode != solver.GPU
-    ):
+    asks_for_gpu = solver.HasField("solver_mode") and solver.solver_mode == solver.GPU
+    if _use_gpu is not None or not asks_for_gpu:
         return current_device()
     gpu = _gpu(solver.device_id if solver.HasField("device_id") else _gpu_number)
     try:

@@ -23,7 +23,7 @@ from minicaffe.caffe.layers.inputs import read_from_arrays
 from minicaffe.caffe.mode import current_device
 from minicaffe.caffe.predictor import Predictor
 from minicaffe.caffe.runner import Runner
-from minicaffe.errors import FileError, NetError, prefixed, quote, suggest
+from minicaffe.errors import FileError, NetError, check_names, prefixed, quote
 from minicaffe.formats.files import FilePath, check_output
 from minicaffe.op import make_op
 from minicaffe.proto.caffe2_pb2 import DeviceOption
@@ -248,9 +248,7 @@ class Net:
 
     def _span(self, first: str | None, last: str | None) -> range:
         names = self._layer_names
-        for name in (first, last):
-            if name is not None and name not in self.layer_dict:
-                raise NetError(f"The net has no layer {quote(name)}.{suggest(name, names)}")
+        check_names((name for name in (first, last) if name is not None), self.layer_dict, "layer")
         stop = len(names) if last is None else names.index(last) + 1
         span = range(0 if first is None else names.index(first), stop)
         if not span:
@@ -258,9 +256,7 @@ class Net:
         return span
 
     def _known(self, names: Iterable[str]) -> list[str]:
-        for name in (names := list(names)):
-            if name not in self.blobs:
-                raise NetError(f"The net has no blob {quote(name)}.{suggest(name, self.blobs)}")
+        check_names(names := list(names), self.blobs)
         return names
 
     def _write(self, kind: str, given: Mapping[str, ArrayLike], needed: Sequence[str]) -> None:

@@ -174,9 +174,7 @@ class Solver:
         first, self._saved_at = self.iter, -1
         try:
             self.step(self.param.max_iter - self.iter)
-        except (
-            Exception
-        ):  # A bad batch, or a failure in a Python layer, must not cost the steps before it.
+        except Exception:  # A bad batch or a failing layer must not cost the steps before it.
             with suppress(MinicaffeError):
                 if self.iter not in (first, self._saved_at):
                     self.snapshot()

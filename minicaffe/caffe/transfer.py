@@ -132,9 +132,8 @@ def save_weights(runner: Runner, path: FilePath, diffs: bool = False, hdf5: bool
 
 def share_weights(runner: Runner, other: Runner) -> None:
     """Make one net use the same memory as another's parameters."""
-    pairs = list(
-        _by_name(runner.plan.layers, [layer for layer in other.plan.layers if layer.parameters])
-    )
+    sources = [layer for layer in other.plan.layers if layer.parameters]
+    pairs = list(_by_name(runner.plan.layers, sources))
     for layer, source in pairs:
         if layer.parameter_shapes != source.parameter_shapes:
             raise NetError(

@@ -14,18 +14,10 @@ from minicaffe.caffe.files.weights import read_weights
 from minicaffe.caffe.net import Net
 from minicaffe.cli import options
 from minicaffe.cli.summaries import read_caffe2_net
-from minicaffe.errors import quote
+from minicaffe.errors import check_names, quote
 from minicaffe.export.check import write_checked
 from minicaffe.export.graph import check_size
-from minicaffe.export.source import (
-    Model,
-    Source,
-    by_layer,
-    caffe_outputs,
-    check_names,
-    cut,
-    weights_of,
-)
+from minicaffe.export.source import Model, Source, by_layer, caffe_outputs, cut, weights_of
 from minicaffe.formats.files import check_output
 from minicaffe.formats.kinds import Kind, identify, prefixed_with_path
 from minicaffe.proto.caffe2_pb2 import OperatorDef
@@ -38,21 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("out", metavar="OUT", help="the file to write: .onnx, or .npz for the weights alone")
     add("--model", metavar="FILE", help="Caffe's deploy .prototxt, or Caffe2's predict net")
     add("--weights", metavar="FILE", help="Caffe's .caffemodel, or Caffe2's init net")
-    add(
-        "--input",
-        type=options.named_shape,
-        action="append",
-        default=[],
-        metavar="NAME=SHAPE",
-        help="give an input a shape, as in data=1,3,224,224; may be repeated",
-    )
-    add(
-        "--output",
-        type=options.comma_separated,
-        default=[],
-        metavar="A,B",
-        help="the blobs to return, in place of the net's outputs",
-    )
+    options.add_input(parser, options.named_shape, "as in data=1,3,224,224; may be repeated")
+    add("--output", help="the blobs to return, in place of the net's outputs", **options.SEVERAL)
     for flag, example, meaning in [
         ("--type", "ids=int64", "give an input a type"),
         ("--free", "data=batch,,height,width", "name the axes of an input that may have any size"),

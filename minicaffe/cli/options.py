@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 from rich.table import Table
@@ -44,6 +45,10 @@ def comma_separated(text: str) -> list[str]:
     return [item for item in text.split(",") if item]
 
 
+# The settings of a flag that takes a list: "a,b", or "a" and then "b".
+SEVERAL: Any = {"type": comma_separated, "action": "extend", "default": [], "metavar": "A,B"}
+
+
 def named_shape(text: str) -> tuple[str, tuple[int, ...]]:
     """Parse "data=1,3,224,224" or "data=1x3x224x224", for argparse."""
     name, _, sizes = text.rpartition("=")
@@ -74,22 +79,10 @@ def add_state(parser: argparse.ArgumentParser, phase_help: str = "") -> None:
     """Add the flags that choose among a file's layers; --phase too, if it has a help text."""
     if phase_help:
         parser.add_argument("--phase", type=str.upper, choices=["TRAIN", "TEST"], help=phase_help)
-    parser.add_argument(
-        "--layers",
-        type=imported,
-        action="append",
-        metavar="FILE.py",
-        help="run this file or module, which defines your own layers; may be given several times",
-    )
+    layers = "run this file or module, which defines your own layers; may be given several times"
+    parser.add_argument("--layers", type=imported, action="append", metavar="FILE.py", help=layers)
     parser.add_argument("--level", type=level, metavar="N", help="the net's level")
-    parser.add_argument(
-        "--stage",
-        type=comma_separated,
-        action="extend",
-        default=[],
-        metavar="A,B",
-        help="the net's stages",
-    )
+    parser.add_argument("--stage", help="the net's stages", **SEVERAL)
 
 
 def add_input(parser: argparse.ArgumentParser, parse: Callable[[str], object], more: str) -> None:

@@ -9,7 +9,7 @@ from minicaffe.blob import BlobStore
 from minicaffe.caffe.net import Net
 from minicaffe.cli import options
 from minicaffe.cli.summaries import read_caffe2_net
-from minicaffe.errors import MinicaffeError, NetError, quote, suggest
+from minicaffe.errors import MinicaffeError, NetError, check_names
 from minicaffe.formats.kinds import Kind, expect, identify
 from minicaffe.net import create_net
 from minicaffe.proto.caffe_pb2 import Phase
@@ -38,9 +38,8 @@ def run(args: argparse.Namespace) -> None:
         return time_operators(args)
     phase = Phase.Value(args.phase or "TRAIN")
     net = Net(args.model, phase, args.level, args.stage, args.weights, options.device(args.gpu))
+    check_names(dict(args.input), net.inputs, "input")
     for name, values in args.input:
-        if name not in net.inputs:
-            raise NetError(f"The net has no input {quote(name)}.{suggest(name, net.inputs)}")
         net.blobs[name].reshape(*values.shape)
         net.blobs[name].data[...] = values
     times = net.time_layers(args.iterations)
@@ -66,10 +65,8 @@ def time_operators(args: argparse.Namespace) -> None:
         init = read_caffe2_net(args.weights)
         init.device_option.CopyFrom(device)
         create_net(init, store).Run()
-    read = {name for op in definition.op for name in op.input}
+    check_names(dict(args.input), {name for op in definition.op for name in op.input}, "input")
     for name, values in args.input:
-        if name not in read:
-            raise NetError(f"The net has no input {quote(name)}.{suggest(name, read)}")
         store.CreateBlob(name).feed(values, device)
     try:
         net = create_net(definition, store)

@@ -66,13 +66,11 @@ def run(args: argparse.Namespace) -> None:
                 curves.save()
                 bar.log(f"Wrote {quote(args.plot)}.")
     steps = f"{solver.iter - first:,} steps in {time.perf_counter() - start:.1f} s"
-    ending = (
-        f"Stopped after {steps}. Resume with --snapshot." if solver.stopped else f"Took {steps}."
-    )
-    bar.log(ending)
+    ending = f"Stopped after {steps}. Resume with --snapshot" if solver.stopped else f"Took {steps}"
+    bar.log(f"{ending}.")
     if bar.output_error:
         with suppress(OSError):
-            print(display.last_saved, ending, file=sys.stderr)
+            print(f"{display.last_saved} {ending}.", file=sys.stderr)
         if not display.signals:
             raise bar.output_error
 

@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from minicaffe.blob import text
-from minicaffe.errors import MinicaffeError, NetError, OperatorError, quote, require
+from minicaffe.errors import MinicaffeError, NetError, OperatorError, check_names, quote, require
 from minicaffe.export.graph import Graph, Sizes, check_rows
-from minicaffe.export.source import Source, Types, check_names
+from minicaffe.export.source import Source, Types
 from minicaffe.formats.files import FilePath, atomic_write
 from minicaffe.net import infer_shapes
 from minicaffe.proto.caffe2_pb2 import NetDef

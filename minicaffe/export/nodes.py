@@ -197,9 +197,7 @@ def matrix_product(node: Node) -> Any:
             x = node.add("Transpose", x, perm=[*stack, columns, rows])
         factors.append(x)
     y = node.add("MatMul", *factors)
-    y = (
-        node.add("Squeeze", y, added[:1]) if added else y
-    )  # Two vectors give one value, on one axis.
+    y = node.add("Squeeze", y, added[:1]) if added else y  # Two vectors keep one axis.
     return node.add("Reshape", y, node.add("Shape", node.inputs[2])) if node.inputs[2:] else y
 
 

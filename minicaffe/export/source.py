@@ -13,7 +13,7 @@ from minicaffe.blob import BlobName, BlobStore, text
 from minicaffe.caffe.blob import views_kept_current
 from minicaffe.caffe.net import Net
 from minicaffe.context import HOST
-from minicaffe.errors import NetError, quote, suggest
+from minicaffe.errors import NetError, check_names, quote
 from minicaffe.model_helper import ModelHelper
 from minicaffe.net import NetLike, net_definition
 from minicaffe.op import create_operator, make_op
@@ -46,13 +46,11 @@ class Source:
         if not self.outputs:
             raise NetError("The net has no outputs. Name the blobs to return, as with --output.")
         self.known = workspace.describe_tensors(self._store, None, {})
-        check_names([*shapes, *self.outputs], blobs_of(ops).union(self.known))
+        check_names([*self._shapes, *self.outputs], {*passes.blobs_of(ops), *self.known})
         self.ops = [ops[index] for index in passes.needed(ops, self.outputs)]
         self._last_read = {name: i for i, op in enumerate(self.ops) for name in op.input}
-        outside, self._written = dict[str, None](), set[str]()
-        for op in (*self.ops, OperatorDef(input=self.outputs)):
-            outside.update((name, None) for name in op.input if name not in self._written)
-            self._written.update(op.output)
+        self._written = {name for op in self.ops for name in op.output}
+        outside = dict.fromkeys(passes.from_outside([*self.ops, OperatorDef(input=self.outputs)]))
 
         declared = [name for name in outside if name not in self.known]
         if isinstance(model, Net):
@@ -60,7 +58,7 @@ class Source:
             used = [one for one in layers if any(p.blob in outside for p in one.parameters)]
             model.runner.require_weights(used)
         elif isinstance(model, ModelHelper):
-            made = blobs_of(model.InitProto().op).union(map(text, model.GetAllParams()))
+            made = {*passes.blobs_of(model.InitProto().op), *map(text, model.GetAllParams())}
             declared = [name for name in outside if name not in made]
         inputs = [name for name in declared if name not in self._shapes or name in given] + given
         self.inputs = [name for name in dict.fromkeys(inputs) if name in outside]
@@ -152,7 +150,9 @@ def _open(model: Model, inputs: Collection[str]) -> tuple[BlobStore, list[Operat
     net = net_definition(model[1] if isinstance(model, tuple) else model)
     ops = [_copy(op, "") for op in takewhile(_is_forward, net.op)]
     # Later outputs are by-products, such as a mask, unless the operator cuts its input up.
-    ends = _unread((op.input, op.output if op.type == "Split" else op.output[:1]) for op in ops)
+    ends = passes.unread(
+        (op.input, op.output if op.type == "Split" else op.output[:1]) for op in ops
+    )
     cut(ops, inputs)
     store = Predictor(*model)._store if isinstance(model, tuple) else workspace.current()
     return store, ops, list(net.external_output or ends)
@@ -177,32 +177,13 @@ def cut(ops: Iterable[OperatorDef], inputs: Iterable[str]) -> None:
         left -= made
 
 
-def _unread(steps: Iterable[tuple[Sequence[str], Sequence[str]]]) -> list[str]:
-    """Given what each step reads and writes, return the blobs that are written and left alone."""
-    unread: dict[str, None] = {}
-    for reads, writes in steps:
-        unread = {name: None for name in unread if name not in reads} | dict.fromkeys(writes)
-    return list(unread)
-
-
 def caffe_outputs(layers: Sequence[LayerParameter]) -> list[str]:
     """The last layer's come first: OpenCV 4 returned that one, and OpenCV 5 returns the first."""
-    ends = _unread((layer.bottom, layer.top) for layer in layers)
+    ends = passes.unread((layer.bottom, layer.top) for layer in layers)
     last = [layer.top for layer in layers if ends and ends[-1] in layer.top]
     # Some published nets silence their result, and so have no outputs.
     silenced = [name for layer in layers if layer.type == "Silence" for name in layer.bottom]
     return sorted(ends, key=lambda name: name not in last[-1]) or silenced
-
-
-def blobs_of(ops: Iterable[OperatorDef]) -> set[str]:
-    """Return every name that some operators read or write."""
-    return {name for op in ops for name in (*op.input, *op.output)}
-
-
-def check_names(names: Iterable[BlobName], known: Collection[str], kind: str = "blob") -> None:
-    """Refuse a name of the caller's that the net does not have."""
-    for name in (name for name in map(text, names) if name not in known):
-        raise NetError(f"The net has no {kind} {quote(name)}.{suggest(name, known)}")
 
 
 def weights_of(model: Model) -> dict[str, Array]:

@@ -110,9 +110,8 @@ class Backward:
         if not (seeds and wanted and LAYERS.Get(layer.type).differentiable):
             return []
         unwanted = set(layer.bottoms).difference(wanted)
-        operators, gradients = backward_pass(
-            [_skip_unwanted(op, unwanted) for op in layer.emitted], seeds
-        )
+        forward = [_skip_unwanted(op, unwanted) for op in layer.emitted]
+        operators, gradients = backward_pass(forward, seeds)
 
         # These gradients are moved into diffs before the next layer runs, so to save memory all
         # layers write them to the same few blobs: part_0, part_1...
@@ -121,11 +120,7 @@ class Backward:
         parts = [name for name in written if name in gradients.values()]
         names.update({name: self.plan.name_for("part", str(i)) for i, name in enumerate(parts)})
         operators = [renamed(renamed(op, names), self.plan.merged) for op in operators]
-        results = {
-            value: names.get(gradients[value], gradients[value])
-            for value in wanted
-            if value in gradients
-        }
+        results = {x: names.get(gradients[x], gradients[x]) for x in wanted if x in gradients}
         # A layer in place overwrites its top's diff, so that delivery must come last.
         for value in sorted(results, key=lambda value: self._diff(value) in seeds.values()):
             exclusive = list(results.values()).count(results[value]) == 1

@@ -10,7 +10,7 @@ from minicaffe.caffe.blob import Shape
 from minicaffe.caffe.compile.layer import LAYERS, LayerBuilder, LayerType, no_such_layer
 from minicaffe.caffe.compile.translate import Translator
 from minicaffe.caffe.files.prototxt import STOCK_TYPES
-from minicaffe.errors import FileError, MissingExtraError, NetError, quote, suggest
+from minicaffe.errors import FileError, MissingExtraError, check_names, quote
 from minicaffe.proto.caffe_pb2 import LayerParameter, NetParameter, Phase
 
 ANY_TYPE = LayerType(lambda layer: None, (0, None), (0, None), loss=False, differentiable=False)
@@ -25,17 +25,14 @@ class Sketcher(Translator):
         super().__init__(net, phase)
         self.scope.looking, self._shapes = True, shapes
         self.reasons: dict[str, None] = {}  # why sizes are unknown, in order and each once
-        sources = [top for proto in self.chosen if not proto.bottom for top in proto.top]
-        for name in sorted(shapes.keys() - sources):
-            raise NetError(f"The net has no input {quote(name)}.{suggest(name, sources)}")
+        check_names(shapes, [top for x in self.chosen if not x.bottom for top in x.top], "input")
 
     def type_of(self, proto: LayerParameter) -> LayerType:
         return ANY_TYPE if _why_unknown(proto) else super().type_of(proto)
 
     def build(self, layer: LayerBuilder, kind: LayerType) -> None:
-        reason = (
-            kind is ANY_TYPE and f"layers of type {quote(layer.type)}. {_why_unknown(layer.proto)}"
-        )
+        why = _why_unknown(layer.proto)
+        reason = why and f"layers of type {quote(layer.type)}. {why}"
         try:
             if not reason and all(bottom in self.scope.tensors for bottom in layer.bottoms):
                 super().build(layer, kind)

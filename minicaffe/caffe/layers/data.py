@@ -72,10 +72,8 @@ def hdf5_data(layer: LayerBuilder) -> None:
         return datasets.hdf5_shapes(datasets.hdf5_files(settings.source)[0], names)[index][1:]
 
     shapes = [example_shape(layer, partial(row_shape, index)) for index in range(len(names))]
-    reader = layer.temporary("reader")
-    layer.emit_init(
-        "OpenHDF5", [], [reader], source=settings.source, names=names, shuffle=settings.shuffle
-    )
+    reader, shuffle = layer.temporary("reader"), settings.shuffle
+    layer.emit_init("OpenHDF5", [], [reader], source=settings.source, names=names, shuffle=shuffle)
     emit_batches(layer, reader, settings.batch_size, shapes)
 
 

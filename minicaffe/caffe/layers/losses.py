@@ -98,8 +98,6 @@ def hinge_loss(layer: LayerBuilder) -> None:
 def accuracy(layer: LayerBuilder) -> None:
     """The share of labels that are among the `top_k` highest scores. A second top is by class."""
     settings = layer.proto.accuracy_param
-    arguments = {"axis": layer.axis(settings.axis), "top_k": settings.top_k}
-    inputs, ignored = [layer.bottoms[0], class_numbers(layer)], ignored_label(settings)
-    layer.emit(
-        "Accuracy", inputs, layer.tops, convention="caffe", ignore_label=ignored, **arguments
-    )
+    arguments: dict[str, object] = {"axis": layer.axis(settings.axis), "top_k": settings.top_k}
+    arguments |= {"convention": "caffe", "ignore_label": ignored_label(settings)}
+    layer.emit("Accuracy", [layer.bottoms[0], class_numbers(layer)], layer.tops, **arguments)

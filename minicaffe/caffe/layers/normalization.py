@@ -15,16 +15,13 @@ def lrn(layer: LayerBuilder) -> None:
     if size % 2 == 0:
         raise LayerError(f"Its local_size must be odd, not {size}.")
     if settings.norm_region == settings.ACROSS_CHANNELS:
-        outputs = [*layer.tops, layer.temporary("scale")]
-        layer.emit(
-            "LRN", layer.bottoms, outputs, size=size, alpha=alpha, beta=beta, bias=settings.k
-        )
+        outputs, k = [*layer.tops, layer.temporary("scale")], settings.k
+        layer.emit("LRN", layer.bottoms, outputs, size=size, alpha=alpha, beta=beta, bias=k)
         return
     # Within a channel Caffe uses 1 for k, whatever the file says, and weights were trained so.
-    squares, means, factors = map(layer.temporary, ["squares", "means", "factors"])
-    layer.emit("Power", layer.bottoms, [squares], power=2.0)
-    layer.emit("AveragePool", [squares], [means], kernel=size, pad=size // 2, convention="caffe")
-    layer.emit("Power", [means], [factors], power=-beta, scale=alpha, shift=1.0)
+    squares = layer.compute("Power", *layer.bottoms, power=2.0)
+    means = layer.compute("AveragePool", squares, kernel=size, pad=size // 2, convention="caffe")
+    factors = layer.compute("Power", means, power=-beta, scale=alpha, shift=1.0)
     layer.emit("Mul", [*layer.bottoms, factors], layer.tops)
 
 
@@ -37,9 +34,8 @@ def batch_norm(layer: LayerBuilder) -> None:
         layer.parameter([size], FillerParameter(), role, learned=False)
         for role, size in [("mean", channels), ("variance", channels), ("count", 1)]
     ]
-    stored = (
-        settings.use_global_stats if settings.HasField("use_global_stats") else not layer.training
-    )
+    is_said = settings.HasField("use_global_stats")
+    stored = settings.use_global_stats if is_said else not layer.training
     updated = [] if stored else [*sums, layer.temporary("inv_std")]
     arguments = {"epsilon": settings.eps, "momentum": settings.moving_average_fraction}
     layer.emit("BatchNorm", layer.bottoms + sums, layer.tops + updated, is_test=stored, **arguments)
