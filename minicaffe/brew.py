@@ -75,12 +75,6 @@ def _add(
     defaults = {name: value for name, value in model.arg_scope.items() if name in known}
     result = getattr(model.net, op_type)(inputs, outputs, **{**defaults, **arguments})
     first: BlobReference = result[0] if isinstance(result, tuple) else result
-    newest_first = reversed(model.params)  # a layer's own parameters are usually the last
-    if isinstance(inputs, list) and not set(map(str, inputs[1:])).isdisjoint(newest_first):
-        # A layer with parameters is used again under one name, so its earlier output is gone.
-        if earlier := model.layer_outputs.get(str(first)):
-            earlier.overwritten = True
-        model.layer_outputs[str(first)] = first
     return first
 
 

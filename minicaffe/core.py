@@ -7,6 +7,7 @@ print(net.Proto())
 
 import functools
 import numbers
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -84,7 +85,7 @@ class BlobReference(NetOperators):
     """
 
     __array_ufunc__ = None  # so that numpy leaves `np.float32(2) * a` to us
-    overwritten = False  # set by a brew layer that writes this name again
+    _version: int | None = None  # if a net returned it: how often the name had been written afresh
 
     def __init__(self, name: BlobName, net: "Net | None" = None) -> None:
         self._name, self._net = text(name), net
@@ -97,10 +98,16 @@ class BlobReference(NetOperators):
         """`x.FC([w, b], "y")` is `net.FC([x, w, b], "y")`."""
         check_is_operator(self, op_type)
 
-        def add(inputs: Names = (), *outputs: Any, **arguments: Any) -> Any:
+        def add(inputs: Names = (), outputs: "Names | int | None" = None, **arguments: Any) -> Any:
             if self._net is None:
                 raise NetError(f"{self!r} belongs to no net, so there is none to add {op_type} to.")
-            return getattr(self._net, op_type)([self, *references(inputs)], *outputs, **arguments)
+            named = None if outputs is None or isinstance(outputs, int) else references(outputs)
+            # A parameter changes, so what reads it must run on every step. A fill does not read it.
+            initialises = op_type.endswith("Fill") or self in (named or ())
+            if self._version is None and self in (named or ()):
+                self._refuse_to_update(op_type)
+            net = self._net if initialises else self._net.step_net or self._net
+            return getattr(net, op_type)([self, *references(inputs)], named or outputs, **arguments)
 
         return described(add, op_type)
 
@@ -145,6 +152,21 @@ class BlobReference(NetOperators):
 
     def __neg__(self) -> "BlobReference":
         return self * -1
+
+    def _refuse_to_update(self, op_type: str) -> None:
+        if self._net and self._net.step_net:
+            raise NetError(
+                f"Should {quote(self)} change once, or on every step? Build an optimizer, or name "
+                f"the net: model.param_init_net.{op_type}(...) or model.net.{op_type}(...)."
+            )
+
+    def _augmented(self, other: Any) -> Any:
+        """`a -= b` means `a = a - b`, which would leave a parameter as it is."""
+        if not isinstance(other, str):
+            self._refuse_to_update("Sub")
+        return NotImplemented
+
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = _augmented
 
     def _apply(
         self, op_type: str, other: object, as_power: Callable[[float], dict[str, float]] | None
@@ -212,11 +234,12 @@ def CreateOperator(
     """Return the `OperatorDef` of one operator. Other keywords become its arguments."""
     random_seed = arguments.pop("random_seed", None)
     inputs = references(inputs)
-    for blob in (blob for blob in inputs if blob.overwritten):
-        raise NetError(
-            f"A second layer has overwritten {quote(blob)}. To use one set of weights twice, give "
-            f"that layer a name of its own, and share={quote(blob)}."
-        )
+    for blob in inputs:
+        if blob._net and blob._version not in (None, blob._net._versions[str(blob)]):
+            raise NetError(
+                f"A later operator has overwritten {quote(blob)}. Give its output a name of its "
+                "own. To use a brew layer's weights twice, also name the first layer in share=."
+            )
     op = make_op(operator_type, map(str, inputs), map(str, references(outputs)), **arguments)
     op.name = name
     op.arg.extend(arg)
@@ -265,7 +288,7 @@ class Net(NetOperators):
     `outputs` out, or give their number, to have names made up.
     """
 
-    # For a model's init net, the net that runs on every step. Arithmetic on a parameter goes there.
+    # For a model's init net, the net that runs on every step. What reads a parameter goes there.
     step_net: "Net | None" = None
 
     def __init__(self, name_or_proto: str | NetDef) -> None:
@@ -277,6 +300,7 @@ class Net(NetOperators):
         self._proto.name = _net_names.new(self._proto.name)
         self._defined = set(self._proto.external_input)
         self._ops_seen = 0
+        self._versions: Counter[str] = Counter()
         self._next_number: dict[str, int] = {}
 
     def Proto(self) -> NetDef:
@@ -381,8 +405,10 @@ class Net(NetOperators):
         elif isinstance(outputs, int):
             base = self.NextName(op_type)
             outputs = [f"{base}:{index}" for index in range(outputs)]
-        op = CreateOperator(op_type, inputs, outputs, **arguments)
+        op = CreateOperator(op_type, inputs, named := references(outputs), **arguments)
         self._append(op)
+        # Earlier references go out of date, unless the operator works in place or was handed one.
+        self._versions.update({str(blob) for blob in named if blob._version is None} - {*op.input})
         return self._result(op.output)
 
     def _append(self, op: OperatorDef) -> None:
@@ -391,6 +417,8 @@ class Net(NetOperators):
 
     def _result(self, names: Iterable[str]) -> Any:
         blobs = tuple(BlobReference(name, self) for name in names)
+        for blob in blobs:
+            blob._version = self._versions[str(blob)]
         return blobs[0] if len(blobs) == 1 else blobs or None
 
     def __str__(self) -> str:

@@ -6,8 +6,8 @@ from typing import Any, Protocol
 from minicaffe.blob import BlobName, text
 from minicaffe.errors import BlobError, NetError, quote
 from minicaffe.net import NetLike, net_definition
-from minicaffe.op import make_op
-from minicaffe.passes import FILLS, from_outside, unread
+from minicaffe.op import describe, make_op
+from minicaffe.passes import FILLS, flag, from_outside, unread
 from minicaffe.proto.caffe2_pb2 import NetDef
 
 __all__ = ["Export"]
@@ -31,9 +31,14 @@ def Export(workspace: _Source, net: NetLike, params: Iterable[BlobName]) -> tupl
     predict = NetDef(name=definition.name, op=definition.op, type=definition.type or None)
     for op in predict.op:
         op.ClearField("device_option")
+        if op.type in ("Dropout", "SpatialBN") and not flag(op, "is_test"):
+            raise NetError(f"{describe(op)} is set up for training. Build it with is_test=True.")
         if op.type == "SpatialBN":
             names += op.input[3:]  # the running statistics, which are not in model.params
-    ends = [x for x in unread((op.input, op.output) for op in predict.op) if not x.startswith("_")]
+    # By-products, such as Reshape's old shape, come last. brew hides its own behind a "_".
+    extra = {name for op in predict.op if op.type != "Split" for name in op.output[1:]}
+    ends = sorted(unread((op.input, op.output) for op in predict.op), key=extra.__contains__)
+    ends = [name for name in ends if not name.rpartition("/")[2].startswith("_")]
     inputs, saved = from_outside(predict.op), dict.fromkeys(names)
     predict.external_input.extend([*(name for name in inputs if name not in saved), *saved])
     predict.external_output.extend(definition.external_output or ends)

@@ -52,7 +52,7 @@ class ModelHelper(Operators):
         self.grad_map: dict[Any, BlobReference] | None = None
         # Each parameter's gradient. Delete an entry, before building an optimizer, to freeze it.
         self.param_to_grad: dict[Any, BlobReference] = {}
-        self.layer_outputs: dict[str, BlobReference] = {}  # of brew's layers that have parameters
+        self._has_decay = False
         self._had_gradient: set[BlobReference] = set()
         self._computed_params: list[BlobReference] = []
         self._shapes: dict[BlobReference, list[int]] = {}
@@ -71,7 +71,7 @@ class ModelHelper(Operators):
         lists = {"weight": self.weights, "bias": self.biases, "computed": self._computed_params}
         if role not in lists:
             raise NetError(f'role must be "weight", "bias" or "computed", not {quote(role)}.')
-        param = BlobReference(core.ScopedBlobReference(param_name), self.param_init_net)
+        param = core.ScopedBlobReference(param_name, self.param_init_net)
         if param in self._shapes:
             if self._shapes[param] != list(shape):
                 raise NetError(
@@ -96,7 +96,7 @@ class ModelHelper(Operators):
 
     def AddParameter(self, param: BlobName) -> None:
         """Have the optimizer learn a blob that you made yourself."""
-        self.params.append(BlobReference(param, self.param_init_net))
+        self.params.append(core.ScopedBlobReference(param, self.param_init_net))
 
     def GetParams(self) -> list[BlobReference]:
         """Return the parameters that are learned."""
@@ -116,7 +116,7 @@ class ModelHelper(Operators):
             if param in (self.grad_map or {}) and param not in self._had_gradient:
                 self._had_gradient.add(param)
                 self.param_to_grad[param] = (self.grad_map or {})[param]
-        params = set(self.params)
+        params = set(self.params) - (self._had_gradient - set(self.grad_map or {}))
         return [ParameterInfo(*pair) for pair in self.param_to_grad.items() if pair[0] in params]
 
     def AddGradientOperators(
@@ -153,7 +153,8 @@ class ModelHelper(Operators):
         self, unused: object, blob_out: Iterable[BlobName], batch_size: int, db: str, db_type: str
     ) -> Any:
         """Open a database in the init net, and read a batch from it on every step."""
-        reader = self.param_init_net.CreateDB([], f"dbreader_{db}", db=db, db_type=db_type)
+        name = f"{self.name}/dbreader_{db}"  # Two models with one reader would each get half.
+        reader = self.param_init_net.CreateDB([], name, db=db, db_type=db_type)
         return self.net.TensorProtosDBInput(reader, blob_out, batch_size=batch_size)
 
     def __getattr__(self, op_type: str) -> Callable[..., Any]:

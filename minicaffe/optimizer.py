@@ -57,8 +57,10 @@ class Optimizer:
     """What a `build_` function returns: a record of the blobs that it added."""
 
     def __init__(
-        self, model: ModelHelper, kind: str, max_gradient_norm: float | None = None
+        self, model: ModelHelper, kind: str, rate: float = 0, max_gradient_norm: float | None = None
     ) -> None:
+        if not rate >= 0:
+            raise NetError(f"The learning rate must be 0 or more, not {rate}.")
         if max_gradient_norm is not None and not max_gradient_norm > 0:
             raise NetError(f"max_gradient_norm must be above 0, not {max_gradient_norm}.")
         self._model, self._max_norm = model, max_gradient_norm
@@ -74,6 +76,9 @@ class Optimizer:
         model = self._model
         if model.grad_map is None:
             raise NetError("Call model.AddGradientOperators([loss]) before building an optimizer.")
+        for own in (param for param in model.params if param not in model._shapes):
+            if not (model.net.BlobIsDefined(own) or model.param_init_net.BlobIsDefined(own)):
+                raise NetError(f"The model's nets have no blob {quote(own)} to learn.")
         pairs = dict(model.GetOptimizationParamInfo())
         if not pairs:
             raise NetError(
@@ -122,7 +127,7 @@ class Optimizer:
         params = {str(info.blob) for info in self._model.GetOptimizationParamInfo()}
         counters = _counters.setdefault(workspace.current(), {})
         for counter, (its_name, its_params) in counters.items():
-            if params == its_params or (name == its_name and params & its_params):
+            if name == its_name and params & its_params:
                 return BlobReference(counter)
         own = params.difference(*(its_params for _, its_params in counters.values())) or params
         counter = UniqueNames(counters).new(f"{COUNTER}/{min(own)}") if counters else COUNTER
@@ -140,6 +145,7 @@ class Optimizer:
                 model.param_init_net.ConstantFill([], self._counter, shape=[1], value=0)
                 mutex = model.param_init_net.CreateMutex([], BlobReference("iteration_mutex"))
                 model.net.AtomicIter([mutex, self._counter], self._counter)
+                model.Proto().op[-1].debug_info = model.name  # AtomicIter refuses to mix two models
         if not model.net.BlobIsDefined(rate):
             model.net.LearningRate(
                 self._counter, rate, base_lr=base_rate, **{"policy": "fixed", **schedule}
@@ -158,9 +164,12 @@ class Optimizer:
             self._model.net.WeightedSum([gradient, one, param, factor], gradient)
 
     def _zeros_like(self, param: BlobReference, suffix: str) -> BlobReference:
-        self._state.local.append(
-            self._model.param_init_net.ConstantFill(param, param + suffix, value=0.0)
-        )
+        """Add state for a parameter. If an earlier model moves it too, name it like our counter."""
+        counters = _counters[workspace.current()]
+        first = next((name for name in counters if param in counters[name][1]), self._counter)
+        own = "" if first == self._counter else str(self._counter).removeprefix(COUNTER)
+        zeros = self._model.param_init_net.ConstantFill(param, param + suffix + own, value=0.0)
+        self._state.local.append(zeros)
         return self._state.local[-1]
 
     def _constant(self, name: str, value: float) -> BlobReference:
@@ -185,7 +194,7 @@ def build_sgd(
     """Stochastic gradient descent. With `momentum`, it is Nesterov's unless `nesterov=False`."""
     if not momentum >= 0:
         raise NetError(f"momentum must be 0 or more, not {momentum}.")
-    optimizer = Optimizer(model, "Sgd", max_gradient_norm)
+    optimizer = Optimizer(model, "Sgd", base_learning_rate, max_gradient_norm)
     for param, gradient in optimizer._each_parameter():
         rate = optimizer._rate(base_learning_rate if momentum else -base_learning_rate, schedule)
         optimizer._decay(param, gradient, weight_decay)
@@ -209,7 +218,7 @@ def build_adagrad(
     **schedule: Unpack[typed.LearningRate],
 ) -> Optimizer:
     """Adagrad: an element that has had large gradients takes small steps."""
-    optimizer = Optimizer(model, "Adagrad", max_gradient_norm)
+    optimizer = Optimizer(model, "Adagrad", base_learning_rate, max_gradient_norm)
     for param, gradient in optimizer._each_parameter():
         rate = optimizer._rate(-base_learning_rate, schedule)
         squares = optimizer._zeros_like(param, "_squared_sum")
@@ -231,7 +240,7 @@ def build_adam(
     **schedule: Unpack[typed.LearningRate],
 ) -> Optimizer:
     """Adam: momentum, and a step size for each element, both from moving averages."""
-    optimizer = Optimizer(model, "Adam", max_gradient_norm)
+    optimizer = Optimizer(model, "Adam", base_learning_rate, max_gradient_norm)
     for param, gradient in optimizer._each_parameter():
         rate = optimizer._rate(-base_learning_rate, schedule)
         moments = [optimizer._zeros_like(param, f"_{n}_moment") for n in ("first", "second")]
@@ -245,6 +254,8 @@ def add_weight_decay(model: ModelHelper, weight_decay: float) -> None:
     """Add weight_decay·w to the gradient of each weight, but no bias. Call it before `build_`."""
     optimizer = Optimizer(model, "WeightDecay")
     own = [param for param in model.params if param not in model._shapes]
+    if model._has_decay:
+        raise NetError("The model has weight decay already. To change it, build the model again.")
     if own and set(own).isdisjoint(model.weights + model.biases):
         raise NetError(
             f"Is {quote(own[0])} a weight? Append each parameter that you made yourself to "
@@ -253,3 +264,4 @@ def add_weight_decay(model: ModelHelper, weight_decay: float) -> None:
     for param, gradient in optimizer._each_parameter():
         if param in model.weights:
             optimizer._decay(param, gradient, weight_decay)
+            model._has_decay = weight_decay != 0

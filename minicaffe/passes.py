@@ -58,7 +58,7 @@ def is_pure(op: OperatorDef) -> bool:
     if has_effects(op):
         return False
     if op.type == "Dropout":
-        return _flag(op, "is_test")
+        return flag(op, "is_test")
     return not op.type.endswith("Fill") or op.type.startswith(("Constant", "Given", "Bilinear"))
 
 
@@ -232,7 +232,7 @@ def fold_batch_norm(net: NetLike, outputs: Names, weights: BlobStore) -> NetDef:
 
 def _through(op: OperatorDef, conv: OperatorDef, weights: BlobStore) -> tuple[Array, Array] | None:
     """Return s·W and f(b), if an operator is such an f. To learn s, we run it on 0 and on 1."""
-    is_normalizing = op.type in ("BatchNorm", "SpatialBN") and _flag(op, "is_test")
+    is_normalizing = op.type in ("BatchNorm", "SpatialBN") and flag(op, "is_test")
     if not (is_normalizing or op.type in ("Scale", "Add", "Sub", "Mul", "Div")):
         return None
     w, *bias = map(weights.FetchBlob, conv.input[1:])
@@ -408,11 +408,11 @@ def _fixed_names(ops: Ops) -> set[str]:
 
 
 def _sees_every_blob(op: OperatorDef) -> bool:
-    saves_all = (op.type, len(op.input)) in (("Save", 0), ("Checkpoint", 1))
-    return saves_all or _flag(op, "load_all") or _flag(op, "pass_workspace")
+    return flag(op, "load_all") or flag(op, "pass_workspace")
 
 
-def _flag(op: OperatorDef, name: str) -> bool:
+def flag(op: OperatorDef, name: str) -> bool:
+    """Say whether an operator is given an argument that is not 0."""
     return any(argument.name == name and argument.i != 0 for argument in op.arg)
 
 
@@ -422,7 +422,8 @@ def blobs_of(ops: Ops) -> list[str]:
 
 
 def _checked(net: NetDef, outputs: Names) -> list[str]:
-    names = [outputs] if isinstance(outputs, str) else list(map(text, outputs))
+    several = isinstance(outputs, Iterable) and not isinstance(outputs, str | bytes)
+    names = list(map(text, outputs)) if several else [text(outputs)]  # type: ignore[arg-type]
     check_names(names, {*blobs_of(net.op), *net.external_input, *net.external_output})
     return names
 

@@ -12,7 +12,7 @@ from typing import Any
 from minicaffe import op as operators
 from minicaffe import passes
 from minicaffe.blob import BlobStore
-from minicaffe.errors import MinicaffeError, NetError, check_names
+from minicaffe.errors import MinicaffeError, NetError, check_names, quote
 from minicaffe.net import NetBase, NetLike, create_net, infer_shapes, net_definition
 from minicaffe.proto.caffe2_pb2 import NetDef
 from minicaffe.schema import SCHEMAS, TensorInfo
@@ -59,7 +59,7 @@ class Predictor:
         # Some exporters put a placeholder for the image in the init net, and list it first.
         needed = [name for name in read_first if name in read and not self._store.HasBlob(name)]
         self._positional = needed + [name for name in read_first if name not in needed]
-        self._outer, self._never_passed = outer or BlobStore(), set(needed)
+        self._outer, self._needed, self._never_passed = outer or BlobStore(), needed, set(needed)
         for name in read_first:
             self._store.CreateBlob(name)
         self._outputs = list(predict.external_output or predict.op[-1].output[:1])
@@ -73,9 +73,12 @@ class Predictor:
         if not isinstance(inputs, Mapping):
             if not isinstance(inputs, Sequence):
                 raise NetError("Predictor.run takes a list or a dict of arrays: run([array]).")
-            if len(inputs) > len(self._positional):
-                raise NetError(f"Got {len(inputs)} inputs, for a net of {len(self._positional)}.")
-            inputs = dict(zip(self._positional, inputs, strict=False))
+            names = self._needed or self._positional[: len(inputs)]
+            lacking = [name for name in names if not self._outer.HasBlob(name)]
+            if len(inputs) not in (len(names), len(lacking)):
+                listed = ", ".join(map(quote, names))
+                raise NetError(f"Got {len(inputs)} inputs, for {listed}. Name them in a dict.")
+            inputs = dict(zip(names if len(inputs) == len(names) else lacking, inputs, strict=True))
         self._never_passed.difference_update(inputs)
         from_outer = filter(self._outer.HasBlob, self._never_passed)
         inputs = {**{name: self._outer.FetchBlob(name) for name in from_outer}, **inputs}

@@ -32,6 +32,7 @@ class Mutex:
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
+        self.users: dict[str, list[str]] = defaultdict(list)  # the models that each counter has had
 
 
 def array_to_proto(array: Array, segment: slice = slice(None)) -> TensorProto:

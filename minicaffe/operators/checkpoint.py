@@ -2,12 +2,13 @@
 
 import os
 import re
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 from minicaffe.db import DBReader, check_writable_type, read_records, write_minidb
-from minicaffe.errors import BlobError, FileError, OperatorError, quote, suggest
+from minicaffe.errors import BlobError, FileError, OperatorError, quote, suggest, warn
 from minicaffe.formats.files import check_output
 from minicaffe.formats.serialization import blob_to_records, records_to_values
 from minicaffe.gradient import stops_gradient
@@ -22,6 +23,7 @@ ARGS = {
 }
 SAVE_ARGS = {**ARGS, "chunk_size": Arg(-1, "Elements to a record. Below 1, it is a million.")}
 RENAMING = dict.fromkeys(["strip_prefix", "add_prefix", "blob_name_overrides", "options", "dbs"])
+SOME = Port("blob", "object", repeated=True)
 BLOBS = Port("blob", "object", repeated=True, optional=True)
 
 
@@ -32,7 +34,7 @@ class FileOperator(PortableOperator):
         return os.path.join(folder, name)
 
 
-@operator("Save", inputs=[BLOBS], outputs=[], args=SAVE_ARGS, fixed=RENAMING, touches_files=True)
+@operator("Save", inputs=[SOME], outputs=[], args=SAVE_ARGS, fixed=RENAMING, touches_files=True)
 class Save(FileOperator):
     """Write the inputs to the minidb `db`, whole or not at all."""
 
@@ -63,7 +65,11 @@ class Save(FileOperator):
     touches_files=True,
 )
 class Checkpoint(Save):
-    """Save all the inputs whenever the first is a multiple of `every`. It fills a %d in `db`."""
+    """Save all the inputs whenever the first is a multiple of `every`. It fills a %d in `db`.
+
+    Another run's file for that step is renamed, and kept. A name with no %d is replaced each time,
+    but not by NaN.
+    """
 
     def setup(self) -> None:
         super().setup()
@@ -73,6 +79,16 @@ class Checkpoint(Save):
         # Refuse now what would fail only after hours of training.
         first = self.db % self.args.get_int("every") if "%" in self.db else self.db
         check_output(self.path(first))
+
+    def save(self, name: str) -> None:
+        if os.path.isfile(path := self.path(name)) and "%" in self.db:
+            names = (f"{path}.earlier_{number}" for number in count(1))
+            os.rename(path, aside := next(one for one in names if not os.path.lexists(one)))
+            warn(f"An earlier {quote(name)} was in the way, and is now {quote(aside)}.")
+        for blob in self.input_blobs if os.path.isfile(path) else ():
+            if isinstance(blob.value, Tensor) and np.any((x := blob.fetch()) != x):
+                raise FileError(f"{quote(blob.name)} holds NaN, so {quote(name)} stays as it was.")
+        super().save(name)
 
     def run(self) -> None:
         step = np.asarray(self.input(0)).item()
@@ -101,6 +117,8 @@ class Load(FileOperator):
     """
 
     def run(self) -> None:
+        if not (self.output_blobs or self.args.get_bool("load_all")):
+            raise OperatorError("Name the blobs to load as its outputs, or give load_all=1.")
         path = self.path(self.args.get_str("db"))
         records = list(read_records(self.args.get_str("db_type"), path))
         try:
@@ -121,17 +139,17 @@ class Load(FileOperator):
                 blob.feed(value, context.option)
 
     def match_counters(self, saved: dict[str, Any]) -> None:
-        """Find each model's step count, even if the file has it under another name.
+        """Find each model's step count and state, even if the file has them under other names.
 
-        The first model with an optimizer counts in COUNTER, and a later one in "COUNTER/param".
-        Which was the first may have changed, and in files of minicaffe 0.1 all share COUNTER.
+        The first model with an optimizer counts in COUNTER, and a later one's names end in
+        "/param". Which was the first may have changed, and in files of minicaffe 0.1 all share one.
         """
         here = {*self.definition.output, *self.store.Blobs()}
-        for param, own in [(name, f"{COUNTER}/{name}") for name in saved]:
-            if own in here and own not in saved and COUNTER in saved:
-                saved[own] = saved[COUNTER]
-            elif own in saved and own not in here and {param, COUNTER} <= here:
-                saved[COUNTER] = saved[own]
+        for param, own in [(name, f"/{name}") for name in saved]:
+            if COUNTER + own in here and COUNTER + own not in saved:
+                saved |= {name + own: saved[name] for name in saved if name + own in here}
+            elif COUNTER + own in saved and COUNTER + own not in here and {param, COUNTER} <= here:
+                saved |= {name: saved[name + own] for name in here if name + own in saved}
 
     def wanted(self, path: str, saved: list[str]) -> dict[str, str]:
         """Map each blob that is to be loaded to its name in the file."""

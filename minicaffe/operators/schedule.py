@@ -53,7 +53,15 @@ class AtomicIter(Iter):
     """Iter under a lock, so that nets on several threads can share one counter."""
 
     def run(self) -> None:
-        with self.input_blobs[0].Get(Mutex).lock:
+        mutex, model = self.input_blobs[0].Get(Mutex), self.definition.debug_info
+        with mutex.lock:
+            users = mutex.users[self.definition.input[1]]  # An optimizer says which model it is in.
+            if model and model in users[:-1]:
+                raise OperatorError(
+                    f"The models {quote(model)} and {quote(users[-1])} take turns, but were given "
+                    "one step counter. Give them different names, and build both in one workspace."
+                )
+            users += [model] if model and model not in users else []
             super().run()
 
 

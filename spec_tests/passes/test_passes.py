@@ -199,9 +199,9 @@ def test_unused_operators_go_but_effects_and_updates_stay():
 
 @pytest.mark.spec("PASS-1")
 @pytest.mark.parametrize("rewrite", PASSES)
-def test_no_blob_is_touched_where_the_whole_workspace_is_saved(rewrite):
+def test_no_blob_is_touched_where_the_whole_workspace_may_be_loaded(rewrite):
     ops = [make_op("ConstantFill", [], "c", value=1.0), *(make_op("Exp", "c", n) for n in "aby")]
-    net = NetDef(op=[*ops, make_op("Save", [], [], db="all", db_type="minidb")])
+    net = NetDef(op=[*ops, make_op("Load", [], [], db="all", load_all=True)])
     assert rewrite(net, ["y"]).op == net.op
 
 
@@ -278,3 +278,11 @@ def test_an_operator_that_a_user_replaced_is_not_folded(rng, monkeypatch):
     assert types(passes.fold_batch_norm(NetDef(op=ops), ["y"], fed(**arrays))) == types(
         NetDef(op=ops)
     )
+
+
+@pytest.mark.spec("PASS-1")
+def test_a_pass_takes_one_reference_as_it_takes_one_name():
+    net = core.Net("n")
+    y = net.Relu("x", "y")
+    net.Relu("x", "unused")
+    assert [op.output for op in passes.remove_unused(net, y).op] == [["y"]]

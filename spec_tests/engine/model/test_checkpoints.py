@@ -144,7 +144,11 @@ def test_a_minidb_that_is_cut_anywhere_inside_a_record_is_refused(path):
 def test_an_option_that_cannot_be_honoured_is_refused(impl, path, type, args, fact):
     feed(impl, steps=np.array([0]))
     with refused(fact):
-        once(type, [] if type == "Load" else ["steps"], [], **{**minidb(path), **args})
+        once(
+            type,
+            *([[], ["steps"]] if type == "Load" else [["steps"], []]),
+            **{**minidb(path), **args},
+        )
     assert not path.exists()
 
 

@@ -47,7 +47,7 @@ def test_a_list_s_first_array_is_the_data(filled, declared):
     ("inputs", "facts"),
     [
         (floats(1), ["list or a dict"]),
-        ([floats(1)] * 3, ["3 inputs", "of 2"]),
+        ([floats(1)] * 3, ["3 inputs", '"a", "b"']),
         ({"A": floats(1)}, ['"A"', '"a"']),
         ({"a": floats(1)}, ['"b"', "never written"]),
     ],
@@ -110,3 +110,9 @@ def test_an_input_that_is_never_passed_is_read_from_the_workspace_at_each_run():
     workspace.FeedBlob("b", floats(3, 3))
     assert predictor.run({})[0].tolist() == [7, 17]
     assert (workspace.FetchBlob("a").tolist(), workspace.Blobs()) == ([5, 7], ["a", "b"])
+
+
+@pytest.mark.spec("MODEL-6")
+def test_a_short_list_is_for_the_inputs_that_the_workspace_lacks():
+    workspace.FeedBlob("a", floats(5))
+    assert workspace.Predictor(NetDef(), SUBTRACT).run([floats(3)]) == [2]

@@ -46,7 +46,7 @@ def test_models_that_share_only_some_parameters_count_apart():
 
 
 def test_a_model_that_is_built_again_keeps_its_counter():
-    again = [sliding("d"), sliding("renamed", "d_w"), sliding("d", "d_w", "added")]
+    again = [sliding("d"), sliding("d"), sliding("d", "d_w", "added")]
     assert set(start(*again)) == {"optimizer_iteration"}
     workspace.ResetWorkspace()
     assert start(sliding("g")) == ["optimizer_iteration"]
@@ -175,7 +175,7 @@ def test_a_layer_that_is_used_twice_under_one_name_is_told_how_to_share(model):
     first = brew.fc(model, "a", "fc", 2, 2)
     hidden = brew.relu(model, first, "hidden")
     second = brew.fc(model, hidden, "fc", 2, 2)
-    with refused('share="fc"', error=NetError):
+    with refused('"fc"', "share=", error=NetError):
         model.Sub([first, second])
     loss = model.Mul([second, second])
     brew.fc(model, "b", "fc", 2, 2)

@@ -60,3 +60,28 @@ def test_what_has_no_one_net_or_no_operator_is_refused(net):
     for attempt in (lambda: a * np.ones(3), lambda: a * "b", lambda: a**a, lambda: a @ 2):
         with refused('"a"', error=TypeError):
             attempt()
+
+
+def test_a_method_of_a_parameter_runs_on_every_step(model):
+    w = model.param_init_net.ConstantFill([], "w", shape=[3], value=-2.0).Scale([], "w", scale=2.0)
+    model.AddParameter(w)
+    w.ConstantFill([], "zeros")
+    model.AddGradientOperators([w.Abs().ReduceSum(keepdims=0)])
+    optimizer.build_sgd(model, 0.25)
+    workspace.RunNetOnce(model.param_init_net)
+    workspace.CreateNet(model.net)
+    workspace.RunNet(model.net, 2)
+    assert workspace.FetchBlob("w").tolist() == [-3.5] * 3
+    assert [op.type for op in model.InitProto().op][:3] == ["ConstantFill", "Scale", "ConstantFill"]
+
+
+def test_an_update_of_a_parameter_must_say_when_it_happens(model):
+    w = name = model.create_param("w", [3], "ConstantFill")
+    total = w * 2
+    total += w
+    name += "_grad"
+    assert (name, model.Proto().op[-1].type) == ("w_grad", "Add")
+    with refused('"w"', "optimizer", error=NetError):
+        w -= total
+    with refused('"w"', "model.net.Clip", "model.param_init_net.Clip", error=NetError):
+        w.Clip([], w, max=1.0)

@@ -167,7 +167,7 @@ def test_a_save_does_not_replace_the_data_set_and_a_missing_folder_is_told_early
     workspace.RunOperatorOnce(core.CreateOperator("Save", ["step"], [], db=path))
     workspace.RunOperatorOnce(core.CreateOperator("CreateDB", [], ["reader"], db=path))
     with refused("data.minidb", '"reader"', error=FileError):
-        workspace.RunOperatorOnce(core.CreateOperator("Save", [], [], db=path))
+        workspace.RunOperatorOnce(core.CreateOperator("Save", ["step"], [], db=path))
     net.Checkpoint(["step"], [], db=str(tmp_path / "missing" / "%d.minidb"), every=100)
     with refused("missing", "folder", error=FileError):
         workspace.CreateNet(net)
