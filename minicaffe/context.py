@@ -10,7 +10,8 @@ return as soon as its work is in the queue: the next one's comes after, and so d
 memory that is freed. Only a call that gives the host a result waits, as a fetch or `dot` does, and
 that is where an error in queued work is raised. Any thread may call a context at any time.
 
-`CopyCPUToGPU` and `CopyGPUToCPU` are operators of the GPU. Between two GPUs, a tensor takes both.
+`CopyCPUToGPU` and `CopyGPUToCPU` are operators of the GPU. A tensor goes from one GPU to another by
+way of the host, and so needs both.
 """
 
 import importlib
@@ -113,7 +114,7 @@ class Seed:
         return index
 
     def keep(self, index: int) -> list[int]:
-        """Let an older context keep its index, with a second number if another has that index."""
+        """Return an older context's key: its index, and a count of any others with that index."""
         others = self._kept[index] + (1 if index <= self._highest else 0)
         self._kept[index] += 1
         return [index, others] if others else [index]
@@ -158,7 +159,7 @@ class Context(ABC, Generic[ArrayT]):
 
     @abstractmethod
     def Copy(self, count: int, source: Buffer, target: Buffer) -> None:
-        """Copy elements, to or from the host too. The host's array is free to use on return."""
+        """Copy elements. An array on the host has been read, or filled, when this returns."""
 
     @abstractmethod
     def SwitchToDevice(self) -> AbstractContextManager[object]:

@@ -39,7 +39,7 @@ def backward_pass(
     """Return the operators that differentiate the sum of some losses, and each blob's gradient.
 
     `losses` maps each loss to the blob that holds its gradient, or to None for a gradient of 1.
-    Where a blob is written more than once, the gradient is that of its earliest version.
+    For a blob that is written more than once, the result names its earliest version's gradient.
     """
     builder = Builder(ops)
     builder.names.taken.update(given for given in losses.values() if given is not None)
@@ -153,7 +153,8 @@ class Builder:
                 # Counting from 0, a blob's writer number v is the one that overwrites version v.
                 overwriter = self.ops[self.writers[name][seen[name].version]]
                 writes = [self.ops[writer] for writer in self.writers[name]]
-                shares = len(writes) > 1 and set(writes[0].input[1:]) & set(writes[-1].input[1:])
+                weights = [set(writer.input[1:]) for writer in writes]  # all inputs but the first
+                shares = len(writes) > 1 and weights[0] & weights[-1]
                 raise GradientError(
                     f"The gradient of {describe(self.ops[index])} needs {quote(name)}, but "
                     f"{describe(overwriter)} overwrites that version of it. "

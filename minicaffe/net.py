@@ -69,7 +69,7 @@ class NetBase(ABC):
             create_operator(op, store, self.definition, index)
             for index, op in enumerate(self.definition.op)
         ]
-        # The context of the first operator that is not on the CPU, if there is one.
+        # The first device other than the CPU, if any. A simple net stays switched to it.
         contexts = (operator.context for operator in self.operators)
         self.context = next((one for one in contexts if one.device != HOST.device), HOST)
 
@@ -117,7 +117,8 @@ class DAGNet(NetBase):
     """Runs each operator on a thread as soon as all that it must wait for have finished.
 
     Threads help because numpy lets go of Python's lock while it computes. Any thread may run any
-    operator, since an operator switches to its own device.
+    operator, since an operator switches to its own device. On a GPU an operator has finished once
+    its work is queued, since the GPU keeps that order.
     """
 
     def __init__(self, definition: NetDef, store: BlobStore) -> None:
@@ -127,7 +128,7 @@ class DAGNet(NetBase):
         for child, parents in enumerate(self._parents):
             for parent in parents:
                 self._children[parent].append(child)
-        self._threads = Pool(max(definition.num_workers, 0) or 4)
+        self._threads = Pool(size=definition.num_workers if definition.num_workers > 0 else 4)
 
     def Run(self) -> bool:
         waiting_for = [len(parents) for parents in self._parents]

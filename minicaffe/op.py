@@ -178,7 +178,8 @@ class OperatorBase(ABC, Generic[ArrayT]):
     def _reshape_if_needed(self) -> None:
         """Check the inputs and work out the outputs' shapes, unless the inputs are as last time.
 
-        A tensor's layout is its dims, type and device. It is None if there is no written tensor.
+        A tensor's layout is its dims, type and device. It is None if there is no written tensor,
+        and then nothing tells us that the input is the same, so it is checked on every run.
         """
         layouts: list[object] = [getattr(blob.value, "layout", None) for blob in self.input_blobs]
         for blob in self._dims_inputs:
@@ -203,7 +204,8 @@ class OperatorBase(ABC, Generic[ArrayT]):
         tensor, needed_on = blob.Get(Tensor), (HOST if port.on_host else self.context).device
         # Nothing moves by itself. A copy is an operator, one of whose two ports is on the host.
         if tensor.context.device != needed_on:
-            copy = "CopyCPUToGPU" if tensor.context.device == HOST.device else "CopyGPUToCPU"
+            legs = {"CopyGPUToCPU": tensor.context.device, "CopyCPUToGPU": needed_on}
+            copy = " and ".join(name for name, gpu in legs.items() if gpu != HOST.device)
             raise OperatorError(
                 f"{quote(blob.name)} is on {tensor.context.device}, but is needed on {needed_on}. "
                 f"Bring it over with {copy}, or feed it with that device's option."

@@ -2,7 +2,8 @@
 
 A graph is data, and names its operators with strings. A registry is what turns "Relu" into code.
 Each implementation enters itself when its module is imported, so the engine keeps no list of
-them, and a user's file can add to it as easily as ours do.
+them, and a user's file can add to it as easily as ours do. `import minicaffe` imports the
+operators that are built in. Each has a class for the CPU, and most have one for the GPU too.
 """
 
 from collections.abc import Callable, Iterator

@@ -101,9 +101,10 @@ class Arguments:
         self.definition, self.defaults = definition, defaults
         self._given = {argument.name: argument_value(argument) for argument in definition.arg}
         self._values: dict[str, Any] = {**defaults, **self._given}
-        for argument in definition.arg if len(self._given) < len(definition.arg) else ():
-            if argument_value(argument) != self._given[argument.name]:
-                raise OperatorError(f"The argument {quote(argument.name)} is given two values.")
+        if len(self._given) < len(definition.arg):  # A name is there twice.
+            for one in definition.arg:
+                if argument_value(one) != self._given[one.name]:
+                    raise OperatorError(f"The argument {quote(one.name)} is given two values.")
 
     def has(self, name: str) -> bool:
         """Say whether the argument was given, rather than left to its default."""
@@ -224,9 +225,9 @@ class Arg:
         """Refuse a value of another type, one that is not allowed, or one in conflict."""
         value = args.get_as(name, self.default if callable(self.default) else type(self.default))
         for other in filter(args.has, self.unless):
-            is_flag = isinstance(args.defaults.get(other), bool)
-            differs = set(np.ravel(value)) != set(np.ravel(args.get(other)))
-            if args.get(other) if is_flag else differs:
+            is_flag, its = isinstance(args.defaults.get(other), bool), args.get(other)
+            conflicts = its if is_flag else set(np.ravel(value)) != set(np.ravel(its))
+            if conflicts:
                 raise OperatorError(f"It is given both {name} and {other}. Leave one of them out.")
         for item in np.ravel(value).tolist() if self.allowed() else ():
             too_small = self.least is not None and not item >= self.least

@@ -84,7 +84,7 @@ class TypeMeta:
     def FromDataType(data_type: int) -> "TypeMeta":
         """Return the `TypeMeta` that a `TensorProto.DataType` stands for, or a `BlobError`."""
         for meta in ALL_TYPES:
-            if meta.data_type == data_type != TensorProto.UNDEFINED:
+            if meta.data_type == data_type and data_type != TensorProto.UNDEFINED:
                 return meta
         raise BlobError(f"No element type has the TensorProto.DataType {data_type}.")
 
