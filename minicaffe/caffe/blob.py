@@ -9,16 +9,18 @@ import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from minicaffe import blob as engine
 from minicaffe.context import HOST, Context
+from minicaffe.errors import NetError
 from minicaffe.tensor import Tensor, checked_dims
 from minicaffe.typemeta import Array
 
 Shape = tuple[int, ...]
+Entry = TypeVar("Entry")
 
 
 class HostView:
@@ -162,7 +164,7 @@ class Blob:
 
     def reshape(self, *shape: int) -> None:
         """Give the blob a new shape. The next `forward` resizes whatever depends on it."""
-        self.values.resize(checked_dims(shape))
+        self.values.resize(checked_dims(np.ravel(shape)))
 
     def assign(self, values: Array) -> None:
         """Give the blob the shape and the values of an array."""
@@ -198,3 +200,19 @@ class Blob:
 
     def __repr__(self) -> str:
         return f"Blob{self.shape}"
+
+
+def _refuse_replacing(self: object, key: Any, value: Any) -> None:
+    raise NetError("The net would go on using the old blob. Write into that: blob.data[...] = x.")
+
+
+class BlobDict(dict[str, Entry]):
+    """`net.blobs` or `net.params`, whose entries cannot be replaced."""
+
+    __setitem__ = _refuse_replacing
+
+
+class BlobList(list[Blob]):
+    """A layer's parameters, likewise."""
+
+    __setitem__ = _refuse_replacing

@@ -45,5 +45,6 @@ class Classifier(Net):
         crops = io.oversample(images, list(self.crop_dims))
         name, chosen = self.inputs[0], crops if oversample else crops[4::10]
         batch = np.array([self.transformer.preprocess(name, crop) for crop in chosen])
-        scores = self.forward_all(None, **{name: batch})[self.outputs[0]]
+        last = [top for top in self.blobs if top in self.outputs][-1]
+        scores = self.forward_all(None, **{name: batch})[last]
         return scores.reshape(len(images), 10, -1).mean(axis=1) if oversample else scores

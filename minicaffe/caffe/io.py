@@ -148,9 +148,12 @@ class Transformer:
 
     def preprocess(self, in_: str, data: Array) -> Array:
         """Return a (height, width, channels) picture as one example of the input `in_`."""
-        size = self._shape(in_)[1:]
-        image = np.array(data, np.float32)
-        if image.shape[:2] != size:
+        (channels, *size), image = self._shape(in_), np.array(data, np.float32)
+        # A swap leaves out a fourth channel, and numpy repeats a single one.
+        fits = image.shape[2:] in [(channels,), (4 if in_ in self.channel_swap else 1,)]
+        if not (fits or (image.ndim == 2 and in_ not in self.transpose)):
+            raise _ShapeError(f"A picture must be (height, width, {channels}), not {image.shape}.")
+        if list(image.shape[:2]) != size:
             image = resize_image(image, size)
         if in_ in self.transpose:
             image = image.transpose(self.transpose[in_])

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from minicaffe import net_drawer
 from minicaffe.caffe import transfer
-from minicaffe.caffe.blob import views_kept_current
+from minicaffe.caffe.blob import BlobDict, BlobList, views_kept_current
 from minicaffe.caffe.compile.layer import LayerError
 from minicaffe.caffe.compile.translate import translate
 from minicaffe.caffe.draw import as_operators
@@ -79,14 +79,14 @@ class Net:
         self._weight_files: list[str] = []
         self.name, self.inputs, self.outputs = plan.name, list(plan.inputs), list(plan.outputs)
         self.layers = [
-            replace(layer, blobs=[self.runner.blobs[p.blob] for p in layer.parameters])
+            replace(layer, blobs=BlobList(self.runner.blobs[p.blob] for p in layer.parameters))
             for layer in plan.layers
         ]
         self.top_names = {layer.name: list(layer.proto.top or layer.tops) for layer in self.layers}
         self.bottom_names = {layer.name: list(layer.proto.bottom) for layer in self.layers}
-        self.blobs = {name: self.runner.blobs[name] for name in plan.blobs}
+        self.blobs = BlobDict({name: self.runner.blobs[name] for name in plan.blobs})
         self.blob_loss_weights = {name: plan.loss_weights.get(name, 0.0) for name in self.blobs}
-        self.params = {layer.name: layer.blobs for layer in self.layers if layer.blobs}
+        self.params = BlobDict({layer.name: layer.blobs for layer in self.layers if layer.blobs})
         self._layer_names = [layer.name for layer in self.layers]
         for index, layer in enumerate(self.layers):
             if layer._python:  # Its entry is the user's own object.
@@ -108,7 +108,7 @@ class Net:
         Give all of the inputs by name, or none and write into `net.blobs[name].data` instead.
         """
         span = self._span(start, end)
-        wanted = self._known([*(self.top_names[end] if end else self.outputs), *(blobs or ())])
+        wanted = (self.top_names[end] if end else self.outputs) + self._known(blobs)
         self._write("data", inputs, self.inputs)
         self.runner.require_weights(self.runner.plan.layers[span.start : span.stop])
         with self.runner.whole_pass(), views_kept_current():
@@ -128,7 +128,7 @@ class Net:
         and adds to the parameters' diffs. Inputs get a gradient only with `force_backward`.
         """
         span = self._span(end, start)
-        wanted = self._known([*(self.bottom_names[end] if end else self.inputs), *(diffs or ())])
+        wanted = (self.bottom_names[end] if end else self.inputs) + self._known(diffs)
         self._write("diff", outputs, self.outputs)
         plan = self.runner.plan
         with views_kept_current():
@@ -137,7 +137,7 @@ class Net:
 
     def forward_all(self, blobs: Iterable[str] | None = None, **inputs: Array) -> dict[str, Array]:
         """Run any number of examples through the net, a batch at a time, and join the outputs."""
-        return _in_batches(self, inputs, list(blobs or ()), None)[0]
+        return _in_batches(self, inputs, self._known(blobs), None)[0]
 
     def forward_backward_all(
         self,
@@ -146,7 +146,7 @@ class Net:
         **arrays: Array,
     ) -> tuple[dict[str, Array], dict[str, Array]]:
         """Like `forward_all`, with a `backward` after each batch. Give outputs' diffs by name."""
-        return _in_batches(self, arrays, list(blobs or ()), list(diffs or ()))
+        return _in_batches(self, arrays, self._known(blobs), self._known(diffs))
 
     def predictor(self) -> Predictor:
         """Return the forward pass alone, optimised, with a copy of the weights as they are now.
@@ -195,6 +195,7 @@ class Net:
         self._save(path, hdf5=True)
 
     def _save(self, path: FilePath, hdf5: bool) -> None:
+        self.runner.require_weights(self.runner.plan.layers)
         check_output(path, source_files(self))
         if os.fspath(path).lower().endswith(OTHER_FORMATS):
             raise FileError(
@@ -255,8 +256,11 @@ class Net:
             raise NetError(f"No layer would run, since {quote(first)} comes after {quote(last)}.")
         return span
 
-    def _known(self, names: Iterable[str]) -> list[str]:
-        check_names(names := list(names), self.blobs)
+    def _known(self, names: Iterable[str] | None) -> list[str]:
+        names = [] if names is None else list(names)
+        if not all(isinstance(name, str) for name in names):
+            raise NetError(f"Give arrays by name, as in forward(data=x). Inputs: {self.inputs}.")
+        check_names(names, self.blobs)
         return names
 
     def _write(self, kind: str, given: Mapping[str, ArrayLike], needed: Sequence[str]) -> None:
@@ -292,23 +296,30 @@ def _in_batches(
     if len(set(lengths.values())) > 1 or size == 0:
         raise NetError(f"The arrays need one length, and have {lengths}, for batches of {size}.")
 
-    values: dict[str, list[Array]] = {name: [] for name in net._known(net.outputs + blobs)}
-    gradients: dict[str, list[Array]] = {k: [] for k in net._known(net.inputs + (diffs or []))}
+    values: dict[str, list[Array]] = {name: [] for name in net.outputs + blobs}
+    gradients: dict[str, list[Array]] = {name: [] for name in net.inputs + (diffs or [])}
+    # Zeros fill the last batch up, since a net may fit only one size. But they would spoil a loss.
+    can_pad = all(net.blobs[name].shape and net.blobs[name].num % size == 0 for name in values)
+    shapes = {name: net.blobs[name].shape for name in net.inputs}
     for start in range(0, count, size):
-        batch = {}
+        real = min(size, count - start)
+        rows = size if can_pad else real
+        batch = {k: np.zeros((rows, *np.shape(x)[1:]), np.float32) for k, x in arrays.items()}
         for name, array in arrays.items():
-            rows = np.asarray(array[start : start + size])
-            batch[name] = np.zeros((size, *rows.shape[1:]), np.float32)  # Zeros fill the last up.
-            batch[name][: len(rows)] = rows
+            batch[name][:real] = array[start : start + real]
+        for name in shapes if rows < size else ():
+            net.blobs[name].reshape(rows, *shapes[name][1:])
         seeds = {k: batch.pop(k) for k in arrays if diffs is not None and k not in net.inputs}
-        for name, array in net.forward(blobs, None, None, **batch).items():
-            values[name].append(np.array(array, ndmin=1))
-        if diffs is not None:
-            for name, array in net.backward(diffs, None, None, **seeds).items():
-                gradients[name].append(np.array(array, ndmin=1))
+        found = [(values, net.forward(blobs, None, None, **batch))]
+        found += [] if diffs is None else [(gradients, net.backward(diffs, None, None, **seeds))]
+        for parts, results in found:
+            for name, array in results.items():
+                parts[name].append(np.array(array, ndmin=1)[: net.blobs[name].num * real // rows])
+    for name, shape in shapes.items():
+        net.blobs[name].reshape(*shape)
 
     def joined(parts: dict[str, list[Array]]) -> dict[str, Array]:
         none = {k: [np.zeros((0, *net.blobs[k].shape[1:]), np.float32)] for k in parts}
-        return {name: np.concatenate(some or none[name])[:count] for name, some in parts.items()}
+        return {name: np.concatenate(some or none[name]) for name, some in parts.items()}
 
     return joined(values), joined(gradients)

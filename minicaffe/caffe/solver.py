@@ -5,16 +5,18 @@ import sys
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from copy import copy
 from typing import Any, ClassVar
 
 import numpy as np
 
 from minicaffe.caffe import solver_files, transfer
 from minicaffe.caffe.blob import HostView, views_kept_current
-from minicaffe.caffe.compile.updates import Updates, check_settings, rate_drops
+from minicaffe.caffe.compile.updates import RULES, Updates, check_settings, rate_drops
 from minicaffe.caffe.files.weights import read_state, write_state
 from minicaffe.caffe.mode import solver_device
 from minicaffe.caffe.net import source_files
+from minicaffe.caffe.runner import listed
 from minicaffe.context import HOST, seed
 from minicaffe.errors import FileError, MinicaffeError, NetError, printable, quote, warn
 from minicaffe.formats.files import FilePath
@@ -75,9 +77,6 @@ class Solver:
         self._total = runner.plan.name_for("total", "loss")
         total = make_op("TotalLoss", weights, [self._total], weights=weights.values())
         self._add_up_losses = runner.create([total])
-        # The latest losses stay on the device until someone asks, so that a step need not wait.
-        window = self.param.average_loss * self.param.iter_size
-        self._losses: deque[Tensor[Any]] = deque(maxlen=window)
         self._start_at(0, 0)
         if self.param.weights:
             self.copy_from(",".join(self.param.weights))
@@ -88,7 +87,8 @@ class Solver:
         self._runner.store.FeedBlob(self._updates.iteration, np.array([iteration], np.int64))
         _, backward = self._runner.backward_pass(len(self.net.layers), self._losses_only, False)
         learned = {p.blob for p in self._runner.plan.parameters if p.spec.lr_mult != 0}
-        if not learned & backward.reached:
+        self._learned = learned & backward.reached
+        if not self._learned:
             raise NetError(
                 "No gradient reaches any parameter, so this net cannot learn. It needs a loss, and "
                 "below that a layer with weights whose lr_mult is not 0, with nothing between that "
@@ -97,7 +97,37 @@ class Solver:
         self._update = self._runner.create(self._updates.operators(backward.reached, self._drops))
         self._find_rate = self._update.operators[0].Run
         self._find_rate()
-        self._losses.clear()
+        # The latest losses stay on the device until someone asks, so that a step need not wait.
+        window = self.param.average_loss * self.param.iter_size
+        self._losses: deque[Tensor[Any]] = deque(maxlen=window)
+        self._in_use = copy(self.param)
+
+    def _follow_settings(self) -> None:
+        """Make the update again, if the program has changed `param` since."""
+        if self.param.type != self._in_use.type:
+            raise NetError("A solver cannot change its type. Make a new one, and load the weights.")
+        if self.param != self._in_use:
+            check_settings(self.param)
+            self._start_at(self.iter, sum(drop < self.iter for drop in self._drops))
+
+    def _check_start(self) -> None:
+        """Refuse first values from which a net cannot learn, once that can be seen."""
+        layers, blobs = self._runner.plan.layers, self._runner.blobs
+        for layer in (x for x in layers if x.type == "BatchNorm" and x.repeatable):
+            if not blobs[layer.parameters[2].blob].data.any():
+                raise NetError(
+                    f"Layer {quote(layer.name)} has no statistics to use. Load weights that have "
+                    "them, or remove use_global_stats: true."
+                )
+        # One layer of zeros learns. Of two in a row, each gives the other a gradient of 0.
+        learned = [x for x in layers if x.parameters and x.parameters[0].blob in self._learned]
+        stuck = [x for x in learned if len(x.parameter_shapes[0]) > 1]
+        stuck = [x for x in stuck if not blobs[x.parameters[0].blob].data.any()]
+        if self.iter and len(stuck) > 1:
+            raise NetError(
+                f"After {self.iter} steps the weights of {listed(stuck)} are still all 0. Give "
+                'each a weight_filler { type: "xavier" }, or load its weights.'
+            )
 
     @property
     def iter(self) -> int:
@@ -118,9 +148,12 @@ class Solver:
     def step(self, count: int) -> None:
         """Take some steps, with the tests, reports and snapshots that fall due on the way."""
         self.stopped = False
+        self._follow_settings()
         for net in self.test_nets:
             net.runner.require_weights(net.runner.plan.layers)
         for _ in range(count):
+            if self.iter in (0, 10):
+                self._check_start()
             may_test = self.iter > 0 or self.param.test_initialization
             if may_test and self._is_due(self.param.test_interval):
                 self._test()
@@ -239,7 +272,8 @@ class Solver:
             dropped = max(self.iter - 1, 0) // self.param.stepsize
         with solver_files.drafts(paths) as drafts:
             transfer.save_weights(self._runner, drafts[0], self.param.snapshot_diff)
-            write_state(drafts[1], self.iter, weights, [x.view() for x in self._history], dropped)
+            history = [view.view() for view in self._history]
+            write_state(drafts[1], self.iter, weights, history, dropped, self.param.type)
             solver_files.put_in_place(drafts, paths, self.param.snapshot_prefix)
         self._saved_at = self.iter
         self.reporter.saved(weights, state)
@@ -260,6 +294,11 @@ class Solver:
             raise FileError(
                 f"{quote(path)} goes with the weights {quote(state.weights)}, which are neither "
                 "there nor beside it under that name."
+            )
+        if state.type in RULES and RULES[state.type] != RULES[self.param.type]:
+            raise FileError(
+                f"{quote(path)} has the history of {state.type}, which means nothing to "
+                f"{self.param.type}. To change the type, start from its weights with --weights."
             )
         shapes = [view.tensor.dims() for view in self._history]
         fits = [stored.fits(shape) for stored, shape in zip(state.history, shapes, strict=False)]

@@ -13,7 +13,6 @@ from tempfile import TemporaryDirectory
 from minicaffe.caffe.files.prototxt import read_net, read_solver
 from minicaffe.caffe.files.upgrade import upgrade_solver
 from minicaffe.caffe.net import Net
-from minicaffe.caffe.transfer import mark_missing
 from minicaffe.errors import FileError, NetError, quote, warn
 from minicaffe.formats.files import FilePath, same_file
 from minicaffe.interrupts import uninterrupted
@@ -131,5 +130,4 @@ def make_nets(solver: SolverParameter, device: DeviceOption) -> tuple[Net, list[
     test_nets = [make(test, TEST, state) for test, state in zip(tests, states, strict=True)]
     for test_net in test_nets:
         test_net.share_with(net)
-        mark_missing(test_net.runner)  # Nothing would ever train a layer that only it has.
     return net, test_nets

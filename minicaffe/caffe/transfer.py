@@ -149,3 +149,4 @@ def share_weights(runner: Runner, other: Runner) -> None:
             blob.values = shared.values
             blob.missing = shared.missing
             runner.given.add(ours.blob)
+    mark_missing(runner)

@@ -14,7 +14,7 @@ from minicaffe.caffe.files.weights import read_weights
 from minicaffe.caffe.net import Net
 from minicaffe.cli import options
 from minicaffe.cli.summaries import read_caffe2_net
-from minicaffe.errors import check_names, quote
+from minicaffe.errors import FileError, check_names, quote
 from minicaffe.export.check import write_checked
 from minicaffe.export.graph import check_size
 from minicaffe.export.source import Model, Source, by_layer, caffe_outputs, cut, weights_of
@@ -103,6 +103,11 @@ def open_model(args: argparse.Namespace, whole: bool) -> Model:
     for name, shape in dict(args.input).items():
         part.layer.add(name=name, type="Input", top=[name]).input_param.shape.add(dim=shape)
     for index in range(len(steps)) if whole else passes.needed(steps, args.output):
+        if layers[index].type in ("Data", "ImageData", "HDF5Data", "MemoryData") and not whole:
+            raise FileError(
+                f"The outputs need the data layer {quote(layers[index].name)}. Export the deploy "
+                "net, or leave that layer out with --input NAME=SHAPE and --output NAME."
+            )
         part.layer.append(layers[index])
         layer = part.layer[-1]
         layer.top[:] = steps[index].output

@@ -13,8 +13,9 @@ from rich.table import Table
 from rich.text import Text
 
 from minicaffe.caffe.files.prototxt import read_net
+from minicaffe.caffe.net import Net
 from minicaffe.context import create_context
-from minicaffe.errors import BlobError, prefixed, printable, quote
+from minicaffe.errors import BlobError, FileError, prefixed, printable, quote
 from minicaffe.proto.caffe2_pb2 import PROTO_CUDA, DeviceOption
 from minicaffe.proto.caffe_pb2 import NetParameter, NetState, Phase
 from minicaffe.tensor import checked_dims
@@ -121,6 +122,15 @@ def net_to_look_at(args: argparse.Namespace) -> tuple[NetParameter, Phase.ValueT
     net.state.MergeFrom(NetState(level=args.level, stage=args.stage))
     reads_files = any(layer.type in ("Data", "ImageData", "HDF5Data") for layer in net.layer)
     return net, Phase.Value(args.phase or ("TRAIN" if reads_files else "TEST"))
+
+
+def require_data(net: Net, path: str) -> None:
+    """Refuse a net with an Input layer, which would hold zeros throughout."""
+    if net.inputs:
+        raise FileError(
+            f"{quote(path)} has no data to run on: its input {quote(net.inputs[0])} "
+            "is for a program to fill. Give the definition that has data layers."
+        )
 
 
 def scores(outputs: Mapping[str, Array]) -> str:

@@ -5,7 +5,6 @@ import argparse
 from minicaffe.caffe.net import Net
 from minicaffe.cli import options
 from minicaffe.cli.progress import Progress
-from minicaffe.errors import FileError, quote
 from minicaffe.proto.caffe_pb2 import TEST
 
 
@@ -18,12 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Print the mean of each output of the TEST net."""
     net = Net(args.model, TEST, args.level, args.stage, args.weights, options.device(args.gpu))
-    if net.inputs:
-        raise FileError(
-            f"{quote(args.model)} has no data to be scored on: its input {quote(net.inputs[0])} "
-            "is for a program to fill. Give the definition that has data layers."
-        )
-
+    options.require_data(net, args.model)
     with Progress("testing", args.iterations) as bar:
         means = net.score(args.iterations, bar.update)
     print(f"Mean of {args.iterations:,} batches:")

@@ -87,6 +87,8 @@ def make_solver(args: argparse.Namespace) -> Solver:
         settings.solver_mode, settings.device_id = settings.GPU, options.device(args.gpu).device_id
     with prefixed_with_path(args.solver, "", NetError):
         solver = Solver(settings)
+    for net in (solver.net, *solver.test_nets):
+        options.require_data(net, args.solver)
     if args.snapshot is not None:
         solver.restore(args.snapshot)
     return solver

@@ -63,7 +63,10 @@ class Source:
         inputs = [name for name in declared if name not in self._shapes or name in given] + given
         self.inputs = [name for name in dict.fromkeys(inputs) if name in outside]
         self.constants = sorted(outside.keys() - self.inputs)
-        for name in (name for name in self.constants if name not in self.known):
+        readers = {
+            op.input[0] for op in self.ops if op.type == "NextBatch"
+        }  # refused by name later
+        for name in sorted(set(self.constants) - readers - self.known.keys()):
             raise NetError(f"{quote(name)} has no values: load it, or run the param_init_net.")
 
     def describe_inputs(self, types: Types) -> dict[str, TensorInfo]:

@@ -41,14 +41,18 @@ def decode(contents: bytes, what: str) -> Array:
 
 def read_pixels(pillow: Any, contents: bytes, what: str) -> tuple[Array, object]:
     """Return a picture's pixels as they are stored, and its orientation tag."""
+    kind, inverted = np.dtype(np.uint16), False  # for gray of more than 8 bits
     if re.match(rb"II[*+]\0|MM\0[*+]", contents):
         # Pillow keeps only 8 bits of a TIFF's colours, and may divide them by their alpha.
         tifffile = require("tifffile", extra="data")
         page = tifffile.TiffFile(io.BytesIO(contents)).pages[0]
         deep = page.bitspersample > 8 or (page.extrasamples and page.photometric == 2)  # 2 is RGB.
-        if deep and page.compression in tifffile.TIFF.DECOMPRESSORS:
+        kind, inverted = page.dtype, page.photometric == 0  # 0 says that the value 0 is white.
+        if deep and page.photometric in (1, 2) and page.compression in tifffile.TIFF.DECOMPRESSORS:
             if page.size > MAX_PIXELS * min(page.samplesperpixel, 4):
                 raise pillow.DecompressionBombError
+            if page.samplesperpixel > 4:
+                raise FileError(f"{what} has {page.samplesperpixel} channels. Use HDF5Data.")
             planar = page.axes.startswith("S")  # stored one colour after another
             pixels = np.moveaxis(page.asarray(), 0, -1) if planar else page.asarray()
             return pixels, page.tags.valueof(ORIENTATION)
@@ -62,7 +66,8 @@ def read_pixels(pillow: Any, contents: bytes, what: str) -> tuple[Array, object]
     except Exception:  # A viewer, too, shows a picture whose tags make no sense as it is stored.
         orientation = None
     if image.mode[0] in "IF":  # more than 8 bits of gray
-        return np.asarray(image, np.float32 if image.mode == "F" else np.uint16), orientation
+        pixels = np.asarray(image, np.float32 if image.mode == "F" else kind)
+        return (1 - pixels if image.mode == "F" else ~pixels) if inverted else pixels, orientation
     mode = "L" if image.mode in ("1", "L", "LA") else "RGBA" if image.mode == "RGBA" else "RGB"
     return np.asarray(image if image.mode == mode else image.convert(mode)), orientation
 
@@ -99,14 +104,19 @@ def decode_for_net(
         pixels = (pixels >> 8 * (pixels.itemsize - 1)).astype(np.uint8)
     image = pillow.fromarray(pixels[..., :4] if pixels.shape[2] > 2 else pixels[..., 0])
     image = image if color is None else image.convert("RGB" if color else "L")
-    height, width = size
-    if height * width > MAX_PIXELS:
-        raise FileError(f"A size of {height} x {width} {TOO_LARGE}.")
+    height, width = checked_size(size)
     if height and width:  # Pillow's own `resize` blurs as it shrinks, and Caffe's does not.
         stretch = (image.width / width, 0, 0, 0, image.height / height, 0)
         image = image.transform((width, height), pillow.AFFINE, stretch, pillow.BILINEAR)
     channels = image.split()
     return np.array([*reversed(channels[:3]), *channels[3:]])
+
+
+def checked_size(size: tuple[int, int]) -> tuple[int, int]:
+    """Return a height and a width, if a picture may be resized to them."""
+    if int(size[0]) * int(size[1]) > MAX_PIXELS:
+        raise FileError(f"A size of {size[0]} x {size[1]} {TOO_LARGE}.")
+    return size
 
 
 def resize(image: Array, size: tuple[int, int], nearest: bool) -> Array:
@@ -117,12 +127,13 @@ def resize(image: Array, size: tuple[int, int], nearest: bool) -> Array:
     """
     is_picture = image.ndim == 2 or image.shape[2] in (1, 3)
     rounded = image.dtype.kind in "iu" and not is_picture
-    for axis, (old, new) in enumerate(zip(image.shape, size, strict=False)):
+    for axis, (old, new) in enumerate(zip(image.shape, checked_size(size), strict=False)):
         if is_picture:  # The outer edges stay in place, and a blur stops fine detail aliasing.
             positions, sigma = (np.arange(new) + 0.5) * old / new - 0.5, (old / new - 1) / 2
         else:  # The pixels in the corners stay in place.
             positions, sigma = np.linspace(0, old - 1, new), 0
-        positions = np.floor(positions + 0.5) if nearest else positions
+        if nearest:  # with no blur, which would invent values between those of two labels
+            positions, sigma = np.floor(positions + 0.5), 0
         radius = int(4 * max(sigma, 0) + 0.5)
         offsets = np.arange(-radius, radius + 1)
         weights = np.exp(-0.5 * (offsets / (sigma or 1)) ** 2)

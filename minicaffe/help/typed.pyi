@@ -386,26 +386,31 @@ class Operators:
         - `shape`: The dims of Y. They cannot be given together with an input.
         - `extra_shape`: More dims, after those of the input, which it needs.
         """
-    def Cast(self, inputs: Names = ..., outputs: Outputs = None, *, to: object = ..., from_type: object = ..., **options: Unpack[Options]) -> BlobReference:
+    def Cast(self, inputs: Names = ..., outputs: Outputs = None, *, to: object = ..., from_type: object = ..., exact: Flag = False, **options: Unpack[Options]) -> BlobReference:
         """Cast(X: tensor) -> Y: tensor
 
         Y = X as the `DataType` given by `to`. A float becomes an integer by rounding towards 0.
 
         - `to`: Required: a type of number, as one of `core.DataType` or as its name.
         - `from_type`: The type that the gradient is cast to. By default, that of X.
+        - `exact` (False): Whether to refuse a number that is not whole, where `to` is an integer.
         """
-    def CastGradient(self, inputs: Names = ..., outputs: Outputs = None, *, to: object = ..., from_type: object = ..., **options: Unpack[Options]) -> BlobReference:
+    def CastGradient(self, inputs: Names = ..., outputs: Outputs = None, *, to: object = ..., from_type: object = ..., exact: Flag = False, **options: Unpack[Options]) -> BlobReference:
         """CastGradient(dY: tensor, X: tensor) -> dX: tensor
 
         dX = dY, in the type of X if that is a float.
 
         - `to`: Required: a type of number, as one of `core.DataType` or as its name.
         - `from_type`: The type that the gradient is cast to. By default, that of X.
+        - `exact` (False): Whether to refuse a number that is not whole, where `to` is an integer.
         """
     def Checkpoint(self, inputs: Names = ..., outputs: Outputs = None, *, db: Text = ..., db_type: Text = 'minidb', absolute_path: Flag = False, chunk_size: Int = -1, every: Int = 1, **options: Unpack[Options]) -> None:
         """Checkpoint(iter: counter, [blob…: object]) -> nothing
 
         Save all the inputs whenever the first is a multiple of `every`. It fills a %d in `db`.
+
+        Another run's file for that step is renamed, and kept. A name with no %d is replaced each time,
+        but not by NaN.
 
         - `db`: Required: the file's name.
         - `db_type` ('minidb'): Its format. "lmdb" can be read, but not written.
@@ -1320,7 +1325,7 @@ class Operators:
         X with the dims of another tensor of the same size.
         """
     def Save(self, inputs: Names = ..., outputs: Outputs = None, *, db: Text = ..., db_type: Text = 'minidb', absolute_path: Flag = False, chunk_size: Int = -1, **options: Unpack[Options]) -> None:
-        """Save([blob…: object]) -> nothing
+        """Save(blob…: object) -> nothing
 
         Write the inputs to the minidb `db`, whole or not at all.
 

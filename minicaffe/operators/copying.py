@@ -17,6 +17,7 @@ from minicaffe.typemeta import FLOAT16, FLOAT32, FLOAT64, Array, TypeMeta
 X, Y = Port("X", "tensor"), Port("Y", "tensor")
 DX, DY = Port("dX", "tensor"), Port("dY", "tensor")
 FLOATS = (FLOAT16, FLOAT32, FLOAT64)
+NOT_WHOLE = "must hold whole numbers, as the numbers of classes are."
 
 
 def like_first(args: Arguments, inputs: Infos) -> Infos:
@@ -96,6 +97,7 @@ def cast_shape(args: Arguments, inputs: Infos) -> Infos:
 CAST_ARGS = {
     "to": Arg(object, "Required: a type of number, as one of `core.DataType` or as its name."),
     "from_type": Arg(object, "The type that the gradient is cast to. By default, that of X."),
+    "exact": Arg(False, "Whether to refuse a number that is not whole, where `to` is an integer."),
 }
 
 
@@ -104,7 +106,10 @@ class Cast(Operator):
     """Y = X as the `DataType` given by `to`. A float becomes an integer by rounding towards 0."""
 
     def run(self) -> None:
-        np.copyto(self.output(0), self.input(0), casting="unsafe")
+        x, y = self.input(0), self.output(0)
+        np.copyto(y, x, casting="unsafe")
+        if self.args.get_bool("exact") and y.dtype.kind != "f" and (x != y).any():
+            raise OperatorError(f"{quote(self.definition.input[0])} {NOT_WHOLE}")
 
 
 @gradient_of("Cast")

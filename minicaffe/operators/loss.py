@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from minicaffe.errors import OperatorError
+from minicaffe.errors import OperatorError, quote
 from minicaffe.op import Arg, Arguments, Operator, Port, PortableOperator, TensorInfo, operator
 from minicaffe.operators.backward import backward_of
 from minicaffe.operators.elementwise import softplus
@@ -140,9 +140,12 @@ class SigmoidCrossEntropy(Operator):
     def run(self) -> None:
         x = self.input(0)
         targets = self.input(1).reshape(x.shape)
+        counted = shares(self.args, targets)
+        if (wrong := targets[(np.abs(targets - 0.5) > 0.501) & (counted > 0)]).size:
+            name = quote(self.definition.input[1])
+            raise OperatorError(f"{name} holds {wrong[0]:g}, but a target is from 0 to 1.")
         # The same sum, rearranged so that no exponential overflows.
-        losses = softplus(x) - x * targets
-        self.output(0)[...] = np.sum(losses * shares(self.args, targets))
+        self.output(0)[...] = np.sum((softplus(x) - x * targets) * counted)
 
 
 @backward_of("SigmoidCrossEntropy", "X targets dloss -> dX", is_loss=True)

@@ -862,13 +862,14 @@ class SolverParameter(_message.Message):
     """The rate at step i is base_lr times: fixed 1; step gamma^(i // stepsize); exp gamma^i; inv (1
     + gamma i)^-power; poly (1 - i / max_iter)^power; sigmoid 1 / (1 + exp(-gamma (i -
     stepsize))); multistep gamma^(stepvalues passed). Any other policy is refused, and so is one
-    that lacks a setting in its formula.
+    that lacks a setting in its formula or is given another's. For step, multistep and exp, gamma
+    must be above 0.
     """
     gamma: _builtins.float
     power: _builtins.float
     momentum: _builtins.float
     """The share of the last update that is kept in the next. Adam and AdaDelta use it as a decay
-    rate. For AdaGrad and RMSProp it must be 0.
+    rate, which AdaDelta needs. For AdaGrad and RMSProp it must be 0.
     """
     weight_decay: _builtins.float
     """How strongly each parameter is pulled towards 0."""
@@ -900,10 +901,10 @@ class SolverParameter(_message.Message):
     delta: _builtins.float
     """Keeps the adaptive rules from dividing by zero."""
     momentum2: _builtins.float
-    """Adam's second decay rate; its first is `momentum`."""
+    """Adam's second decay rate; its first is `momentum`. Any other type refuses it."""
     rms_decay: _builtins.float
     """The share of its mean of squared gradients that RMSProp keeps at each step. It must be at least
-    0 and below 1.
+    0 and below 1. Any other type refuses it.
     """
     debug_info: _builtins.bool
     """Ignored."""
@@ -941,7 +942,7 @@ class SolverParameter(_message.Message):
 
     @_builtins.property
     def stepvalue(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """For the multistep policy, each step at which the rate drops."""
+        """For the multistep policy, each step at which the rate drops. They must be in order."""
 
     @_builtins.property
     def weights(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -1011,11 +1012,14 @@ class SolverState(_message.Message):
     LEARNED_NET_FIELD_NUMBER: _builtins.int
     HISTORY_FIELD_NUMBER: _builtins.int
     CURRENT_STEP_FIELD_NUMBER: _builtins.int
+    TYPE_FIELD_NUMBER: _builtins.int
     iter: _builtins.int
     learned_net: _builtins.str
     """The path of the .caffemodel that was saved with this state."""
     current_step: _builtins.int
     """How many times the rate has dropped so far."""
+    type: _builtins.str
+    """The type of solver that wrote the history. minicaffe adds this, and Caffe passes over it."""
     @_builtins.property
     def history(self) -> _containers.RepeatedCompositeFieldContainer[Global___BlobProto]:
         """The update rule's memory: one array for each parameter, or two for Adam and AdaDelta."""
@@ -1027,10 +1031,11 @@ class SolverState(_message.Message):
         learned_net: _builtins.str | None = ...,
         history: _abc.Iterable[Global___BlobProto] | None = ...,
         current_step: _builtins.int | None = ...,
+        type: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["current_step", b"current_step", "iter", b"iter", "learned_net", b"learned_net"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["current_step", b"current_step", "iter", b"iter", "learned_net", b"learned_net", "type", b"type"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["current_step", b"current_step", "history", b"history", "iter", b"iter", "learned_net", b"learned_net"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["current_step", b"current_step", "history", b"history", "iter", b"iter", "learned_net", b"learned_net", "type", b"type"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -201,7 +201,7 @@ def test_a_transformation_may_stand_in_both_places():
         (HDF5 % ("first.h5", "batch_size: 1"), "is an HDF5 file, not a text file that lists"),
         (HDF5 % ("odd.txt", "batch_size: 1"), 'no dataset "label".*labels'),
         (HDF5 % ("uneven.txt", "batch_size: 1"), "differ in their rows"),
-        (HDF5 % ("hdf5.txt", "batch_size: 1") + "transform_param {}", "transforms nothing"),
+        (HDF5 % ("hdf5.txt", "batch_size: 1") + "transform_param { scale: 2 }", "ignored"),
     ],
     ids=lambda value: value[-25:],
 )

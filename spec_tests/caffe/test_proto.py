@@ -154,7 +154,8 @@ def test_caffes_schema_is_whole():
         "PoolingParameter.round_mode": "13",
         "PoolingParameter.RoundMode.CEIL": "0",
         "PoolingParameter.RoundMode.FLOOR": "1",
-        "LayerParameter.own_blocks": "500001",  # minicaffe's own, as is the next number
+        "LayerParameter.own_blocks": "500001",  # minicaffe's own, as are the next two
+        "SolverState.type": "500001",
         "PoolingParameter.ceil_mode": "500001",
         "ClipParameter.min": "1",
         "ClipParameter.max": "2",

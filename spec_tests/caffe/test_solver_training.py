@@ -264,7 +264,7 @@ def test_real_caffe_scores_and_resumes_our_snapshot(kind, suffix, work):
 @pytest.mark.parametrize(
     ("net", "settings", "name", "cause"),
     [
-        (SLOPE, 'type: "Adam"', "solverstate", "2 history blobs.*Adam keeps 4"),
+        (SLOPE, 'type: "Adam"', "solverstate", "history of SGD.*Adam"),
         (ONES + dense("x", "y", 3, "loss_weight: 1", "value: 0"), "", "solverstate", "another net"),
         (SLOPE, "", "caffemodel", "weights"),
     ],

@@ -109,16 +109,11 @@ def test_a_layer_that_an_earlier_release_saved_outside_the_data_group_is_found(t
 
 
 @pytest.mark.spec("FILE-5")
-def test_in_hdf5_a_shared_parameter_may_be_absent_but_a_name_may_not_repeat(tmp_path):
+def test_in_hdf5_a_shared_parameter_may_be_absent(tmp_path):
     with h5py.File(tmp_path / "w.h5", "w") as file:
         file["data/twin/1"] = [1.0, 2.0]
     (layer,) = weights.read_weights(tmp_path / "w.h5")
     assert layer.blobs[0] is None and layer.blobs[1].values.tolist() == [1, 2]
-
-    net = caffe_pb2.NetParameter(layer=[{"name": "same"}] * 2)
-    with pytest.raises(FileError, match="a name of its own"):
-        weights.write_weights(tmp_path / "two.h5", net, [[np.ones(1)]] * 2)
-    assert [path.name for path in tmp_path.iterdir()] == ["w.h5"]
 
 
 @pytest.mark.spec("FILE-5", "CAFFE-5")

@@ -192,3 +192,19 @@ def test_a_full_disk_leaves_no_half_made_database():
     done = run_limited("convert images list.txt out --root images", killed=False, limit=10000)
     assert done.returncode == 1 and done.stderr.startswith(b'minicaffe: error: Cannot write "out"')
     assert sorted(os.listdir()) == before
+
+
+@pytest.mark.spec("CLI-2")
+@pytest.mark.parametrize("phase", ["TRAIN", "TEST"])
+def test_train_refuses_an_input_that_nothing_would_fill(run, edit, folder, phase):
+    empty = f"input_param {{ shape {{ dim: 1 }} }} include {{ phase: {phase} }}"
+    edit("small.prototxt", '"small"', f'"small" layer {{ type: "Input" top: "mine" {empty} }}')
+    assert '"mine" is for a program' in run("train --solver solver.prototxt", status=1).err
+    assert not list(folder.glob("small_iter*"))
+
+
+@pytest.mark.spec("EXPORT-1")
+def test_export_names_the_data_layer_of_a_training_net(run):
+    run("train --solver solver.prototxt")
+    line = "export --model small.prototxt --weights small_iter_20.caffemodel out.onnx"
+    assert all(fact in run(line, status=1).err for fact in ('"data"', "deploy", "--input"))

@@ -332,7 +332,7 @@ def euclidean_loss(rng):
 def sigmoid_cross_entropy_loss(rng):
     shape = dims(rng, 1, 4)
     other = pick(rng, shape, [shape[0], int(np.prod(shape[1:]))])
-    target = pick(rng, "bits", "positive")
+    target = pick(rng, "bits", "share")
     settings = f"{loss_settings(rng)} {weight(rng)}"
     return forced(
         inputs(x=shape, **{target: other})
@@ -561,6 +561,8 @@ def draw(rng, name, shape):
         return rng.randint(CLASSES, size=shape)
     if name.startswith(("bits", "ties")):
         return rng.randint(2, size=shape)
+    if name.startswith("share"):
+        return rng.uniform(0, 1, size=shape)
     if name.startswith(("positive", "batchnorm")):
         return rng.uniform(0.5, 1.5, size=shape)
     return rng.normal(size=shape) * (100 if name == "huge" else 1)

@@ -156,6 +156,8 @@ REFUSED = {
     "iter_size": "iter_size: 0",
     "lr_policy": 'lr_policy: "cosine"',
     "stepsize": 'lr_policy: "step" gamma: 0.5 stepsize: 0',
+    "stepvalue": 'lr_policy: "multistep" gamma: 0.5 stepvalue: 2 stepvalue: 1',
+    "momentum2": "momentum2: 0.9",
     "momentum": 'type: "AdaGrad" momentum: 0.9',
     "rms_decay": 'type: "RMSProp" rms_decay: 1',
     "regularization_type": 'regularization_type: "L3" weight_decay: 0.1',
@@ -190,7 +192,9 @@ def test_each_default_of_a_solver_is_what_happens_without_it():
     for kind in ("", 'type: "Adam" momentum: 0.9', 'type: "RMSProp"'):
         plain = trained(f"{kind} weight_decay: 0.1")
         for setting in defaults:
-            if not setting.startswith(("solver_mode", *["type", "solver_type"] * bool(kind))):
+            owner = {"momentum2": "Adam", "rms_decay": "RMSProp"}.get(setting.split(":")[0], "")
+            skipped = ("solver_mode", *["type", "solver_type"] * bool(kind))
+            if owner in kind and not setting.startswith(skipped):
                 assert is_same(trained(f"{kind} weight_decay: 0.1 {setting}"), plain), setting
 
 

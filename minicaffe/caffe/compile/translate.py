@@ -21,11 +21,20 @@ from minicaffe.caffe.compile.layer import (
 )
 from minicaffe.caffe.compile.plan import Plan
 from minicaffe.caffe.compile.settings import block_name
+from minicaffe.caffe.files.prototxt import STOCK_TYPES
 from minicaffe.errors import MinicaffeError, NetError, printable, quote, suggest
 from minicaffe.proto.caffe_pb2 import TEST, TRAIN, LayerParameter, NetParameter, NetStateRule, Phase
 from minicaffe.scope import UniqueNames
 
 AUTOMATIC_TOP = "(automatic)"
+# A stock layer may have the block that is named after it, and these. Published files often keep a
+# loss_param in the Softmax that took a loss's place, and a transform_param for showing detections.
+OTHER_BLOCKS = {
+    "convolution_param": ["Deconvolution"],
+    "softmax_param": ["SoftmaxWithLoss"],
+    "loss_param": ["SoftmaxWithLoss", "SigmoidCrossEntropyLoss", "Softmax"],
+    "transform_param": ["Data", "ImageData", "DetectionOutput"],
+}
 
 
 def translate(
@@ -151,6 +160,8 @@ class Translator:
                 f"Its {name} is not one of caffe.proto's, or has a field that is not, and its "
                 f'layer function does not read it with layer.settings("{name}", ...).'
             )
+        if layer.type in STOCK_TYPES and layer.type != "Python" and not self.scope.looking:
+            _check_blocks(layer.proto)
         _check_lists(layer)
 
     def _bottom(self, name: str) -> str:
@@ -191,6 +202,14 @@ def _check_count(side: str, allowed: Count, count: int) -> None:
     if count < least or (most is not None and count > most):
         wanted = least if least == most else f"{least} or {'more' if most is None else most}"
         raise LayerError(f"minicaffe supports it with {wanted} {side}(s), but it has {count}.")
+
+
+def _check_blocks(proto: LayerParameter) -> None:
+    for field, block in proto.ListFields():
+        if field.message_type and field.name.endswith("_param") and block.ListFields():
+            is_own = field.message_type.name == f"{proto.type}Parameter"
+            if not (is_own or proto.type in OTHER_BLOCKS.get(field.name, [])):
+                raise LayerError(f"Its {field.name} would be ignored: this type does not read it.")
 
 
 def _check_lists(layer: LayerBuilder) -> None:

@@ -20,6 +20,8 @@ RULES = {
     "AdaDelta": ("AdaDeltaUpdate", {"decay": "momentum", "epsilon": "delta"}, 2),
     "Adam": ("Adam", {"beta1": "momentum", "beta2": "momentum2", "epsilon": "delta"}, 2),
 }
+# The settings that only some policies and types read.
+OPTIONAL = ("gamma", "power", "stepsize", "stepvalue", "rms_decay", "momentum2")
 DIVISORS = {"step": ["stepsize"], "poly": ["max_iter"]}
 
 
@@ -33,9 +35,21 @@ def check_settings(solver: SolverParameter) -> None:
                 f"{suggest(value, known)}"
             )
     given = {field.name for field, _ in solver.ListFields()}
-    for name in ["base_lr", *POLICY_NEEDS[solver.lr_policy]]:
-        if (name := name.replace("stepvalues", "stepvalue")) not in given:
+    needed = [name.replace("stepvalues", "stepvalue") for name in POLICY_NEEDS[solver.lr_policy]]
+    for name in ("base_lr", *needed):
+        if name not in given:
             raise NetError(f"A solver whose lr_policy is {quote(solver.lr_policy)} needs a {name}.")
+    for name in sorted(given.intersection(OPTIONAL) - {*needed, *RULES[solver.type][1].values()}):
+        raise NetError(
+            f"A solver of type {quote(solver.type)} with the lr_policy {quote(solver.lr_policy)} "
+            f"has no use for {name}. Remove it, or choose the type or the policy that has."
+        )
+    if solver.lr_policy in ("step", "multistep", "exp") and not solver.gamma > 0:
+        raise NetError("gamma multiplies the rate, so it must be above 0.")
+    if list(solver.stepvalue) != sorted(solver.stepvalue):
+        raise NetError("Put each stepvalue in order, from the first to the last.")
+    if solver.type == "AdaDelta" and "momentum" not in given:
+        raise NetError("AdaDelta needs a momentum, such as 0.95, for its moving averages.")
     if not solver.base_lr >= 0 or solver.clip_gradients == 0:
         raise NetError("Nothing is learned with a negative base_lr, or with clip_gradients: 0.")
     if solver.type in ("AdaGrad", "RMSProp") and solver.momentum != 0:

@@ -8,6 +8,7 @@ import filecmp
 import io
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -46,6 +47,7 @@ class State:
     weights: str
     history: list[StoredBlob]
     current_step: int
+    type: str  # of the solver, or "" in a file that does not say
 
 
 def read_weights(path: FilePath) -> list[StoredLayer]:
@@ -81,12 +83,15 @@ def write_weights(
 ) -> None:
     """Save a net with its parameters: `arrays[i]`, and `diffs[i]`, belong to `net.layer[i]`."""
     if hdf5 or Path(path).suffix == ".h5":
+        names = [layer.name for layer in net.layer]
+        counts = Counter(name for name, blobs in zip(names, arrays, strict=True) if len(blobs))
         with new_hdf5(path) as file:
             file.create_group("data")
             for name, contents in [("data", arrays), ("diff", diffs)]:
                 for index, blobs in enumerate(contents or []):
                     if len(blobs):
-                        add_datasets(layer_group(file, name, net.layer[index].name, index), blobs)
+                        is_only = counts[names[index]] == 1
+                        add_datasets(layer_group(file, name, names[index], index, is_only), blobs)
         return
 
     with atomic_write(path) as temporary, temporary.open("wb") as file:
@@ -108,16 +113,17 @@ def read_state(path: FilePath) -> State:
         with open_hdf5(path) as file, prefixed_with_path(path):
             iteration, step = (int(read_dataset(file[n]).item()) for n in ("iter", "current_step"))
             weights = os.fsdecode(file["learned_net"][()] if "learned_net" in file else "")
-            group = file["history"]
+            group, kind = file["history"], str(file.attrs.get("type", ""))
             history = [StoredBlob(read_dataset(group[str(i)])) for i in range(len(group))]
     else:
         with prefixed_with_path(path, DAMAGED):
-            state, views = split(SolverState, read_bytes(path), "history")
+            state, views = split(SolverState, read_bytes(path), "history", "type")
             history = [decode_blob(blob) for blob in views["history"]]
         iteration, step, weights = state.iter, state.current_step, os.fsdecode(state.learned_net)
+        kind = text(b"".join(views["type"]))
     if not (0 <= iteration < 2**31 and 0 <= step < 2**31):
         raise FileError(f"{quote(path)}{DAMAGED}: it is at iteration {iteration}, step {step}.")
-    return State(iteration, weights and find_weights(Path(path), weights), history, step)
+    return State(iteration, weights and find_weights(Path(path), weights), history, step, kind)
 
 
 def find_weights(state: Path, named: str) -> str:
@@ -138,23 +144,30 @@ def find_weights(state: Path, named: str) -> str:
 
 
 def write_state(
-    path: FilePath, iteration: int, weights: FilePath, history: Sequence[Array], current_step: int
+    path: FilePath,
+    iteration: int,
+    weights: FilePath,
+    history: Sequence[Array],
+    step: int,
+    kind: str = "",
 ) -> None:
     """Save a solver state that names the weights saved with it."""
     if Path(path).suffix == ".h5":
         with new_hdf5(path) as file:
             file["iter"] = np.array([iteration], np.int32)
-            file["current_step"] = np.array([current_step], np.int32)
+            file["current_step"] = np.array([step], np.int32)
+            file.attrs["type"] = kind
             name = os.fsencode(weights)
             file["learned_net"] = np.array(name, f"S{len(name) + 1}")  # Caffe reads a C string.
             add_datasets(file.create_group("history"), history)
         return
 
     with atomic_write(path) as temporary, temporary.open("wb") as file:
-        file.write(SolverState(iter=iteration, current_step=current_step).SerializeToString())
+        file.write(SolverState(iter=iteration, current_step=step).SerializeToString())
         file.write(wire.encode_field(SolverState.LEARNED_NET_FIELD_NUMBER, os.fsencode(weights)))
         for array in history:
             file.write(wire.encode_field(SolverState.HISTORY_FIELD_NUMBER, encode_blob(array)))
+        file.write(SolverState(type=kind or None).SerializeToString())
 
 
 def precise_kind(path: FilePath) -> Kind:
@@ -175,13 +188,13 @@ def is_hdf5(path: FilePath, needed: Kind) -> bool:
     return identify(path) is Kind.HDF5
 
 
-def layer_group(file: Any, section: str, name: str, index: int) -> Any:
+def layer_group(file: Any, section: str, name: str, index: int, is_only: bool) -> Any:
     """Make the HDF5 group for a layer's parameters. A "/" in a layer's name nests its group.
 
-    A name that is no path, as "/conv1" and "a//b" are not, is kept in an attribute instead.
+    A name that is no path, such as "/conv1", or that two layers have, is kept in an attribute.
     """
-    is_path = not re.search(r"(^|/)\.?(/|$)|/\d+(/|$)|^#", name)  # "a/0" is a's first blob.
-    group = file.require_group(f"{section}/{name if is_path else f'#{index}'}")
+    is_path = is_only and not re.search(r"(^|/)\.?(/|$)|/\d+(/|$)|^#", name)  # "a/0" is a's blob.
+    group = file.require_group(f"{section}/{name if is_path else f'#{index:05}'}")
     if not is_path:
         group.attrs["name"] = name
     return group
@@ -189,14 +202,14 @@ def layer_group(file: Any, section: str, name: str, index: int) -> Any:
 
 def read_hdf5_weights(path: FilePath) -> list[StoredLayer]:
     """Gather the datasets by layer. Release 0.1 put a layer named "/conv1" outside /data."""
-    layers: dict[str, list[StoredBlob | None]] = {}
+    layers: dict[str, StoredLayer] = {}
 
     def collect(location: str, item: Any) -> None:
         group, _, index = f"/{location}".rpartition("/")
         numbered = index.isdecimal() and int(index) < MAX_BLOBS_IN_A_LAYER
         if hasattr(item, "dtype") and numbered and not location.startswith("diff/"):
             name = item.parent.attrs.get("name", group.removeprefix("/data/"))
-            blobs = layers.setdefault(str(name), [])
+            blobs = layers.setdefault(group, StoredLayer(str(name), "", [])).blobs
             blobs.extend([None] * (int(index) + 1 - len(blobs)))
             blobs[int(index)] = StoredBlob(read_dataset(item))
         elif hasattr(item, "dtype") and location.startswith("data/"):
@@ -204,7 +217,7 @@ def read_hdf5_weights(path: FilePath) -> list[StoredLayer]:
 
     with open_hdf5(path) as file, prefixed_with_path(path):
         file.visititems(collect)
-    return [StoredLayer(name, "", blobs) for name, blobs in layers.items()]
+    return list(layers.values())
 
 
 def read_dataset(dataset: Any) -> Array:
@@ -227,9 +240,6 @@ def new_hdf5(path: FilePath) -> Iterator[Any]:
         with require("h5py", extra="data").File(contents, "w") as file:
             yield file
     except (OSError, ValueError) as error:
-        raise FileError(
-            f"Cannot write {quote(path)}: {printable(error)}. "
-            "In HDF5, each layer with parameters needs a name of its own."
-        ) from error
+        raise FileError(f"Cannot write {quote(path)}: {printable(error)}.") from error
     with atomic_write(path) as temporary:
         temporary.write_bytes(contents.getbuffer())

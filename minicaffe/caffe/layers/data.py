@@ -61,12 +61,8 @@ def image_data(layer: LayerBuilder) -> None:
 
 @layer_type("HDF5Data", bottoms=0, tops=(1, None), differentiable=False)
 def hdf5_data(layer: LayerBuilder) -> None:
-    """Batches of rows from HDF5 files: each top is the dataset of its name."""
+    """Batches of rows from HDF5 files: each top is the dataset of its name, as it is stored."""
     settings, names = layer.proto.hdf5_data_param, list(layer.proto.top)
-    if layer.proto.HasField("transform_param"):
-        raise LayerError(
-            "HDF5Data transforms nothing. Store the values as the net should see them."
-        )
 
     def row_shape(index: int) -> Shape:
         return datasets.hdf5_shapes(datasets.hdf5_files(settings.source)[0], names)[index][1:]
@@ -121,6 +117,9 @@ def emit_images(
 ) -> None:
     """Emit the two operators of a layer whose images have this shape before they are cropped."""
     transform = layer.proto.transform_param
+    for name, channels in [("force_color", 3), ("force_gray", 1)]:
+        if getattr(transform, name) and shape[0] != channels:
+            raise LayerError(f"{name} is for encoded records. Its data has {shape[0]} channel(s).")
     if transform.mean_file and transform.mean_value:
         raise LayerError("It may have a mean_file or a mean_value, but not both.")
     if len(transform.mean_value) not in (0, 1, shape[0]):

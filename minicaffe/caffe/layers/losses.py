@@ -13,7 +13,7 @@ from minicaffe.proto.caffe_pb2 import AccuracyParameter, LossParameter
 def class_numbers(layer: LayerBuilder) -> str:
     """Every blob in Caffe is of floats, labels too, but the operators take integers."""
     labels = layer.temporary("labels")
-    return layer.emit("Cast", layer.bottoms[1:], [labels], to=TensorProto.INT32)
+    return layer.emit("Cast", layer.bottoms[1:], [labels], to=TensorProto.INT32, exact=True)
 
 
 def ignored_label(settings: LossParameter | AccuracyParameter) -> int | None:

@@ -5,8 +5,12 @@ extern "C" __global__ void set(int n, Dtype value, Dtype* y) {
   map(n, y, [=]() { return value; });
 }
 
-extern "C" __global__ void cast(int n, const Other* x, Dtype* y) {
-  GRID_STRIDE_LOOP(i, n) y[i] = Dtype(x[i]);
+// If there is an alarm, a value that the cast changes sets it off.
+extern "C" __global__ void cast(int n, const Other* x, Dtype* y, int* alarm) {
+  GRID_STRIDE_LOOP(i, n) {
+    y[i] = Dtype(x[i]);
+    if (alarm && Other(y[i]) != x[i]) atomicAdd(alarm, 1);
+  }
 }
 
 // Copy n values, in rows of `width`. Each row of x starts `x_pitch` after the one before it.

@@ -8,6 +8,7 @@ import numpy as np
 from minicaffe.cuda.array import DeviceArray
 from minicaffe.cuda.operators.base import CUDAOperator
 from minicaffe.op import implements
+from minicaffe.operators.copying import NOT_WHOLE
 from minicaffe.operators.gather import lowest_index, port_order
 from minicaffe.operators.shapes import around
 
@@ -18,8 +19,9 @@ class Cast(CUDAOperator):
     file = "copy.cu"
 
     def run(self) -> None:
-        x = self.input(0)
-        self.kernel("cast")(x.size, x, self.output(0))
+        x, y = self.input(0), self.output(0)
+        is_checked = self.args.get_bool("exact") and y.dtype.kind != "f"
+        self.kernel("cast")(x.size, x, y, self.alarm(0, NOT_WHOLE) if is_checked else None)
 
 
 class Joining(CUDAOperator):
