@@ -226,7 +226,7 @@ def softmax(
 def dropout(
     model: ModelHelper, blob_in: BlobName, blob_out: BlobName, **arguments: Unpack[typed.Dropout]
 ) -> BlobReference:
-    """`Dropout`. `is_test` must be given; `ratio` is 0.5 unless it is."""
+    """`Dropout`. Give `is_test`. `ratio` is 0.5 by default."""
     if "is_test" not in {**model.arg_scope, **arguments}:
         raise NetError(f"The dropout {quote(blob_out)} needs is_test=False or is_test=True.")
     return _add(model, "Dropout", blob_in, [blob_out, _hidden(blob_out, "_mask")], **arguments)

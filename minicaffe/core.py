@@ -101,13 +101,14 @@ class BlobReference(NetOperators):
         def add(inputs: Names = (), outputs: "Names | int | None" = None, **arguments: Any) -> Any:
             if self._net is None:
                 raise NetError(f"{self!r} belongs to no net, so there is none to add {op_type} to.")
-            named = None if outputs is None or isinstance(outputs, int) else references(outputs)
+            net, named = self._net, outputs
             # A parameter changes, so what reads it must run on every step. A fill does not read it.
-            initialises = op_type.endswith("Fill") or self in (named or ())
-            if self._version is None and self in (named or ()):
-                self._refuse_to_update(op_type)
-            net = self._net if initialises else self._net.step_net or self._net
-            return getattr(net, op_type)([self, *references(inputs)], named or outputs, **arguments)
+            if net.step_net and self in net.parameters and not op_type.endswith("Fill"):
+                net = net.step_net
+                if isinstance(outputs, Iterable | BlobReference):
+                    named = references(outputs)
+                    self._refuse_to_update(op_type, self in named)
+            return getattr(net, op_type)([self, *references(inputs)], named, **arguments)
 
         return described(add, op_type)
 
@@ -153,8 +154,8 @@ class BlobReference(NetOperators):
     def __neg__(self) -> "BlobReference":
         return self * -1
 
-    def _refuse_to_update(self, op_type: str) -> None:
-        if self._net and self._net.step_net:
+    def _refuse_to_update(self, op_type: str, is_update: bool) -> None:
+        if is_update and self._net and self._net.step_net:
             raise NetError(
                 f"Should {quote(self)} change once, or on every step? Build an optimizer, or name "
                 f"the net: model.param_init_net.{op_type}(...) or model.net.{op_type}(...)."
@@ -162,8 +163,7 @@ class BlobReference(NetOperators):
 
     def _augmented(self, other: Any) -> Any:
         """`a -= b` means `a = a - b`, which would leave a parameter as it is."""
-        if not isinstance(other, str):
-            self._refuse_to_update("Sub")
+        self._refuse_to_update("Sub", not isinstance(other, str))
         return NotImplemented
 
     __iadd__ = __isub__ = __imul__ = __itruediv__ = _augmented
@@ -233,14 +233,8 @@ def CreateOperator(
 ) -> OperatorDef:
     """Return the `OperatorDef` of one operator. Other keywords become its arguments."""
     random_seed = arguments.pop("random_seed", None)
-    inputs = references(inputs)
-    for blob in inputs:
-        if blob._net and blob._version not in (None, blob._net._versions[str(blob)]):
-            raise NetError(
-                f"A later operator has overwritten {quote(blob)}. Give its output a name of its "
-                "own. To use a brew layer's weights twice, also name the first layer in share=."
-            )
-    op = make_op(operator_type, map(str, inputs), map(str, references(outputs)), **arguments)
+    reads, writes = map(str, references(inputs)), map(str, references(outputs))
+    op = make_op(operator_type, reads, writes, **arguments)
     op.name = name
     op.arg.extend(arg)
     op.control_input.extend(map(str, references(control_input or [])))
@@ -290,6 +284,7 @@ class Net(NetOperators):
 
     # For a model's init net, the net that runs on every step. What reads a parameter goes there.
     step_net: "Net | None" = None
+    parameters: Sequence[BlobReference] = ()
 
     def __init__(self, name_or_proto: str | NetDef) -> None:
         self._proto = NetDef()
@@ -405,7 +400,13 @@ class Net(NetOperators):
         elif isinstance(outputs, int):
             base = self.NextName(op_type)
             outputs = [f"{base}:{index}" for index in range(outputs)]
-        op = CreateOperator(op_type, inputs, named := references(outputs), **arguments)
+        for blob in (reads := references(inputs)):
+            if blob._net is self and blob._version not in (None, self._versions[str(blob)]):
+                raise NetError(
+                    f"A later operator has overwritten {quote(blob)}. Give its output another "
+                    "name. To use a brew layer's weights twice, also name that layer in share=."
+                )
+        op = CreateOperator(op_type, reads, named := references(outputs), **arguments)
         self._append(op)
         # Earlier references go out of date, unless the operator works in place or was handed one.
         self._versions.update({str(blob) for blob in named if blob._version is None} - {*op.input})

@@ -41,12 +41,12 @@ class ModelHelper(Operators):
     ) -> None:
         self._given_name = name or "model"
         self.net, self.param_init_net = Net(self._given_name), Net(f"{self._given_name}_init")
-        self.param_init_net.step_net = self.net
         # The net's own name, made unique, so that RunNet(model.name) cannot run another's.
         self.name = self.net.Name()
         self.init_params = init_params
         self.arg_scope: dict[str, Any] = {"order": "NCHW", **(arg_scope or {})}
         self.params: list[BlobReference] = []
+        self.param_init_net.step_net, self.param_init_net.parameters = self.net, self.params
         self.weights: list[BlobReference] = []
         self.biases: list[BlobReference] = []
         self.grad_map: dict[Any, BlobReference] | None = None

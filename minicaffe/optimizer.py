@@ -10,6 +10,7 @@ the rate is scaled down on any step where the norm of all the gradients together
 from __future__ import annotations
 
 import functools
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
@@ -127,7 +128,7 @@ class Optimizer:
         params = {str(info.blob) for info in self._model.GetOptimizationParamInfo()}
         counters = _counters.setdefault(workspace.current(), {})
         for counter, (its_name, its_params) in counters.items():
-            if name == its_name and params & its_params:
+            if params == its_params or (name == its_name and params & its_params):
                 return BlobReference(counter)
         own = params.difference(*(its_params for _, its_params in counters.values())) or params
         counter = UniqueNames(counters).new(f"{COUNTER}/{min(own)}") if counters else COUNTER
@@ -145,7 +146,9 @@ class Optimizer:
                 model.param_init_net.ConstantFill([], self._counter, shape=[1], value=0)
                 mutex = model.param_init_net.CreateMutex([], BlobReference("iteration_mutex"))
                 model.net.AtomicIter([mutex, self._counter], self._counter)
-                model.Proto().op[-1].debug_info = model.name  # AtomicIter refuses to mix two models
+            # This lets AtomicIter notice if a model with other parameters has the counter too.
+            moved = sorted(str(info.blob) for info in model.GetOptimizationParamInfo())
+            model.Proto().op[-1].debug_info = f"model {zlib.crc32(repr(moved).encode()):08x}"
         if not model.net.BlobIsDefined(rate):
             model.net.LearningRate(
                 self._counter, rate, base_lr=base_rate, **{"policy": "fixed", **schedule}

@@ -122,7 +122,7 @@ class _Watched(np.ndarray[Any, Any]):
     def __setitem__(self, index: Any, values: Any) -> None:
         super().__setitem__(index, values)
         if self.blob:
-            self.blob._checksum = None
+            self.blob.from_filler = False
 
 
 class Blob:
@@ -130,7 +130,9 @@ class Blob:
 
     def __init__(self, values: HostView, gradients: HostView) -> None:
         self.values, self._gradients = values, gradients
-        self._checksum: int | None = None  # of a filler's values, where a file had no weights
+        self.from_filler = False  # It is a TEST net's parameter, and nothing has written it yet.
+        self.required = False  # Weights were given to its net, so a filler's values will not do.
+        self._checksum: int | None = None  # of the filler's values, once anyone could change them
 
     @property
     def gradients(self) -> HostView:
@@ -141,9 +143,12 @@ class Blob:
     @property
     def data(self) -> Array:
         """The values, as a float32 view that is valid until the blob changes shape."""
-        if self._checksum is None:
-            return self.values.view()
-        watched = self.values.view().view(_Watched)
+        values = self.values.view()
+        if self.from_filler and self._checksum is None:
+            self._checksum = zlib.crc32(values.data)
+        if not (self.from_filler and self.required):
+            return values
+        watched = values.view(_Watched)
         watched.blob = self
         return watched
 
@@ -181,14 +186,10 @@ class Blob:
 
     @property
     def missing(self) -> bool:
-        """Whether this is a parameter that no file has given, and nothing has written since."""
-        if self._checksum is not None and self._checksum != zlib.crc32(self.data.data):
-            self._checksum = None
-        return self._checksum is not None
-
-    @missing.setter
-    def missing(self, missing: bool) -> None:
-        self._checksum = zlib.crc32(self.data.data) if missing else None
+        """Whether this is a parameter that no file has given, and that nothing has written."""
+        if self.from_filler and self.required:
+            self.from_filler = zlib.crc32(self.data.data) == self._checksum
+        return self.from_filler and self.required
 
     def _legacy_axis(self, axis: int) -> int:
         return self.shape[axis] if axis < len(self.shape) else 1
@@ -210,6 +211,10 @@ class BlobDict(dict[str, Entry]):
     """`net.blobs` or `net.params`, whose entries cannot be replaced."""
 
     __setitem__ = _refuse_replacing
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A copy belongs to no net, so it is a plain dict."""
+        return dict, (dict(self),)
 
 
 class BlobList(list[Blob]):

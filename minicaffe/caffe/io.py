@@ -149,8 +149,9 @@ class Transformer:
     def preprocess(self, in_: str, data: Array) -> Array:
         """Return a (height, width, channels) picture as one example of the input `in_`."""
         (channels, *size), image = self._shape(in_), np.array(data, np.float32)
-        # A swap leaves out a fourth channel, and numpy repeats a single one.
-        fits = image.shape[2:] in [(channels,), (4 if in_ in self.channel_swap else 1,)]
+        # A swap may leave channels out, and numpy repeats a single one.
+        counts = range(channels, 5) if in_ in self.channel_swap else [1]
+        fits = image.ndim == 3 and image.shape[2] in (channels, *counts)
         if not (fits or (image.ndim == 2 and in_ not in self.transpose)):
             raise _ShapeError(f"A picture must be (height, width, {channels}), not {image.shape}.")
         if list(image.shape[:2]) != size:

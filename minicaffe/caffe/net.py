@@ -298,25 +298,20 @@ def _in_batches(
 
     values: dict[str, list[Array]] = {name: [] for name in net.outputs + blobs}
     gradients: dict[str, list[Array]] = {name: [] for name in net.inputs + (diffs or [])}
-    # Zeros fill the last batch up, since a net may fit only one size. But they would spoil a loss.
-    can_pad = all(net.blobs[name].shape and net.blobs[name].num % size == 0 for name in values)
-    shapes = {name: net.blobs[name].shape for name in net.inputs}
     for start in range(0, count, size):
+        # The last batch is filled up by repeating its examples. Zeros would spoil a mean loss.
         real = min(size, count - start)
-        rows = size if can_pad else real
-        batch = {k: np.zeros((rows, *np.shape(x)[1:]), np.float32) for k, x in arrays.items()}
-        for name, array in arrays.items():
-            batch[name][:real] = array[start : start + real]
-        for name in shapes if rows < size else ():
-            net.blobs[name].reshape(rows, *shapes[name][1:])
+        rows = np.arange(size) % real
+        batch = {name: np.asarray(x[start : start + size])[rows] for name, x in arrays.items()}
         seeds = {k: batch.pop(k) for k in arrays if diffs is not None and k not in net.inputs}
+        for seed in seeds.values():
+            seed[real:] = 0  # so that a repeat adds nothing to the parameters' diffs
         found = [(values, net.forward(blobs, None, None, **batch))]
         found += [] if diffs is None else [(gradients, net.backward(diffs, None, None, **seeds))]
         for parts, results in found:
-            for name, array in results.items():
-                parts[name].append(np.array(array, ndmin=1)[: net.blobs[name].num * real // rows])
-    for name, shape in shapes.items():
-        net.blobs[name].reshape(*shape)
+            for name, array in results.items():  # One with other than a row each is kept whole.
+                is_by_example = array.shape[:1] == (size,)
+                parts[name].append(np.array(array[:real] if is_by_example else array, ndmin=1))
 
     def joined(parts: dict[str, list[Array]]) -> dict[str, Array]:
         none = {k: [np.zeros((0, *net.blobs[k].shape[1:]), np.float32)] for k in parts}

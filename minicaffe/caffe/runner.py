@@ -57,7 +57,8 @@ class Runner:
         reads = any(op.type == "NextBatch" for layer in plan.layers for op in layer.emitted)
         has_state = reads or not all(layer.repeatable for layer in plan.layers)
         self.whole_pass = uninterrupted if has_state else nullcontext
-        self.given: set[str] = set()  # the parameters that a file or another net has supplied
+        for layer in (one for one in plan.layers if one.parameters and not plan.training):
+            self.blobs[layer.parameters[0].blob].from_filler = True  # A bias may stay as it is.
 
     def create(self, operators: Iterable[OperatorDef]) -> NetBase:
         """Make one of the engine's nets, on our blobs and our device."""

@@ -108,7 +108,9 @@ class Solver:
             raise NetError("A solver cannot change its type. Make a new one, and load the weights.")
         if self.param != self._in_use:
             check_settings(self.param)
+            losses = self._losses
             self._start_at(self.iter, sum(drop < self.iter for drop in self._drops))
+            self._losses.extend(losses)
 
     def _check_start(self) -> None:
         """Refuse first values from which a net cannot learn, once that can be seen."""
@@ -119,14 +121,14 @@ class Solver:
                     f"Layer {quote(layer.name)} has no statistics to use. Load weights that have "
                     "them, or remove use_global_stats: true."
                 )
-        # One layer of zeros learns. Of two in a row, each gives the other a gradient of 0.
-        learned = [x for x in layers if x.parameters and x.parameters[0].blob in self._learned]
-        stuck = [x for x in learned if len(x.parameter_shapes[0]) > 1]
-        stuck = [x for x in stuck if not blobs[x.parameters[0].blob].data.any()]
-        if self.iter and len(stuck) > 1:
+        # A last layer of zeros learns. An earlier one may get no gradient, from a ReLU or more 0s.
+        firsts = {x: x.parameters[0] for x in layers if x.parameters}
+        learned = [x for x, w in firsts.items() if w.blob in self._learned and len(w.shape) > 1]
+        stuck = [x for x in learned if self.iter and not blobs[firsts[x].blob].data.any()]
+        if self.param.base_lr and stuck not in ([], learned[-1:]):
             raise NetError(
                 f"After {self.iter} steps the weights of {listed(stuck)} are still all 0. Give "
-                'each a weight_filler { type: "xavier" }, or load its weights.'
+                'a weight_filler { type: "xavier" }, or load weights.'
             )
 
     @property

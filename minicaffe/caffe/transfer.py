@@ -58,8 +58,7 @@ def load_weights(runners: Sequence[Runner], paths: Sequence[FilePath], whole: bo
     with uninterrupted(), views_kept_current():
         for (runner, blob), array in values.items():
             runner.context.Copy(array.size, array, runner.blobs[blob].values.tensor.data())
-            runner.given.add(blob)
-            runner.blobs[blob].missing = False
+            runner.blobs[blob].from_filler = False
     for runner in runners:
         mark_missing(runner)
     if left_out:
@@ -67,22 +66,17 @@ def load_weights(runners: Sequence[Runner], paths: Sequence[FilePath], whole: bo
 
 
 def mark_missing(runner: Runner) -> None:
-    """In a TEST net, mark each layer's first parameter as missing if nothing has supplied it.
+    """From now on, count as missing the weights of a TEST net that are still a filler's.
 
-    A bias may stay 0. A prototxt can also state weights in full: as `blobs`, or as a frozen
-    bilinear filler.
+    A prototxt can also state weights in full: as `blobs`, or as a frozen bilinear filler.
     """
-    for layer in () if runner.plan.training else runner.plan.layers:
-        bilinear = {op.output[0] for op in layer.init_operators if op.type == "BilinearFill"}
-        runner.given.update(
-            parameter.blob
-            for index, parameter in enumerate(layer.parameters)
-            if index < len(layer.proto.blobs)
-            or (parameter.blob in bilinear and parameter.spec.lr_mult == 0)
-        )
-        if layer.parameters and (first := layer.parameters[0].blob) not in runner.given:
-            runner.given.add(first)  # so that a later file does not undo what was written
-            runner.blobs[first].missing = True
+    for layer in (one for one in runner.plan.layers if one.parameters):
+        first, blob = layer.parameters[0], runner.blobs[layer.parameters[0].blob]
+        is_bilinear = any(op.type == "BilinearFill" for op in layer.init_operators)
+        if layer.proto.blobs or (is_bilinear and first.spec.lr_mult == 0):
+            blob.from_filler = False
+        blob.required = True
+        blob.from_filler = blob.missing  # Asking notes the values, so that a change can be told.
 
 
 def _fit(layer: LayerBuilder, source: StoredLayer, path: FilePath) -> Iterator[tuple[str, Array]]:
@@ -147,6 +141,5 @@ def share_weights(runner: Runner, other: Runner) -> None:
             blob, shared = runner.blobs[ours.blob], other.blobs[theirs.blob]
             runner.store.GetBlob(ours.blob).Reset(shared.values.tensor)
             blob.values = shared.values
-            blob.missing = shared.missing
-            runner.given.add(ours.blob)
+            blob.from_filler, blob._checksum = shared.missing, shared._checksum
     mark_missing(runner)

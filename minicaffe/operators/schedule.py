@@ -58,8 +58,8 @@ class AtomicIter(Iter):
             users = mutex.users[self.definition.input[1]]  # An optimizer says which model it is in.
             if model and model in users[:-1]:
                 raise OperatorError(
-                    f"The models {quote(model)} and {quote(users[-1])} take turns, but were given "
-                    "one step counter. Give them different names, and build both in one workspace."
+                    "Two models take turns, but were given one step counter. Give them different "
+                    "names, and build both in one workspace."
                 )
             users += [model] if model and model not in users else []
             super().run()

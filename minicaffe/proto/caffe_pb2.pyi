@@ -862,8 +862,8 @@ class SolverParameter(_message.Message):
     """The rate at step i is base_lr times: fixed 1; step gamma^(i // stepsize); exp gamma^i; inv (1
     + gamma i)^-power; poly (1 - i / max_iter)^power; sigmoid 1 / (1 + exp(-gamma (i -
     stepsize))); multistep gamma^(stepvalues passed). Any other policy is refused, and so is one
-    that lacks a setting in its formula or is given another's. For step, multistep and exp, gamma
-    must be above 0.
+    that lacks a setting in its formula, and fixed with a stepsize. For step, multistep and exp,
+    gamma must be above 0.
     """
     gamma: _builtins.float
     power: _builtins.float
@@ -901,10 +901,10 @@ class SolverParameter(_message.Message):
     delta: _builtins.float
     """Keeps the adaptive rules from dividing by zero."""
     momentum2: _builtins.float
-    """Adam's second decay rate; its first is `momentum`. Any other type refuses it."""
+    """Adam's second decay rate; its first is `momentum`. SGD refuses it."""
     rms_decay: _builtins.float
     """The share of its mean of squared gradients that RMSProp keeps at each step. It must be at least
-    0 and below 1. Any other type refuses it.
+    0 and below 1. SGD refuses it.
     """
     debug_info: _builtins.bool
     """Ignored."""

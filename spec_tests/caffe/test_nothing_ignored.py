@@ -1,5 +1,7 @@
 """What a prototxt, a solver or a call asks for takes effect, or is refused."""
 
+import copy
+
 import numpy as np
 import pytest
 
@@ -54,16 +56,6 @@ def test_colour_that_cannot_be_forced_is_refused():
         make_net(layer("Data", "", "x", f"{block} {{ force_color: true }}"))
 
 
-@pytest.mark.spec("CAFFE-4")
-@pytest.mark.parametrize("filler", ["std: 0.1", "min: -1 max: 1", 'type: "gaussian" value: 0.01'])
-def test_a_fillers_setting_without_its_type_is_refused_in_training(filler):
-    text = inputs(x=[2, 3]) + dense("x", "y", filler=filler)
-    with refused("filler", "ignored", error=NetError):
-        make_net(text, caffe.TRAIN)
-    assert make_net(text).params["y"][0].shape == (2, 3)
-    assert make_net(inputs(x=[2, 3]) + dense("x", "y", filler='type: "xavier" std: 1'), caffe.TRAIN)
-
-
 @pytest.mark.spec("CAFFE-6")
 @pytest.mark.parametrize("kind", ["SoftmaxWithLoss", "Accuracy", "HingeLoss"])
 @pytest.mark.parametrize("label", [0.5, -0.5])
@@ -88,7 +80,8 @@ def test_a_target_must_be_a_probability_unless_it_is_ignored():
 @pytest.mark.parametrize(
     ("settings", "facts"),
     [
-        ("gamma: 0.1 stepsize: 10", ['"fixed"', "gamma"]),
+        ("gamma: 0.1 stepsize: 10", ['"fixed"', "stepsize"]),
+        ("momentum: -0.9", ["momentum", "0 or more"]),
         ('lr_policy: "step" gamma: 0.1 stepsize: 5 stepvalue: 9', ['"step"', "stepvalue"]),
         ('lr_policy: "step" gamma: 0 stepsize: 5', ["gamma", "above 0"]),
         ('lr_policy: "exp" gamma: -0.1', ["gamma", "above 0"]),
@@ -101,14 +94,17 @@ def test_a_target_must_be_a_probability_unless_it_is_ignored():
 def test_a_solvers_setting_that_would_do_nothing_is_refused(settings, facts):
     with refused(*facts, error=NetError):
         make_solver(SLOPE, settings)
+    make_solver(SLOPE, "gamma: 0.1")  # as BVLC's own tools write it
 
 
 @pytest.mark.spec("SOLVER-3")
 def test_a_setting_that_is_changed_later_takes_effect():
     solver = make_solver(SLOPE, 'base_lr: 4 lr_policy: "multistep" gamma: 0.5 stepvalue: 1')
+    solver.param.average_loss = 3
     solver.step(2)
     solver.param.base_lr = 1
     solver.step(1)
+    assert solver.loss == pytest.approx(-(0 + 4 + 6) / 3)
     assert solver.net.params["y"][1].data == -(4 + 2 + 0.5)
     solver.param.type = "Nesterov"
     with refused("type", error=NetError):
@@ -116,21 +112,22 @@ def test_a_setting_that_is_changed_later_takes_effect():
 
 
 @pytest.mark.spec("SOLVER-3")
-@pytest.mark.parametrize("first", ["", 'type: "xavier"'])
-def test_two_layers_of_zeros_are_stuck_and_one_is_not(first, rng):
-    hidden = dense("x", "a", 4, filler=first) + layer("TanH", "a", "a")
+@pytest.mark.parametrize(
+    ("first", "last", "stuck"),
+    [("", "", '"a", "b"'), ("std: 0.1", 'type: "xavier"', '"a" are'), ("value: 1", "", None)],
+)
+def test_a_layer_of_zeros_that_gets_no_gradient_is_refused(first, last, stuck, rng):
+    hidden = dense("x", "a", 4, filler=first) + layer("ReLU", "a", "a")
     loss = layer("SoftmaxWithLoss", "b label", "loss")
-    solver = make_solver(SCORES + hidden + dense("a", "b", filler="") + loss)
-    solver.net.blobs["x"].data[...], solver.net.blobs["label"].data[...] = (
-        rng.random((2, 3)),
-        [0, 1],
-    )
-    if first:
+    solver = make_solver(SCORES + hidden + dense("a", "b", filler=last) + loss)
+    solver.net.blobs["x"].data[...] = rng.random((2, 3))
+    solver.net.blobs["label"].data[...] = [0, 1]
+    if stuck:
+        with refused(stuck, "weight_filler", error=NetError):
+            solver.step(20)
+    else:
         solver.step(20)
         assert solver.net.params["b"][0].data.any()
-    else:
-        with refused('"a", "b"', "weight_filler", error=NetError):
-            solver.step(20)
 
 
 @pytest.mark.spec("SOLVER-3")
@@ -181,12 +178,25 @@ def test_missing_weights_are_not_made_good_by_sharing_or_saving():
     net.save("whole.caffemodel")
 
 
+@pytest.mark.spec("CAFFE-12")
+def test_weights_that_were_written_before_the_others_came_are_not_missing():
+    short = inputs(x=[1, 3]) + dense("x", "a")
+    net = make_net(short + dense("a", "b") + dense("b", "c"))
+    net.params["b"][0].data[...] = 1
+    assert net.params["c"][0].data.any()  # Looking is not writing.
+    net.share_with(make_net(short))
+    net.forward(end="b")
+    with refused('layer "c"', error=NetError):
+        net.forward()
+
+
 @pytest.mark.spec("PYCAFFE-2")
 def test_a_blob_cannot_be_replaced_and_inputs_go_by_name():
     net, x = make_net(inputs(x=[1, 3]) + dense("x", "y")), np.ones((1, 3))
     for holder, key in [(net.blobs, "x"), (net.params, "y"), (net.params["y"], 0)]:
         with refused(".data[...]", error=NetError):
             holder[key] = x
+    assert (copy.deepcopy(net.params)["y"][0].data == net.params["y"][0].data).all()
     for given in (x, [x]):
         with refused("by name", error=NetError):
             net.forward(given)
@@ -195,14 +205,13 @@ def test_a_blob_cannot_be_replaced_and_inputs_go_by_name():
 
 
 @pytest.mark.spec("PYCAFFE-3")
-def test_forward_all_keeps_every_row_and_no_padding():
+def test_forward_all_keeps_every_row_and_pads_with_no_zeros():
     rows = layer("Reshape", "x", "rows", "reshape_param { shape { dim: -1 dim: 1 } }")
-    x = np.arange(15.0).reshape(5, 3)
+    x = np.arange(18.0).reshape(6, 3)
     assert (make_net(inputs(x=[2, 3]) + rows).forward_all(x=x)["rows"].ravel() == x.ravel()).all()
     mean = layer("Reduction", "x", "mean", "reduction_param { operation: MEAN }")
-    net = make_net(inputs(x=[2, 3]) + mean)
-    assert net.forward_all(x=x)["mean"].tolist() == pytest.approx([2.5, 8.5, 13])
-    assert net.blobs["x"].shape == (2, 3)
+    found = make_net(inputs(x=[2, 3]) + mean).forward_all(["x"], x=x[:5])
+    assert found["mean"].tolist() == pytest.approx([2.5, 8.5, 13]) and (found["x"] == x[:5]).all()
 
 
 @pytest.mark.spec("CAFFE-11")

@@ -36,16 +36,6 @@ def fill(blob: str, shape: tuple[int, ...], filler: FillerParameter) -> Operator
     return make_op(op_type, [], [blob], shape=shape, **arguments)
 
 
-def check_filler(filler: FillerParameter) -> None:
-    """Refuse the mistakes that matter. Published files have others, such as a xavier's std."""
-    given = {field.name for field, _ in filler.ListFields()}
-    ignored = given & {"mean", "std", "min", "max"} if "type" not in given else set()
-    if filler.type == "gaussian" and filler.value and "std" not in given:
-        ignored = {"value"}
-    if ignored:
-        raise NetError(f"In a filler of type {quote(filler.type)}, {min(ignored)} is ignored.")
-
-
 def _fan(shape: tuple[int, ...], filler: FillerParameter) -> float:
     """Count the weights that lead into one output, or out of one input, or take their mean."""
     fan_in = math.prod(shape[1:])

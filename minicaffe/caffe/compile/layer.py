@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from minicaffe.caffe.blob import Blob, Shape
-from minicaffe.caffe.compile.fillers import check_filler, fill
+from minicaffe.caffe.compile.fillers import fill
 from minicaffe.caffe.compile.settings import block_name, read_block
 from minicaffe.caffe.files.prototxt import STOCK_TYPES
 from minicaffe.errors import NetError, printable, quote, suggest
@@ -194,8 +194,6 @@ class LayerBuilder:
     def _first_values(self, new: Parameter, index: int, filler: FillerParameter) -> OperatorDef:
         """Fill a parameter: with the values in the layer's `blobs`, or else by its filler."""
         if index >= len(self.proto.blobs):
-            if self.training:
-                check_filler(filler)
             return fill(new.blob, new.shape, filler)
         given = decode_blob(self.proto.blobs[index].SerializeToString())
         if not given.fits(new.shape):

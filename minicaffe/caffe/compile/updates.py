@@ -20,8 +20,12 @@ RULES = {
     "AdaDelta": ("AdaDeltaUpdate", {"decay": "momentum", "epsilon": "delta"}, 2),
     "Adam": ("Adam", {"beta1": "momentum", "beta2": "momentum2", "epsilon": "delta"}, 2),
 }
-# The settings that only some policies and types read.
-OPTIONAL = ("gamma", "power", "stepsize", "stepvalue", "rms_decay", "momentum2")
+# The settings that show that another policy or type was meant. Files often have harmless others.
+MISPLACED = {
+    "fixed": ["stepsize", "stepvalue"],
+    "step": ["stepvalue"],
+    "SGD": ["rms_decay", "momentum2"],
+}
 DIVISORS = {"step": ["stepsize"], "poly": ["max_iter"]}
 
 
@@ -35,15 +39,14 @@ def check_settings(solver: SolverParameter) -> None:
                 f"{suggest(value, known)}"
             )
     given = {field.name for field, _ in solver.ListFields()}
-    needed = [name.replace("stepvalues", "stepvalue") for name in POLICY_NEEDS[solver.lr_policy]]
-    for name in ("base_lr", *needed):
-        if name not in given:
+    for name in ["base_lr", *POLICY_NEEDS[solver.lr_policy]]:
+        if (name := name.replace("stepvalues", "stepvalue")) not in given:
             raise NetError(f"A solver whose lr_policy is {quote(solver.lr_policy)} needs a {name}.")
-    for name in sorted(given.intersection(OPTIONAL) - {*needed, *RULES[solver.type][1].values()}):
-        raise NetError(
-            f"A solver of type {quote(solver.type)} with the lr_policy {quote(solver.lr_policy)} "
-            f"has no use for {name}. Remove it, or choose the type or the policy that has."
-        )
+    for choice in (solver.lr_policy, solver.type):
+        for name in sorted(given.intersection(MISPLACED.get(choice, []))):
+            raise NetError(f"{quote(choice)} has no use for {name}. Change one of the two.")
+    if min(solver.momentum, solver.weight_decay) < 0:
+        raise NetError("momentum and weight_decay must be 0 or more.")
     if solver.lr_policy in ("step", "multistep", "exp") and not solver.gamma > 0:
         raise NetError("gamma multiplies the rate, so it must be above 0.")
     if list(solver.stepvalue) != sorted(solver.stepvalue):

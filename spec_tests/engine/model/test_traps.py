@@ -100,7 +100,7 @@ def test_two_optimizers_of_one_parameter_keep_their_own_state(tmp_path):
     """With a gradient of 1 and a rate of 1, each velocity is 1 and then 1.5."""
 
     def build():
-        models = [sliding("a", "w"), sliding("b", "w")]
+        models = [sliding("a", "w", "u"), sliding("b", "w", "v")]
         built = [optimizer.build_sgd(one, 1.0, momentum=0.5, nesterov=False) for one in models]
         for one in models:
             workspace.RunNetOnce(one.param_init_net)
@@ -113,7 +113,7 @@ def test_two_optimizers_of_one_parameter_keep_their_own_state(tmp_path):
     assert workspace.FetchBlobs(state.shared[0] for state in states) == [2, 2]
 
     # Version 0.1 kept one state for both, and its checkpoint gives that to each.
-    once("Save", ["w", "w_momentum", "optimizer_iteration"], [], db=str(tmp_path / "old"))
+    once("Save", ["w", "u", "v", "w_momentum", "optimizer_iteration"], [], db=str(tmp_path / "old"))
     workspace.ResetWorkspace()
     _, states = build()
     once("Load", [], [], db=str(tmp_path / "old"), load_all=True)
@@ -202,3 +202,12 @@ def test_a_checkpoint_keeps_another_runs_file_and_puts_no_nan_in_its_place(tmp_p
     with refused('"w"', "NaN", error=FileError):
         save(np.nan, "latest")
     assert stored("latest") == 5
+
+
+@pytest.mark.spec("MODEL-7")
+def test_two_models_with_the_very_same_parameters_are_one_optimizer():
+    first, second = sliding("a", "w"), sliding("b", "w")
+    assert set(start(first, second)) == {"optimizer_iteration"}
+    for model in (first, second, first):
+        workspace.RunNet(model.net)
+    assert workspace.FetchBlob("w") == -7 / 8

@@ -46,7 +46,7 @@ def test_models_that_share_only_some_parameters_count_apart():
 
 
 def test_a_model_that_is_built_again_keeps_its_counter():
-    again = [sliding("d"), sliding("d"), sliding("d", "d_w", "added")]
+    again = [sliding("d"), sliding("renamed", "d_w"), sliding("d", "d_w", "added")]
     assert set(start(*again)) == {"optimizer_iteration"}
     workspace.ResetWorkspace()
     assert start(sliding("g")) == ["optimizer_iteration"]

@@ -63,7 +63,7 @@ def test_what_has_no_one_net_or_no_operator_is_refused(net):
 
 
 def test_a_method_of_a_parameter_runs_on_every_step(model):
-    w = model.param_init_net.ConstantFill([], "w", shape=[3], value=-2.0).Scale([], "w", scale=2.0)
+    w = model.param_init_net.ConstantFill([], "raw", shape=[3], value=-2.0).Scale([], "w", scale=2)
     model.AddParameter(w)
     w.ConstantFill([], "zeros")
     model.AddGradientOperators([w.Abs().ReduceSum(keepdims=0)])

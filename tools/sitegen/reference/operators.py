@@ -25,7 +25,8 @@ an output may overwrite. *Gradient* shows the operators that it adds to a backwa
 no optional input or argument. *Only* marks an argument of Caffe2's that may have just that value.
 *Tuned on* names the devices where a faster stand-in runs in place of the linked class, unless
 you call `minicaffe.use_fast_paths(False)`. Every operator also takes `name`, `device_option`,
-`random_seed`, `engine` and `control_input`. An argument that it does not know is refused.
+`random_seed`, `engine` and `control_input`. Caffe2's tuning hints, such as `use_cudnn`, change
+nothing. Any other argument that it does not know is refused.
 
 """
 

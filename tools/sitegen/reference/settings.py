@@ -30,6 +30,8 @@ A *solver* file says how to train a net: `minicaffe train --solver FILE` reads o
 `caffe.get_solver`. [Train on your own images](../how-to/own-images.md#train-it) has an example,
 and [the specification](../spec/caffe-solvers.md) gives the formula of each type of solver.
 Besides what is refused below, a solver is refused if no gradient reaches any weight of its net.
+Training also stops if weights are stuck at 0, or if a BatchNorm with `use_global_stats` has no
+statistics.
 
 """
 
