@@ -8,7 +8,7 @@ from spec_tests.modern.eager import expect_tensor
 from spec_tests.modern.formulas import attention, normal, numbers, step
 from spec_tests.modern.graphs import check_on_gpt, check_pass, check_results, ops_of, rewrite
 from spec_tests.part_one.driving import describe, feed
-from spec_tests.part_one.expecting import expect_close, expect_float32, trying
+from spec_tests.part_one.expecting import expect_close, expect_equal, expect_float32, trying
 
 pytestmark = pytest.mark.spec("MODERN-29")
 BLOCKED, PASS, LONG = "blocked_attention", "fuse_attention", 768
@@ -38,9 +38,21 @@ def test_the_mask(compiler):
 
 def test_huge_matches(compiler):
     note = "Subtract the largest match so far, which starts at -inf."
-    for keys in ([5, 9, 1, 9], [-9, -5, -7, -8]):
+    for keys in ([5, 9, 1, 9], [-9000, -5000, -7000, -8000]):
         inputs = {"q": [[100], [50]], "k": np.transpose([keys]), "v": [[1], [2], [3], [4]]}
         check_blocks(compiler, {x: np.float32(inputs[x]) for x in inputs}, False, 2, note)
+
+
+def test_no_match_is_bad_enough_to_lose_to_a_hidden_one(compiler):
+    inputs = {"q": [[1000], [1]], "k": [[-1000], [1000]], "v": [[1], [2]]}
+    note = "A hidden match must lose even to a match of -1,000,000. Use -inf."
+    check_blocks(compiler, {x: np.float32(inputs[x]) for x in inputs}, True, 2, note)
+
+
+def test_float64_stays_float64(compiler):
+    with trying(f"{BLOCKED}(q, k, v, False, 1), where each is np.ones((2, 2), np.float64)"):
+        y = compiler.blocked_attention(*(np.ones((2, 2)) for _ in "qkv"), False, 1)
+        expect_equal(str(y.dtype), "float64", "y's dtype", "y has its inputs' dtype.", BLOCKED)
 
 
 def test_the_matrix_of_matches_never_exists(compiler):

@@ -9,7 +9,7 @@ from spec_tests.modern import memory
 from spec_tests.modern.formulas import normal, numbers, positive, step
 from spec_tests.modern.graphs import check_on_gpt, check_pass, ops_of, returned, tangled
 from spec_tests.part_one.driving import create, expect_results, expect_untouched, feed
-from spec_tests.part_one.expecting import expect, expect_close, trying
+from spec_tests.part_one.expecting import expect, expect_close, expect_equal, trying
 
 pytestmark = pytest.mark.spec("MODERN-28")
 FUSABLE = ("Add", "Sub", "Mul", "Div", "Sum", "Scale", "Exp", "Log", "Tanh", "Sqrt", "Relu")
@@ -51,6 +51,16 @@ def test_integers_that_are_divided_give_floats(fw, compiler):
         fw.RunOperatorOnce(create(fw, one))
         note = "The output needs the dtype that the formulas give, which may not be the inputs'."
         expect_close(fw.FetchBlob("y"), [1.5, 2.5], "y", note)
+
+
+def test_float32_and_float64_give_float64(fw, compiler):
+    inputs = {"a": np.array([1, 2], np.float32), "b": np.array([3, 4], np.float64)}
+    one = step("Fused", "a b", "y", formulas=["v0 + v1"])
+    with trying(f"{one}, where a is float32 and b is float64", inputs):
+        feed(fw, inputs)
+        fw.RunOperatorOnce(create(fw, one))
+        note = "y has the dtype that numpy gives the last formula, which may not be a's."
+        expect_equal(str(fw.FetchBlob("y").dtype), "float64", "y's dtype", note, "fuse")
 
 
 def test_fused_never_holds_a_whole_intermediate_value(fw, compiler):
@@ -98,6 +108,18 @@ def test_a_chain_of_every_type_becomes_one_operator(fw, compiler):
     check_fuse(fw, compiler, steps, numbers(x=(2, 3), z=3), most=1)
     steps = [step("Scale", "x", "a", scale=1 / 3), step("Scale", "a", "y", scale=7)]
     check_fuse(fw, compiler, steps, numbers(x=2), most=1, note="Keep every digit of a factor.")
+
+
+def test_a_tiny_factor_is_not_rounded_to_zero(fw, compiler):
+    steps = [step("Scale", "x", "a", scale=1e-8), step("Scale", "a", "y", scale=1e8)]
+    note = "The format :f keeps only six decimals. str and repr keep every digit."
+    check_fuse(fw, compiler, steps, numbers(x=2), most=1, note=note)
+
+
+def test_the_sigmoid_of_a_large_number(fw, compiler):
+    steps = [step("Add", "x x", "a"), step("Sigmoid", "a", "y")]
+    note = "exp(100) is inf in float32, and inf / inf is nan. Choose a formula that avoids that."
+    check_fuse(fw, compiler, steps, {"x": np.array([50, -1], np.float32)}, most=1, note=note)
 
 
 def test_branches_that_meet_again_are_one_group(fw, compiler):

@@ -39,6 +39,13 @@ def test_layer_norm(mytorch):
     check_module(mytorch, "LayerNorm(4)", module, formula, inputs, blame="LayerNorm")
 
 
+def test_layer_norm_of_a_row_that_is_far_from_zero(mytorch):
+    with trying("LayerNorm(2) as it starts, on [[10000.0, 10002.0]]"):
+        y = mytorch.LayerNorm(2)(mytorch.tensor([[10000.0, 10002.0]]))
+        note = "Subtract the mean before you square. float32 keeps only seven digits of x × x."
+        expect_tensor(y, [[-1, 1]], "y", note, "LayerNorm.forward")
+
+
 def test_gelu(mytorch):
     check_function(
         mytorch,

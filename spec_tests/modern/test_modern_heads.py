@@ -32,13 +32,15 @@ def test_softmax(mytorch):
 
 
 def test_softmax_along_another_axis_is_right_or_refused(mytorch):
-    with trying("tensor([[0.0, 5.0], [0.0, 5.0]]).softmax(0)"):
-        try:
-            y = mytorch.tensor([[0.0, 5.0], [0.0, 5.0]]).softmax(0)
-        except Exception:
-            return
-        note = "If you do only the last axis, raise an error for any other."
-        expect_close(y.numpy(), np.full((2, 2), 0.5), "y", note, "Tensor.softmax")
+    rows = [[0.0, 5.0], [0.0, 5.0]]
+    note = "If you do only the last axis, raise an error for any other."
+    for x, dim in [(rows, 0), ([rows], 1), ([rows], -2)]:
+        with trying(f"tensor({x}).softmax({dim})"):
+            try:
+                y = mytorch.tensor(x).softmax(dim)
+            except Exception:
+                continue
+            expect_close(y.numpy(), np.full(np.shape(x), 0.5), "y", note, "Tensor.softmax")
 
 
 def test_attention_with_no_mask(mytorch):
@@ -55,10 +57,11 @@ def test_the_mask_hides_later_tokens(mytorch):
 
 
 def test_no_match_is_good_enough_to_get_through_the_mask(mytorch):
-    inputs = {"q": [[[30.0], [1.0]]], "k": [[[-30.0], [30.0]]], "v": [[[1.0], [2.0]]]}
+    inputs = {"q": [[[1000.0], [1.0]]], "k": [[[-1000.0], [1000.0]]], "v": [[[1.0], [2.0]]]}
     with trying(f"{NAME}(q, k, v, is_causal=True)", inputs):
         y = getattr(mytorch, NAME)(*map(mytorch.tensor, inputs.values()), is_causal=True)
-        expect_close(y.numpy(), [[[1], [2]]], "y", "A hidden match must be -inf, or nearly.", NAME)
+        note = "A hidden match must lose even to a match of -1,000,000. Use -inf, or -1e9."
+        expect_close(y.numpy(), [[[1], [2]]], "y", note, NAME)
 
 
 def test_self_attention_with_one_head_and_with_several(mytorch):

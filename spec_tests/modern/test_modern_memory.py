@@ -25,11 +25,12 @@ NAME = "share_memory"
 
 
 def check_peak(fw, compiler, steps, outputs=("y",), note=""):
-    """Every value has 8 bytes. The inputs and outputs may have theirs all the time."""
+    """No value has more than 8 bytes. The inputs and outputs may have theirs all the time."""
     inputs = numbers(x=2, z=2)
     lives = [
         (i, max(j for j, later in enumerate(steps) if name in later.inputs + later.outputs))
-        for i, (name,) in enumerate(one.outputs for one in steps)
+        for i, one in enumerate(steps)
+        for name in one.outputs
         if name not in outputs
     ]
     live = max(sum(first <= i <= last for first, last in lives) for i in range(len(steps)))
@@ -62,6 +63,12 @@ def test_an_output_lives_to_the_end(fw, compiler):
 def test_a_value_that_nothing_reads_is_dead_at_once(fw, compiler):
     note = "If nothing reads a value, its last use is the operator that writes it."
     check_peak(fw, compiler, [step("Exp", "x", name) for name in "abcdefy"], note=note)
+
+
+def test_a_second_output_that_nothing_reads_is_dead_too(fw, compiler):
+    pairs = itertools.pairwise("xabcdefgy")
+    steps = [step("Reshape", x, f"{y} old_{y}", shape=[2]) for x, y in pairs]
+    check_peak(fw, compiler, steps, note="Nothing reads Reshape's second output.")
 
 
 def test_values_of_different_shapes_and_an_operator_with_two_outputs(fw, compiler):

@@ -37,6 +37,9 @@ def test_a_parameter_is_a_leaf_that_requires_grad(mytorch):
         expect_equal(p.requires_grad, True, "p.requires_grad", blame="Parameter")
         (p * p).sum().backward()
         expect_tensor(p.grad, [2, 4], "p.grad", blame="Parameter")
+    with trying("Parameter(tensor(np.array([1, 2], np.float64))).numpy().dtype"):
+        got = mytorch.Parameter(mytorch.tensor(np.array([1, 2], np.float64))).numpy().dtype
+        expect_equal(str(got), "float64", "the dtype", "It keeps its tensor's dtype.", "Parameter")
 
 
 def test_calling_a_module_calls_forward(mytorch):
@@ -64,6 +67,14 @@ def test_a_module_finds_its_parameters_at_any_depth(mytorch):
         expect(list(listed) == layers, "a loop to give the modules", "others", "", "ModuleList")
 
 
+def test_a_long_list_of_modules_keeps_its_order(mytorch):
+    with trying("a loop over a ModuleList of twelve modules"):
+        layers = [module_with(mytorch, number=number) for number in range(12)]
+        got = [layer.number for layer in mytorch.ModuleList(layers)]
+        note = 'If you sort the names, "10" comes before "2".'
+        expect_equal(got, list(range(12)), "their order", note, "ModuleList")
+
+
 def test_a_shared_parameter_is_listed_once(mytorch):
     with trying("a module whose attributes `first` and `second` are the same module"):
         inner = module_with(mytorch, w=parameter(mytorch, 1.0))
@@ -75,8 +86,9 @@ def test_linear(mytorch):
     def formula(values):
         return np.float64(values["x"]) @ values["weight"].T + values["bias"]
 
-    for shape in [(2, 3), (2, 2, 3)]:
-        inputs, note = numbers(x=shape, weight=(4, 3), bias=4), "It acts on the last axis."
+    for shape in [(2, 3), (2, 2, 3), (3,)]:
+        inputs = numbers(x=shape, weight=(4, 3), bias=4)
+        note = "It acts on the last axis, and y has as many axes as x."
         check_module(mytorch, "Linear(3, 4)", mytorch.Linear(3, 4), formula, inputs, note, "Linear")
 
 

@@ -96,6 +96,16 @@ def test_a_change_between_forward_and_backward_gives_no_wrong_gradient(mytorch):
         expect_old_gradient(y, a, [np.e], BACKWARD)
 
 
+def test_a_second_change_counts_as_the_first_did(mytorch):
+    shown = "a, b = [1, 2], [0, 0]\nb.copy_([3, 4])\nloss = (a * b).sum()\nb.copy_([5, 6])"
+    with trying(f"{shown}\nloss.backward()"):
+        a, b = leaf(mytorch), mytorch.tensor([0.0, 0.0])
+        b.copy_(mytorch.tensor([3.0, 4.0]))
+        loss = (a * b).sum()
+        b.copy_(mytorch.tensor([5.0, 6.0]))
+        expect_old_gradient(loss, a, [3, 4], "Tensor.copy_")
+
+
 def test_a_second_backward_needs_retain_graph(mytorch):
     x = leaf(mytorch)
     with trying("loss = (x * x).sum()\nloss.backward(retain_graph=True)\nloss.backward()"):

@@ -101,7 +101,9 @@ def test_what_cannot_be_known_is_left_out(fw, compiler):
 def test_shapes_that_do_not_fit_are_an_error_that_names_the_output(fw, compiler):
     cases = [
         (step("Add", "a b", "misfit"), {"a": (2, 3), "b": (2,)}),
+        (step("Sum", "a b c", "misfit"), {"a": (2,), "b": (2,), "c": (3,)}),
         (step("BatchMatMul", "a b", "misfit"), {"a": (5, 2, 3), "b": (5, 2, 3)}),
+        (step("BatchMatMul", "a b", "misfit"), {"a": (5, 2, 3), "b": (4, 3, 2)}),
         (step("FC", "a b c", "misfit"), {"a": (2, 3), "b": (3, 4), "c": (3,)}),
         (step("FC", "a b c", "misfit"), {"a": (2, 3), "b": (4, 3), "c": (7,)}),
         (step("ReduceSum", "a", "misfit", axes=[5]), {"a": (2, 3)}),

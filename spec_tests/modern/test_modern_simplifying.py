@@ -53,14 +53,30 @@ def test_one_merge_leads_to_the_next(fw, compiler):
     check_pass(fw, compiler, "merge_repeats", steps, numbers(x=2), most=3)
 
 
+def test_a_repeat_may_come_after_an_operator_that_only_looks_alike(fw, compiler):
+    steps = [step("Scale", "x", name, scale=n) for name, n in [("a", 2.0), ("b", 3.0), ("c", 2.0)]]
+    steps += [step("Sum", "a b c", "y")]
+    note = "c repeats a. Compare with every earlier operator of the same type and inputs."
+    check_pass(fw, compiler, "merge_repeats", steps, numbers(x=2), most=3, note=note)
+
+
 def test_operators_that_only_look_alike_are_not_merged(fw, compiler):
     for first, second in [
         (step("Scale", "x", "a", scale=2.0), step("Scale", "x", "b", scale=3.0)),
+        (step("Scale", "x", "a"), step("Scale", "x", "b", scale=3.0)),
+        (step("Scale", "x", "a", scale=3.0), step("Scale", "x", "b")),
         (step("Sub", "x z", "a"), step("Sub", "z x", "b")),
         (step("Exp", "x", "a"), step("Tanh", "x", "b")),
     ]:
         steps = [first, second, step("Sub", "a b", "y")]
         check_pass(fw, compiler, "merge_repeats", steps, numbers(x=2, z=2))
+
+
+def test_arguments_that_are_only_close_are_not_equal(fw, compiler):
+    steps = [step("Scale", "x", "a", scale=1e-9), step("Scale", "x", "b", scale=2e-9)]
+    steps += [step("Div", "b a", "y")]
+    note = "np.allclose takes any two tiny numbers for equal. Use np.array_equal."
+    check_pass(fw, compiler, "merge_repeats", steps, numbers(x=2), note=note)
 
 
 @pytest.mark.ours
@@ -80,6 +96,10 @@ def test_a_repeat_that_is_an_output_keeps_its_name(fw, compiler):
     steps = [step("Exp", "x", "a"), step("Exp", "x", "b"), step("Add", "a b", "y")]
     for outputs in (["b", "y"], ["a", "b"]):
         check_pass(fw, compiler, "merge_repeats", steps, numbers(x=2), outputs)
+    steps = [step("SoftmaxWithLoss", "x labels", names) for names in ("p first", "q second")]
+    inputs = {**numbers(x=(2, 3)), "labels": ints(0, 1)}
+    note = "Look at each of an operator's outputs, and not only at the first."
+    check_pass(fw, compiler, "merge_repeats", steps, inputs, ["second"], note=note)
 
 
 def test_constants_are_folded(fw, compiler):
@@ -106,12 +126,14 @@ def test_a_folded_constant_keeps_its_dtype_and_the_workspace_is_left_alone(fw, c
     ]
     check_pass(fw, compiler, "fold_constants", steps, numbers(x=(3, 2)), most=2)
     check_pass(fw, compiler, "fold_constants", steps, numbers(x=(3, 2)), ["y", "old"], most=3)
-    with trying(f"{listing(steps)}\nfold_constants(net, ['y']), in a workspace with x alone"):
-        fw.ResetWorkspace()
+    shown = "fold_constants(net, ['y']), in a workspace that is called 'mine' and has x alone"
+    with trying(f"{listing(steps)}\n{shown}"):
+        fw.SwitchWorkspace("mine", True)
         fw.FeedBlob("x", numbers(x=(3, 2))["x"])
         compiler.fold_constants(make_net(fw, steps), ["y"])
         got = fw.CurrentWorkspace(), list(fw.Blobs())
-        expect_equal(got, ("default", ["x"]), "the workspace and its blobs", "", "fold_constants")
+        note = "Ask CurrentWorkspace where you are before you switch, and go back there."
+        expect_equal(got, ("mine", ["x"]), "the workspace and its blobs", note, "fold_constants")
 
 
 def test_random_numbers_are_neither_merged_nor_folded(fw, compiler):
@@ -140,6 +162,17 @@ def test_an_operator_with_no_outputs_is_run_for_its_effect(fw, compiler):
             expect_equal(len(seen), 0, "the times that the pass itself ran Print", blame=name)
             fw.RunNetOnce(net)
             expect_equal(len(seen), 2, "the times that Print ran", returned(net), name)
+
+
+@pytest.mark.ours
+def test_what_is_read_only_for_an_effect_is_not_dead(fw, compiler):
+    fw.RegisterOperator("Print", lambda x: [])
+    steps, x = [step("Tanh", "x", "a"), step("Print", "a", ""), step("Exp", "x", "y")], numbers(x=2)
+    for name in PASSES:
+        with trying(f"{listing(steps)}\n{name}(net, ['y'])", x):
+            result = rewrite(compiler, name, make_net(fw, steps), ["y"])
+            note = "An operator with no outputs stays, so its inputs are needed."
+            check_results(fw, result, x, {"y": np.exp(x["x"])}, name, note)
 
 
 def test_tangled_nets(fw, compiler):

@@ -28,15 +28,19 @@ def test_a_tensor_holds_a_copy_of_its_numbers(mytorch):
         )
     with trying("x = tensor([1.5, 2.0])"):
         expect_tensor(mytorch.tensor([1.5, 2.0]), [1.5, 2.0], "x", blame="tensor")
-    with trying("tensor(np.array([4, 2], np.int32)).numpy().dtype"):
-        got = mytorch.tensor(np.array([4, 2], np.int32)).numpy().dtype
-        expect_equal(str(got), "int32", "the dtype", blame="tensor")
+    for dtype in ("int32", "float64"):
+        with trying(f"tensor(np.array([4, 2], np.{dtype})).numpy().dtype"):
+            got = mytorch.tensor(np.array([4, 2], dtype)).numpy().dtype
+            expect_equal(str(got), dtype, "the dtype", "A numpy array keeps its dtype.", "tensor")
 
 
 def test_item_and_bool_give_python_the_value(mytorch):
     with trying("tensor([2.5]).item(), bool(tensor(2.5)), bool(tensor(0.0))"):
         got = mytorch.tensor([2.5]).item(), bool(mytorch.tensor(2.5)), bool(mytorch.tensor(0.0))
         expect_equal(got, (2.5, True, False), "these", "`if x:` calls __bool__.", "Tensor")
+    with trying("bool(tensor(-1.0))"):
+        note = "Every number but 0 is true, and so is a negative one."
+        expect_equal(bool(mytorch.tensor(-1.0)), True, "the answer", note, "Tensor.__bool__")
 
 
 def test_the_gradient_of_a_product(mytorch):
@@ -63,6 +67,9 @@ def test_sums_and_means(mytorch):
         for arguments in ("", "0", "-1", "1, keepdim=True"):
             source = f"y = x.{name}({arguments})"
             check_source(mytorch, source, numbers(x=(2, 3, 4)), blame=f"Tensor.{name}")
+        source = f"y = x.{name}(dim=None, keepdim=True)"
+        note = "With keepdim, each axis that is summed stays, and has the size 1."
+        check_source(mytorch, source, numbers(x=(2, 3)), note, f"Tensor.{name}")
 
 
 def test_reshape_transpose_and_matrix_products(mytorch):
@@ -76,13 +83,14 @@ def test_reshape_transpose_and_matrix_products(mytorch):
 
 
 def test_a_stack_times_one_matrix_is_right_or_refused(mytorch):
-    inputs = numbers(a=(2, 2, 3), b=(3, 2))
-    try:
-        result_of("y = a @ b", leaves(mytorch, inputs))
-    except Exception:
-        return
     note = "If the axes before the matrices differ, raise an error, or sum the gradient over them."
-    check_source(mytorch, "y = a @ b", inputs, note, "Tensor.__matmul__")
+    for one in [(3, 2), (1, 3, 2)]:
+        inputs = numbers(a=(2, 2, 3), b=one)
+        try:
+            result_of("y = a @ b", leaves(mytorch, inputs))
+        except Exception:
+            continue
+        check_source(mytorch, "y = a @ b", inputs, note, "Tensor.__matmul__")
 
 
 def test_integers_stay_integers(mytorch):

@@ -56,6 +56,18 @@ def test_numbers_and_tensors_made_inside_become_fills(fw, mytorch, compiler):
         expect_close(y, [-10, -40], "with x = [2, 3], the output", note, "trace")
 
 
+def test_a_constant_keeps_its_dtype(fw, mytorch, compiler):
+    def f(x):
+        return mytorch.tensor(np.array([100_000_001.0])) - x
+
+    shown = "trace(lambda x: tensor(np.array([100_000_001.0])) - x, ...)"
+    with trying(f"{shown}, run on x = np.array([100_000_000.0])"):
+        graph = compiler.trace(f, mytorch.tensor(np.zeros(1)))
+        (y,) = run(fw, graph, np.array([100_000_000.0]))
+        note = "The constant is a float64, and float32 loses its last digit. Give the fill a dtype."
+        expect_close(y, [1], "the output", note, "trace")
+
+
 def test_a_graph_keeps_the_tensors_that_it_captured(fw, mytorch, compiler):
     note = "When w's tensor went, so did its blob. The graph must hold on to the tensor."
     with trying("graph = trace(lambda x: x * w, ...)\ndel w"):
@@ -67,6 +79,21 @@ def test_a_graph_keeps_the_tensors_that_it_captured(fw, mytorch, compiler):
         gone = [name for name in outside(graph.net) - set(graph.inputs) if not fw.HasBlob(name)]
         expect(not gone, "w's blob to be there", f"no {gone}", note, "trace")
         expect_close(run(fw, graph, np.array([2], np.float32))[0], [6], "the output", note, "trace")
+
+
+def test_a_captured_tensor_may_be_a_result(fw, mytorch, compiler):
+    note = "No operator reads w, but the graph must hold on to it all the same."
+    with trying("graph = trace(lambda x: (x + 1, w), ...), where w is [3]\ndel w"):
+        with memory.counting() as collect:
+            held = [mytorch.tensor([3.0])]
+            graph = compiler.trace(lambda x: (x + 1, held[0]), mytorch.tensor([1.0]))
+            held.clear()
+            collect()
+        written = {name for op in ops_of(graph.net) for name in op.output}
+        needed = {*outside(graph.net), *graph.outputs} - written - set(graph.inputs)
+        gone = [name for name in needed if not fw.HasBlob(name)]
+        expect(not gone, "w's blob to be there", f"no {gone}", note, "trace")
+        expect_close(run(fw, graph, np.array([1], np.float32))[1], [3], "w", note, "trace")
 
 
 def test_the_builder_can_differentiate_a_trace(fw, mytorch, compiler):
