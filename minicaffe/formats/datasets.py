@@ -11,7 +11,6 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -87,7 +86,8 @@ def lmdb_chunks(folder: FilePath) -> Iterator[list[Record]]:
     if not Path(folder, "data.mdb").is_file():
         raise FileError(f"{quote(folder)} is not an LMDB: it has no data.mdb.")
     path, last_key = os.fsencode(os.path.abspath(folder)), b""
-    while isinstance(chunk := fetch_chunk(path, last_key, CHUNK_BYTES), list) and chunk:
+    size = CHUNK_BYTES // 4  # so that a chunk stays in the cache while it is passed along
+    while isinstance(chunk := fetch_chunk(path, last_key, size), list) and chunk:
         last_key = chunk[-1][0]
         yield chunk
     if chunk or not last_key:
@@ -125,14 +125,27 @@ def lmdb_pass(folder: FilePath, color: bool | None = None) -> Iterator[Block]:
 
 
 def alike_datums(chunk: list[Record]) -> Block | None:
-    """Make one block of some records, if all are sound and hold plain bytes of one shape."""
+    """Make one block of some records, if all are sound and hold plain bytes of one shape.
+
+    Such records have the same bytes before their pixels, and only a label after them. Comparing
+    those bytes is several times quicker than parsing each record.
+    """
     with suppress(DecodeError):
-        datums = [Datum.FromString(value) for _, value in chunk]
-        forms = set(map(attrgetter("encoded", "channels", "height", "width"), datums))
-        (encoded, *shape), pixels = forms.pop(), [datum.data for datum in datums]
-        if not (forms or encoded) and min(shape) > 0 and {*map(len, pixels)} == {math.prod(shape)}:
-            images = np.frombuffer(b"".join(pixels), np.uint8).reshape(-1, *shape)
-            return images, [datum.label for datum in datums]
+        values, first = [value for _, value in chunk], Datum.FromString(chunk[0][1])
+        sizes = {axis: getattr(first, axis) for axis in ("channels", "height", "width")}
+        front = Datum(**sizes, data=first.data).SerializeToString()
+        start, end, lengths = len(front) - len(first.data), len(front), set(map(len, values))
+        is_sound = min(sizes.values()) > 0 and math.prod(sizes.values()) == len(first.data)
+        if not is_sound or min(lengths) < end:
+            return None
+        tails, width = [value[end:] for value in values], max(lengths)
+        rests = {tail: Datum.FromString(tail) for tail in set(tails)}
+        others = {f.name for rest in rests.values() for f, x in rest.ListFields() if x is not False}
+        values = values if len(lengths) == 1 else [value.ljust(width) for value in values]
+        rows = np.frombuffer(b"".join(values), np.uint8).reshape(-1, width)
+        if others <= {"label"} and (rows[:, :start] == list(front[:start])).all():
+            labels = {tail: rest.label for tail, rest in rests.items()}
+            return rows[:, start:end].reshape(-1, *sizes.values()), [*map(labels.get, tails)]
     return None
 
 

@@ -20,6 +20,8 @@ from typing import Any
 Record = tuple[bytes, bytes]  # a key and its value
 ZEROS = bytes(1500)
 UNFINISHED = "data.mdb is cut short or damaged, as an unfinished copy is"
+# glibc would give each chunk's memory back to the system, and be slow to get it again.
+KEEP_MEMORY = dict.fromkeys(["MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"], str(2**24))
 
 # These go by the parent's id, so that a forked program starts a second process of its own.
 _processes: dict[int, Any] = {}
@@ -89,7 +91,7 @@ def _start() -> Any:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+        env={**os.environ, **KEEP_MEMORY, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
         start_new_session=True,  # The terminal's signals are meant for the parent.
         pipesize=2**20,
     )

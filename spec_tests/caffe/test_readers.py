@@ -19,6 +19,7 @@ import pytest
 from minicaffe import caffe, db
 from minicaffe.errors import FileError, NetError
 from minicaffe.formats import datasets, lmdb_process
+from minicaffe.proto.caffe_pb2 import Datum
 from spec_tests.caffe.nets import make_net
 from spec_tests.recorded import record_caffe_pictures
 
@@ -246,3 +247,27 @@ def test_a_fork_commits_nothing_and_moves_no_reader():
     assert rest(reader) == values[1:]
     transaction.commit()
     assert keys() == [b"once"]
+
+
+@pytest.mark.spec("FILE-7")
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {},
+        {"label": 70_000},
+        {"label": -1},
+        {"label": None},
+        {"encoded": False},
+        {"height": 3, "width": 2},
+    ],
+)
+def test_a_record_that_differs_from_its_neighbours_is_read_as_it_is(odd, rng):
+    usual = {"channels": 1, "height": 2, "width": 3, "label": 5}
+    datums = [Datum(**usual | change, data=rng.bytes(6)) for change in ({}, odd, {"label": 0})]
+    with lmdb.open("db") as database, database.begin(write=True) as batch:
+        for index, datum in enumerate(datums):
+            batch.put(b"%d" % index, datum.SerializeToString())
+    found = [pair for block in datasets.lmdb_pass("db") for pair in zip(*block, strict=True)]
+    assert [(x.shape, x.tobytes(), label) for x, label in found] == [
+        ((1, one.height, one.width), one.data, one.label) for one in datums
+    ]
