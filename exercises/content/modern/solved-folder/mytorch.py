@@ -25,6 +25,7 @@ if TYPE_CHECKING:  # These two are only for the annotations. Your mycaffe.py nee
 
 _numbers = itertools.count()
 _grad_enabled = True
+_unwanted: list[Node] = []  # the nodes whose tensors have gone, while they are being freed
 
 
 @dataclass
@@ -47,6 +48,17 @@ class Node:
     def free(self) -> None:
         self.inputs, self.other_outputs, self.is_freed = [], [], True
 
+    def free_in_turn(self) -> None:
+        """Free a chain of nodes in one loop. Nested calls would overflow a browser's stack."""
+        _unwanted.append(self)
+        if len(_unwanted) > 1:
+            return  # the loop below is already running, and will come to this node
+        try:
+            for node in _unwanted:
+                node.free()  # its inputs may go now, which adds their nodes to the list
+        finally:
+            _unwanted.clear()
+
 
 class Tensor:
     """The owner of one blob. `tensor` and the arithmetic below make these."""
@@ -61,6 +73,8 @@ class Tensor:
 
     def __del__(self) -> None:
         mycaffe.DeleteBlob(self.name)  # Python calls this when nothing refers to the tensor
+        if self.node is not None:
+            self.node.free_in_turn()
 
     def __repr__(self) -> str:
         return f"tensor({mycaffe.FetchBlob(self.name)})"
