@@ -14,6 +14,7 @@ from pathlib import Path
 
 from exercises.checking.failure import OutOfTime
 
+LARGEST_FILE = 2**20  # bytes. The longest of our own answers has a fiftieth of that.
 MEMORY = 2 * 2**30  # bytes that one check may add to its process
 
 

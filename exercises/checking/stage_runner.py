@@ -20,7 +20,7 @@ from unittest import mock
 from threadpoolctl import threadpool_limits
 
 from exercises import CourseError
-from exercises.checking import stage_advice
+from exercises.checking import imports, stage_advice
 from exercises.checking.culprit import Watched
 from exercises.checking.failure import Failure, explain, how
 from exercises.content.stages import PARTS, Stage, stages
@@ -67,7 +67,11 @@ def run_demo(stage: Stage, folder: Path) -> Failure | None:
 
 def answer_files(stage: Stage, folder: Path) -> list[Path]:
     """Return each of the learner's files that may decide whether a stage passes."""
-    others = {file for one in stages() for file in one.files} - set(_files_needed(stage))
+    modules = _Finder(folder).paths
+    used = [folder / file for file in _files_needed(stage)]
+    for path in used:  # which grows, so that what an imported file imports is found too
+        used += {modules[name] for name in imports.in_file(path) if name in modules} - {*used}
+    others = {file for one in stages() for file in one.files} - {path.name for path in used}
     others |= {path.name for path in _given().values()}
     paths = sorted([*folder.glob("*.py"), *folder.glob("*.cu")])
     return [path for path in paths if path.name not in others and path.is_file()]
@@ -241,13 +245,20 @@ class _Loader(SourceFileLoader):
 
     def get_code(self, fullname: str) -> CodeType:
         path = Path(self.path)
-        code, imports = _compiled(self.path, path.read_bytes())
+        code, imported = _compiled(self.path, path.read_bytes())
         own = {other.stem for other in path.parent.glob("*.py")}
         allowed = {"numpy", *_given(), *own, *sys.stdlib_module_names}
-        for line, name in () if fullname in _given() else imports:
+        for line, name in () if fullname in _given() else imported:
             package = name.partition(".")[0]
+            if package in allowed:
+                continue
+            if any(path.parent.glob(f"{package}/**/*.py")):
+                raise CourseError(
+                    f"Line {line} of {path.name} imports {name}, from your folder {package}/. "
+                    "Your own modules must lie directly in build/, so move them there."
+                )
             # A misspelt name is left to fail as any import does.
-            if package not in allowed and (package in OTHER_FRAMEWORKS or find_spec(package)):
+            if package in OTHER_FRAMEWORKS or find_spec(package):
                 raise CourseError(f"Line {line} of {path.name} imports {name}. {OWN_WORK}")
         return code
 
@@ -256,10 +267,4 @@ class _Loader(SourceFileLoader):
 def _compiled(path: str, source: bytes) -> tuple[CodeType, list[tuple[int, str]]]:
     """Return a file's code, and the line and the name of each module that it imports."""
     tree = ast.parse(source, path)
-    imports = [
-        (node.lineno, getattr(node, "module", None) or alias.name)
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Import | ast.ImportFrom)
-        for alias in node.names
-    ]
-    return compile(tree, path, "exec", dont_inherit=True), imports
+    return compile(tree, path, "exec", dont_inherit=True), imports.in_tree(tree)

@@ -4,21 +4,21 @@ It is somebody's work. So a file is replaced only if it is exactly as the course
 a copy of it has been kept.
 """
 
-import ast
 import functools
 import hashlib
 import itertools
 import json
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from exercises import ROOT, CourseError
-from exercises.checking import stage_runner
+from exercises.checking import imports, stage_runner
 from exercises.checking.failure import how
-from exercises.content import source, stage_solutions
+from exercises.checking.limits import LARGEST_FILE
+from exercises.content import stage_solutions
 from exercises.content.chapters import Chapter, chapters, exercises, find_chapter
 from exercises.content.stages import PARTS, Part, Stage, stages
 from exercises.content.tasks import BUILD, Task
@@ -26,7 +26,6 @@ from exercises.folder import readmes, renames, starters
 from exercises.folder.locking import locked
 
 FORMAT = 1
-LARGEST_FILE = 2**20  # bytes. The longest of our own answers has a fiftieth of that.
 
 
 @dataclass
@@ -343,9 +342,5 @@ def _write_beside(path: Path, data: bytes) -> Path:
 
 def _helpers(path: Path, folder: Path) -> Iterator[Path]:
     """Yield the files of the learner's own modules and packages that a file imports."""
-    with suppress(CourseError, OSError):
-        for node in ast.walk(source.parsed(read_text(path))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                for alias in node.names:
-                    name = (getattr(node, "module", None) or alias.name).partition(".")[0]
-                    yield from [*folder.glob(f"{name}.py"), *folder.glob(f"{name}/**/*.py")]
+    for name in imports.in_file(path):
+        yield from [*folder.glob(f"{name}.py"), *folder.glob(f"{name}/**/*.py")]

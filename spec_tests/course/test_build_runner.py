@@ -185,3 +185,16 @@ def test_a_method_that_is_not_written_yet_is_named(check, tmp_path, name, told):
     for file, text in stage_solutions.solved_up_to(stage.number).items():
         (tmp_path / file).write_text(text, encoding="utf-8")
     assert told in str(check(apply(Edit("", name=name), stage_solutions.solution(stage)), stage))
+
+
+@pytest.mark.spec("COURSE-6")
+@pytest.mark.parametrize("is_on_path", [False, True])
+def test_a_module_in_a_folder_of_its_own_is_told_where_to_lie(
+    check, tmp_path, monkeypatch, is_on_path
+):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "consts.py").write_text("ONE = 1\n")
+    if is_on_path:
+        monkeypatch.syspath_prepend(tmp_path)
+    message = check(f"{SOLVED}\nfrom mine.consts import ONE\n").message
+    assert "imports mine.consts" in message and "directly in build/" in message

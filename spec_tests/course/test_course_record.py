@@ -12,7 +12,9 @@ import pytest
 
 from exercises import ROOT
 from exercises.checking import checker
+from exercises.content import stage_solutions
 from exercises.content.chapters import find_exercise
+from exercises.content.stages import find_stage
 from exercises.folder import files
 from exercises.folder.files import Folder
 
@@ -96,6 +98,21 @@ def test_a_pass_holds_only_for_the_answer_and_the_helpers_that_were_checked(cour
     assert has_passed(course)
     course.write("tensor-size", "")
     assert not has_passed(course)
+
+
+@pytest.mark.parametrize("through", ["classifier", "mine"])
+def test_a_stages_pass_holds_only_for_the_other_stages_files_that_it_imports(course, through):
+    stage, folder = find_stage("workspace"), Folder(course.path)
+    text = f"{stage_solutions.solution(stage)}\nfrom {through} import helper\n"
+    (folder.build / "mycaffe.py").write_text(text, encoding="utf-8")
+    (folder.build / "mine.py").write_text("import mycaffe\nfrom classifier import helper\n")
+    (folder.build / "classifier.py").write_text("helper = 1\n")
+    (folder.build / "scratch.py").write_text("import lenet\n")
+    assert course("check", stage.name)[0] == 0
+    (folder.build / "lenet.py").write_text("# The stage does not import this.\n")
+    assert folder.has_passed(stage, folder.progress())
+    (folder.build / "classifier.py").write_text("# The helper has gone.\n")
+    assert not folder.has_passed(stage, folder.progress())
 
 
 def test_a_file_that_is_saved_during_its_check_gets_no_mark(course, monkeypatch):
