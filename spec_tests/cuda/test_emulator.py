@@ -1,5 +1,6 @@
 """Plant each kind of fault in a kernel, and see the emulator report it with its line."""
 
+import math
 import os
 import subprocess
 import sys
@@ -29,6 +30,7 @@ def emulated(monkeypatch):
 FAULTS = {
     "write_past_end": ("y[i + 1] = 0;", "write of 4 bytes out of bounds, at offset 256 of .* 256"),
     "read_before_start": ("y[i] = x[i - 1];", "read of 4 bytes out of bounds, at offset -4"),
+    "ldg_past_end": ("y[i] = __ldg(x + i + 1);", "read of 4 bytes out of bounds, at offset 256"),
     "wild_index": ("y[i + (1ll << 40)] = 0;", "write of memory that is not the device's"),
     "race_in_block": ("y[blockIdx.x] += x[i];", r"race on global .* thread \(1, 0, 0\)"),
     "race_of_blocks": ("y[threadIdx.x] = x[i];", r"race on global .* block \(1, 0, 0\)"),
@@ -54,6 +56,7 @@ FAULTS = {
 }
 CORRECT = {
     "copy": "y[i] = x[i];",
+    "ldg": "y[i] = __ldg(&x[i]);",
     "atomic_sum": "atomicAdd(y, x[i]);",
     "bytes": "((char*)y)[i] = 0;",
     "unset": "float own[64]; own[0] = 1; y[i] = own[i];",
@@ -104,7 +107,7 @@ def test_atomics_and_neighbouring_bytes_are_not_races(planted):
 @pytest.mark.spec("GPU-5b")
 @pytest.mark.parametrize(
     ("name", "steps_of_each", "atomics"),
-    [("reverse", 5, 0), ("atomic_sum", 2, 64), ("copy", 2, 0), ("bytes", 1, 0)],
+    [("reverse", 5, 0), ("atomic_sum", 2, 64), ("copy", 2, 0), ("ldg", 2, 0), ("bytes", 1, 0)],
 )
 def test_loads_stores_and_barriers_are_counted(planted, name, steps_of_each, atomics):
     run(planted, name)
@@ -142,6 +145,60 @@ def test_a_local_array_that_was_never_written_is_nan_in_the_first_block(planted)
 def test_min_and_max_take_the_pairs_of_types_that_nvcc_does(planted):
     i = np.arange(64)
     assert np.array_equal(run(planted, "mixed_types"), np.minimum(5, i % 32) + np.maximum(i, 6.5))
+
+
+# Each expression has x[0] = 0.5, x[1] = 4 and x[2] = -2.
+INTRINSICS = {
+    "__expf(x[0])": math.sqrt(math.e),
+    "__exp10f(x[2])": 0.01,
+    "__logf(x[1])": 2 * math.log(2),
+    "__log2f(x[1])": 2,
+    "__log10f(25 * x[1])": 2,
+    "__sinf(x[0])": math.sin(0.5),
+    "__cosf(x[0])": math.cos(0.5),
+    "__tanf(x[0])": math.tan(0.5),
+    "__tanhf(x[0])": math.tanh(0.5),
+    "(__sincosf(x[0], &sine, &cosine), sine / cosine)": math.tan(0.5),
+    "__powf(x[1], x[0] + 1)": 8,
+    "__powf(x[2], 2)": math.nan,
+    "__saturatef(x[0])": 0.5,
+    "__saturatef(x[1])": 1,
+    "__saturatef(x[2])": 0,
+    "__saturatef(sqrtf(x[2]))": 0,
+    "__fdividef(1, 1 + 3)": 0.25,
+    "1 / rsqrtf(x[1])": 2,
+    "rsqrt(x[1])": 0.5,
+    "__fadd_rn(x[0], x[1])": 4.5,
+    "__fsub_rn(x[0], x[1])": -3.5,
+    "__fmul_rn(x[1], x[2])": -8,
+    "__fdiv_rn(x[0], x[1])": 0.125,
+    "__fmaf_rn(x[0], x[1], x[1])": 6,
+    "__frcp_rn(x[1])": 0.25,
+    "__fsqrt_rn(x[1])": 2,
+    "__frsqrt_rn(x[1])": 0.5,
+    "__ldg(x + 1)": 4,
+}
+WITH_INTRINSICS = "\n".join(
+    [
+        "#include <math.h>",
+        'extern "C" __global__ void k(const float* x, float* y) {',
+        "float sine, cosine;",
+        *(f"y[{i}] = {expression};" for i, expression in enumerate(INTRINSICS)),
+        "}",
+    ]
+)
+
+
+def test_the_common_intrinsics_give_the_values_of_their_functions(tmp_path):
+    (tmp_path / "k.cu").write_text(WITH_INTRINSICS)
+    x, y = to_device(np.array([0.5, 4, -2], "f")), to_device(np.full(len(INTRINSICS), 99, "f"))
+    Kernel(tmp_path / "k.cu", "k").launch((1, 1), (1, 1, 1), x, y)
+    assert dict(zip(INTRINSICS, y.get(), strict=True)) == pytest.approx(INTRINSICS, nan_ok=True)
+
+
+@pytest.mark.needs("nvcc")
+def test_nvcc_knows_the_same_intrinsics():
+    assert compiler.compile_cubin(WITH_INTRINSICS, {}, "sm_90").read_bytes()
 
 
 @pytest.mark.parametrize("barrier", ["wait until the tiles", "wait until everyone"])

@@ -35,6 +35,45 @@ EITHER_WAY(max, int, unsigned) EITHER_WAY(max, float, double)
   double name(double, float) __attribute__((error("a float needs a float: write 0.0f")));
 BOTH_OF_ONE_TYPE(fmax) BOTH_OF_ONE_TYPE(fmin)
 
+// CUDA's intrinsics. A card gives up some accuracy for speed in many of them, and here they have
+// that of the ordinary functions. They are macros because math.h declares some of these names for
+// its own use, and which ones depends on its version.
+#define __expf(x) expf(x)
+#define __exp10f(x) exp10f(x)
+#define __logf(x) logf(x)
+#define __log2f(x) log2f(x)
+#define __log10f(x) log10f(x)
+#define __sinf(x) sinf(x)
+#define __cosf(x) cosf(x)
+#define __tanf(x) tanf(x)
+#define __tanhf(x) tanhf(x)
+#define __sincosf(x, sine, cosine) emulator::sine_and_cosine(x, sine, cosine)
+#define __powf(x, y) exp2f(float(y) * log2f(x))  // as on a card, so a negative x gives nan
+#define __saturatef(x) fminf(fmaxf(x, 0), 1)     // nan gives 0
+#define __fdividef(x, y) (float(x) / float(y))
+#define rsqrtf(x) (1 / sqrtf(x))
+#define rsqrt(x) (1 / sqrt(x))
+
+// "rn" means that the result is rounded to the nearest float, as in ordinary arithmetic.
+#define __fadd_rn(x, y) (float(x) + float(y))
+#define __fsub_rn(x, y) (float(x) - float(y))
+#define __fmul_rn(x, y) (float(x) * float(y))
+#define __fdiv_rn(x, y) (float(x) / float(y))
+#define __fmaf_rn(x, y, z) fmaf(x, y, z)
+#define __frcp_rn(x) (1 / float(x))
+#define __fsqrt_rn(x) sqrtf(x)
+#define __frsqrt_rn(x) float(1 / sqrt(double(x)))
+
+// These two are inlined, so that their loads and stores are checked and counted as the kernel's own.
+template <class T> __forceinline__ T __ldg(const T* address) { return *address; }
+
+namespace emulator {
+__forceinline__ void sine_and_cosine(float x, float* sine, float* cosine) {
+  *sine = sinf(x);
+  *cosine = cosf(x);
+}
+}  // namespace emulator
+
 // Marks the emulator's own code, whose loads and stores are not the kernel's.
 #define UNCHECKED __attribute__((no_sanitize("thread"), noinline))
 
