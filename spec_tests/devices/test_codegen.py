@@ -18,7 +18,7 @@ from spec_tests.devices.measuring import (
 from spec_tests.devices.test_kernels import STRIDES, inner_part
 from spec_tests.part_one.driving import create, describe, listing, make_net
 from spec_tests.part_one.expecting import expect, trying
-from spec_tests.part_one.formulas import numbers, step
+from spec_tests.part_one.formulas import floats, numbers, step
 
 pytestmark = [pytest.mark.gpu, pytest.mark.spec("DEV-3")]
 
@@ -42,10 +42,10 @@ def worked_out(formulas, inputs):
     return result
 
 
-def check_fused(fw, gpu, driver, formulas, inputs, note=""):
+def check_fused(fw, gpu, driver, formulas, inputs, note="", advice=""):
     importlib.import_module("compiler")  # which registers the type
     one = step("Fused", " ".join(inputs), "y", formulas=formulas)
-    with trying(f'{one}\nin Context("CUDA")', inputs):
+    with trying(f'{one}\nin Context("CUDA")', inputs, advice):
         context = context_with(gpu, "CUDA", inputs)
         with driver.counting() as counts:
             context.RunOperatorOnce(create(fw, one))
@@ -82,6 +82,15 @@ def test_other_formulas_get_another_kernel(fw, gpu, driver):
 def test_a_long_chain_that_uses_its_values_again(fw, gpu, driver):
     formulas = ["v0 + 1.0", *(f"tanh(v{k} - v{k - 1}) * v{k // 2} + 0.25" for k in range(1, 13))]
     check_fused(fw, gpu, driver, [*formulas, "log(2.0 + v13 * v1 * v13 * v1)"], numbers(a=(2, 3)))
+
+
+def test_a_number_may_have_an_exponent(fw, gpu, driver):
+    note = (
+        "Print your kernel, and look at its numbers. In C, 1e-08 is 1e-08f and 1e+20 is 1e+20f. "
+        "A format with a fixed number of decimals turns a small number into 0."
+    )
+    for formula, a in [("v0 * 1e-08", floats(1e8, -2e8)), ("v0 / 1e+20", floats(1e20, -2e20))]:
+        check_fused(fw, gpu, driver, [formula], {"a": a}, note, advice=note)
 
 
 def test_the_inputs_broadcast_and_have_any_size(fw, gpu, driver):

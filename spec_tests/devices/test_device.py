@@ -119,7 +119,17 @@ def test_a_view_that_cannot_be_is_refused(gpu):
         expect_error(tensor.narrow(1, 0, 2).view, (4,), naming="contiguous")
     for name, *args in [("view", (2, 4)), ("narrow", 1, 2, 2), ("expand", (4, 3))]:
         with trying(f"x.{name}({', '.join(map(str, args))}), for x of the shape (2, 3)"):
-            expect_error(getattr(tensor, name), *args, naming="")
+            blame = f"{type(tensor).__name__}.{name}"
+            expect_error(getattr(tensor, name), *args, naming="", blame=blame)
+
+
+def test_expand_never_makes_a_tensor_smaller(gpu):
+    tensor = gpu.to_device(numbers(x=(2, 3))["x"])
+    note = "Only an axis of length 1 may change its length, and no axis may be dropped."
+    blame = f"{type(tensor).__name__}.expand"
+    for shape in [(1, 3), (3,)]:
+        with trying(f"x.expand({shape}), for x of the shape (2, 3)"):
+            expect_error(tensor.expand, shape, naming="", blame=blame, note=note)
 
 
 def test_each_context_has_its_own_blobs(fw, gpu, driver):

@@ -40,6 +40,17 @@ def test_scores_that_are_far_from_zero(gpu, driver):
     check_attention(gpu, driver, q, floats([[1000], [1001], [999]]), v, False, note)
 
 
+def test_scores_that_are_all_far_below_zero(gpu, driver):
+    q, v = floats([[1], [1], [1]]), floats([[1], [2], [4]])
+    note = (
+        "Start the largest score from -INFINITY, and leave a masked key out or give it that score. "
+        "A number such as -10000 or -1e9 may be above all the real scores."
+    )
+    for k in [floats([[-2e4], [-3e4], [-2e4]]), floats([[-2e9], [-3e9], [-2e9]])]:
+        for causal in (False, True):
+            check_attention(gpu, driver, q, k, v, causal, note)
+
+
 def test_many_blocks_and_a_last_one_that_is_not_full(gpu, driver):
     for shape, causal in [((2, 150, 5), False), ((2, 150, 5), True), ((1, 70, 64), True)]:
         q, k, v = normal(1, shape, shape, shape)

@@ -13,7 +13,7 @@ from spec_tests.devices.measuring import (
     normal,
     require_counts,
 )
-from spec_tests.part_one.driving import create, listing, make_net
+from spec_tests.part_one.driving import create, describe, listing, make_net
 from spec_tests.part_one.expecting import expect_error, trying
 from spec_tests.part_one.formulas import FORMULAS, evaluate, floats, ints, numbers, slopes, step
 
@@ -27,6 +27,7 @@ UNARY = {
 }
 IN_THE_KERNEL = "Look in the kernel, in kernels.cu, as well as in the function below."
 STRIDES = "An input is a view. Does the kernel get its address, and use its strides?"
+NEEDS_CODE = "Each type that your gradient makers emit for this net needs code for the GPU too."
 CLASSIFIER = [
     step("FC", "x w1 b1", "a"),
     step("Relu", "a", "h"),
@@ -71,6 +72,14 @@ def test_each_function_of_one_input(gpu, driver):
             check(gpu, driver, "elementwise", [name, x], function(x))
 
 
+def test_sigmoid_and_tanh_of_large_numbers(gpu, driver):
+    x = floats(-100, 0, 100)
+    note = "expf(100) is too large for a float, so it is inf. 1 / inf is 0, but inf / inf is nan."
+    for name, expected in [("Sigmoid", floats(0, 0.5, 1)), ("Tanh", floats(-1, 0, 1))]:
+        with trying(f'elementwise("{name}", x)', {"x": x}):
+            check(gpu, driver, "elementwise", [name, x], expected, note)
+
+
 def test_more_elements_than_one_block_has_threads(gpu, driver):
     a, b = normal(1, (37, 61), (37, 61))
     with trying('elementwise("Add", a, b), for two of the shape (37, 61)'):
@@ -99,6 +108,13 @@ def test_a_sum_and_a_maximum_along_each_axis(gpu, driver):
                     check(gpu, driver, "reduce", [name, x, axis], expected, note)
 
 
+def test_a_maximum_of_numbers_far_below_zero(gpu, driver):
+    note = "Start a maximum from -INFINITY. A start such as -1e9 may be above all the elements."
+    for x in [floats(-3e9, -2e9, -4e9), floats(-3e38, -2e38)]:
+        with trying('reduce("Max", x, 0)', {"x": x}):
+            check(gpu, driver, "reduce", ["Max", x, 0], x.max(keepdims=True), note)
+
+
 def test_a_reduction_of_long_rows_and_of_a_view(gpu, driver):
     x = np.abs(normal(2, (3, 2500))[0])
     for name, function in [("Sum", np.sum), ("Max", np.max)]:
@@ -109,6 +125,13 @@ def test_a_reduction_of_long_rows_and_of_a_view(gpu, driver):
     with trying('reduce("Sum", x, 1), where x is a view', {"x": x}):
         expected = x.sum(1, keepdims=True)
         check(gpu, driver, "reduce", ["Sum", inner_part(gpu, x), 1], expected, STRIDES)
+
+
+def test_a_reduction_along_an_expanded_axis(gpu, driver):
+    x = floats([1], [2])
+    note = "An expanded axis has the stride 0, so each step along it finds the same number again."
+    with trying('reduce("Sum", x.expand((2, 3)), 1), where x is a view', {"x": x}, note):
+        check(gpu, driver, "reduce", ["Sum", inner_part(gpu, x).expand((2, 3)), 1], 3 * x, note)
 
 
 def test_a_matrix_product_of_any_size(gpu, driver):
@@ -156,6 +179,56 @@ def test_each_operator_runs_on_the_device(fw, gpu, driver):
             expect_fetched(context, {**dict(zip(one.outputs, results, strict=True)), **given})
 
 
+def test_an_operator_has_the_same_forms_as_on_the_cpu(fw, gpu):
+    inputs = {"a": floats(1, 2), "b": floats(10, 20), "c": floats(100, 200), "s": floats(2)}
+    like = "With an input, ConstantFill takes that input's shape."
+    pairs = "WeightedSum takes any number of pairs."
+    for one, expected, note in [
+        (step("Scale", "a", "y"), floats(1, 2), "The scale is 1 if it is not given."),
+        (step("ConstantFill", "a", "y", value=1.5), floats(1.5, 1.5), like),
+        (step("ConstantFill", "", "y", shape=[2]), floats(0, 0), "The value is 0 if not given."),
+        (step("WeightedSum", "a s", "y"), floats(2, 4), pairs),
+        (step("WeightedSum", "a s b s c s", "y"), floats(222, 444), pairs),
+    ]:
+        given = {name: inputs[name] for name in one.inputs}
+        with trying(f'{one} in Context("CUDA")', given, note):
+            context = context_with(gpu, "CUDA", given)
+            context.RunOperatorOnce(create(fw, one))
+            expect_fetched(context, {"y": expected}, note)
+
+
+def check_backward_step(fw, gpu, one, inputs, incoming, note):
+    """Run an operator and the learner's own backward step, from a gradient of its last output."""
+    y, x = one.outputs[-1], one.inputs[0]
+
+    def loss(values):
+        return np.sum(evaluate([one], values)[y] * incoming)
+
+    example = f'{one} and its backward step in Context("CUDA"), where d_{y} is the gradient of {y}'
+    with trying(example, {**inputs, f"d_{y}": incoming}, NEEDS_CODE):
+        op = create(fw, one)
+        ops, names = fw.GetGradientForOp(op, [*[None] * (len(one.outputs) - 1), f"d_{y}"])
+        context = context_with(gpu, "CUDA", inputs)
+        context.RunOperatorOnce(op)
+        context.FeedBlob(f"d_{y}", np.resize(incoming, context.FetchBlob(y).shape))
+        for new in ops:
+            context.RunOperatorOnce(new)
+        notes = f"{note}\nYour backward step is:\n{describe(ops)}"
+        expect_fetched(context, {names[0]: slopes(loss, inputs, x)}, notes)
+
+
+def test_the_backward_step_of_fc_gives_dx_the_shape_of_x(fw, gpu):
+    inputs = numbers(x=(1, 2, 2), w=(3, 4), b=3)
+    note = "dx is matmul(dy, w), viewed in the shape of x."
+    check_backward_step(fw, gpu, step("FC", "x w b", "y"), inputs, floats([1, 2, 3]), note)
+
+
+def test_the_backward_step_of_the_loss_uses_its_incoming_gradient(fw, gpu):
+    inputs = {**numbers(scores=(2, 3)), "labels": ints(2, 0)}
+    note = "Multiply by d_loss. It need not be 1: after Scale(loss, scale=3.0), it is 3."
+    check_backward_step(fw, gpu, CLASSIFIER[-1], inputs, np.float32(3), note)
+
+
 def test_the_classifier_takes_steps_on_the_device(fw, gpu, driver):
     blobs = {
         **numbers(x=(5, 2, 3), w1=(4, 6), b1=4, w2=(3, 4), b2=3),
@@ -164,8 +237,7 @@ def test_the_classifier_takes_steps_on_the_device(fw, gpu, driver):
     blobs |= {"x": blobs["x"] / 3, "one": floats(1), "rate": floats(-0.1)}
     parameters = ["w1", "b1", "w2", "b2"]
     example = f'{listing(CLASSIFIER)}\nwith its backward pass and WeightedSum, in Context("CUDA")'
-    advice = "Each type that your gradient makers emit for this net needs code for the GPU too."
-    with trying(example, blobs, advice):
+    with trying(example, blobs, NEEDS_CODE):
         net = make_net(fw, CLASSIFIER)
         gradient_of = net.AddGradientOperators(["loss"])
         for name in parameters:

@@ -7,7 +7,7 @@ import pytest
 
 from spec_tests.devices.measuring import expect_at_most, normal
 from spec_tests.part_one.driving import describe, feed, listing, make_net
-from spec_tests.part_one.expecting import expect, expect_close, expect_float32, trying
+from spec_tests.part_one.expecting import expect, expect_close, expect_equal, expect_float32, trying
 from spec_tests.part_one.formulas import evaluate, floats, ints, numbers, slopes, step
 
 pytestmark = pytest.mark.spec("DEV-5")
@@ -16,6 +16,10 @@ PLAIN = [step("FC", "x w b", "scores"), step("SoftmaxWithLoss", "scores labels",
 SHARED = [step("FC", "x w b", "h"), step("FC", "h w b", "scores"), PLAIN[1]]
 START = {**numbers(1, w=(3, 3), b=3), "rate": floats(0.1), "down": floats(-0.1), "one": floats(1)}
 START |= {"w_velocity": 0 * START["w"], "b_velocity": 0 * START["b"], "half": floats(0.5)}
+PLACE = (
+    "Each AllReduce belongs after its gradient is complete and before it is used. Look for the "
+    "first operator that writes the parameter, and go back from there."
+)
 RING = "In a ring each rank sends 2 (size - 1) pieces, each about 1 / size of the array."
 
 
@@ -48,6 +52,23 @@ def test_an_array_of_any_shape(parallel, ranks):
         check_all_reduce(parallel, ranks, size, shape)
 
 
+def test_an_array_may_be_a_transposed_view(parallel, ranks):
+    x = floats([1, 2, 3], [4, 5, 6])
+    note = "A transpose does not lie row by row in memory. array.ravel() still reads it row by row."
+    with trying("all_reduce on 2 ranks, each with x.T", {"x": x}):
+        for outcome in ranks.run(lambda rank, size: parallel.all_reduce(rank, size, x.copy().T), 2):
+            expect_close(outcome.result, 2 * x.T, "the result", note, "all_reduce")
+
+
+def test_the_sum_has_the_dtype_of_the_arrays(parallel, ranks):
+    for x in [ints(1, 2, 3), np.array([0.1, 0.2, 0.3])]:
+        with trying(f"all_reduce on 2 ranks, each with x, whose dtype is {x.dtype}", {"x": x}):
+            for outcome in ranks.run(lambda *place, x=x: parallel.all_reduce(*place, x.copy()), 2):
+                expect_close(outcome.result, 2 * x, "the result", blame="all_reduce")
+                got = np.asarray(outcome.result).dtype.name
+                expect_equal(got, x.dtype.name, "the result's dtype", blame="all_reduce")
+
+
 def test_no_rank_sends_more_than_twice_its_array(parallel, ranks):
     for size in (3, 4, 8):
         outcomes = check_all_reduce(parallel, ranks, size, (2, 601))
@@ -75,18 +96,23 @@ def update_that_overwrites_the_gradient(net, name, gradient):
     net.MomentumSGDUpdate(blobs, [*blobs[:2], name], momentum=0.5)
 
 
-def on_one_machine(steps, batch, momentum):
+def update_and_then_shrink(net, name, gradient):
+    update_that_overwrites_the_gradient(net, name, gradient)
+    net.Scale([name], [name], scale=0.9)
+
+
+def on_one_machine(steps, batch, momentum, shrink):
     """Return the parameters after two steps on the whole batch."""
     blobs, velocities = {**START, **batch}, {"w": 0, "b": 0}
     for _ in range(2):
         for name in velocities:
             gradient = slopes(lambda values: evaluate(steps, values)["loss"], blobs, name)
             velocities[name] = momentum * velocities[name] + 0.1 * gradient
-        blobs |= {name: blobs[name] - velocity for name, velocity in velocities.items()}
+        blobs |= {name: shrink * (blobs[name] - velocity) for name, velocity in velocities.items()}
     return {name: blobs[name] for name in velocities}
 
 
-def check_training(fw, parallel, ranks, steps, update, momentum=0.5, size=3):
+def check_training(fw, parallel, ranks, steps, update, momentum=0.5, size=3, shrink=1):
     batch = {
         "x": numbers(2, x=(12, 3))["x"] / 4,
         "labels": ints(2, 0, 1, 1, 0, 0, 2, 1, 2, 2, 0, 2),
@@ -111,11 +137,11 @@ def check_training(fw, parallel, ranks, steps, update, momentum=0.5, size=3):
         note = f"Your new net is:\n{describe(new.Proto().op)}"
         found = sum(op.type == "AllReduce" for op in new.Proto().op)
         expect(found > 0, "operators of the type AllReduce", "none", note, "data_parallel")
-        expected = on_one_machine(steps, batch, momentum)
+        expected = on_one_machine(steps, batch, momentum, shrink)
         for rank, outcome in enumerate(ranks.run(program, size)):
             for name, value in expected.items():
                 what = f"on rank {rank}, as on one machine with the whole batch, {name}"
-                expect_close(outcome.result[name], value, what, note, "data_parallel")
+                expect_close(outcome.result[name], value, what, f"{PLACE}\n{note}", "data_parallel")
             what, once = f"bytes to be sent by rank {rank}", f"Send each gradient once.\n{note}"
             most = 2 * most_bytes(size, 9, 3)
             expect_at_most(outcome.bytes_sent, most, what, once, "data_parallel")
@@ -154,3 +180,7 @@ def test_a_parameter_that_is_read_twice(fw, parallel, ranks):
 def test_updates_with_momentum(fw, parallel, ranks):
     check_training(fw, parallel, ranks, PLAIN, update_in_two_operators)
     check_training(fw, parallel, ranks, SHARED, update_that_overwrites_the_gradient)
+
+
+def test_a_parameter_that_is_written_twice(fw, parallel, ranks):
+    check_training(fw, parallel, ranks, PLAIN, update_and_then_shrink, shrink=0.9)
