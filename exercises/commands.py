@@ -16,7 +16,7 @@ from exercises.content import tasks
 from exercises.content.chapters import Exercise, chapters, exercises, find_chapter, short_route
 from exercises.content.stages import MODERN, PART_ONE, PARTS, Part, Stage, find_stage, stages
 from exercises.content.tasks import Task, chapter_of
-from exercises.folder import solutions
+from exercises.folder import pairs, solutions
 from exercises.folder.files import Folder
 from exercises.report import command, point_to
 
@@ -201,10 +201,19 @@ def reset(folder: Folder, args: Namespace) -> bool:
     if isinstance(task, Stage) and not folder.is_untouched(task, folder.progress()):
         state = f"holds our code for the stages before {task.name}"
     print(plain(f"{folder.file(task)} {state}."))
-    for name in task.also if isinstance(task, Stage) else ():
-        print(plain(f"So does {folder.build / name}."))
+    if isinstance(task, Stage):
+        for name in pairs.files_to_reset(task)[1:]:
+            print(plain(f"So does {folder.build / name}."))
+        for user, used in pairs.at_reset(task).items():
+            print(f"The two go together, because our {user} uses the insides of our {used}.")
     for copy in copies:
         print(plain(f"Your version is in {copy}."))
+    if isinstance(task, Stage) and copies:
+        for name in folder.importers_of(pairs.files_to_reset(task)):
+            print(
+                f"Your {name} is as it was, and imports a file that was replaced. "
+                "It can now count only on the names in the stages' interfaces."
+            )
     return True
 
 
@@ -349,20 +358,28 @@ def _stand_in(folder: Folder, skipped: Sequence[Stage], undo: bool) -> None:
     """Later stages build on skipped ones, so put our code in, if that replaces none of theirs."""
     last = skipped[-1]
     later = [one for one in stages() if one.number > last.number]
-    for name in dict.fromkeys(name for stage in skipped for name in stage.files):
+    names = dict.fromkeys(name for stage in skipped for name in stage.files)
+    uses, advice = pairs.after(last.number), []
+    for name in sorted(names, key=uses.__contains__):  # A file comes after the one that it uses.
         if not any(name in one.part.shared for one in later):
             continue
-        if folder.swap_our_code(name, skipped, undo):
+        fits = undo or name not in uses or folder.has_our_code(uses[name], since=last.number)
+        if fits and folder.swap_our_code(name, skipped, undo):
             extent = f"before {skipped[0].name}" if undo else f"up to and including {last.name}"
             print(plain(f"{folder.build / name} holds our code for the stages {extent}."))
         elif not undo:
             print(f"Your {name} is as it was, and later stages may need the skipped code.")
-            print(f"You can adapt ours, which {how('solution', last.name)} shows.")
-            if then := next((one for one in later if name in one.files), None):
-                print(
-                    f"At {then.name}, {how('reset', then.name)} puts our whole file in place of "
-                    "yours, and keeps a copy."
-                )
+            if not fits:
+                print(f"Our {name} uses the insides of our {uses[name]}, and yours is different.")
+            advice += [f"You can adapt ours, which {how('solution', last.name)} shows."]
+            if then := next((one for one in later if name in pairs.files_to_reset(one)), None):
+                replaced = " and ".join(pairs.files_to_reset(then))
+                advice += [
+                    f"At {then.name}, {how('reset', then.name)} puts our whole {replaced} in "
+                    "place of yours, and keeps a copy."
+                ]
+    for line in dict.fromkeys(advice):
+        print(line)
 
 
 def _saved_at(path: Path) -> int | None:

@@ -22,7 +22,7 @@ from exercises.content import stage_solutions
 from exercises.content.chapters import Chapter, chapters, exercises, find_chapter
 from exercises.content.stages import PARTS, Part, Stage, stages
 from exercises.content.tasks import BUILD, Task
-from exercises.folder import readmes, renames, starters
+from exercises.folder import pairs, readmes, renames, starters
 from exercises.folder.locking import locked
 
 FORMAT = 1
@@ -263,7 +263,8 @@ class Folder:
     def reset(self, task: Task) -> list[Path]:
         """Put a task's files back to its start, and return the copies of the learner's versions."""
         if isinstance(task, Stage):
-            texts = {self.build / f: stage_solutions.solution_before(task, f) for f in task.files}
+            names = pairs.files_to_reset(task)
+            texts = {self.build / f: stage_solutions.solution_before(task, f) for f in names}
         else:
             texts = {self.file(task): starters.starter(task)}
         with self.noting() as progress:
@@ -290,6 +291,18 @@ class Folder:
             if is_ours:
                 write_text(path, stage_solutions.solution_before(first, name) if undo else text)
         return is_ours
+
+    def has_our_code(self, name: str, since: int = 0) -> bool:
+        """Say whether a file is just as ours is after the stage numbered `since` or a later one."""
+        ours = (stage_solutions.solution(one, name) for one in stages() if one.number >= since)
+        return _holds(self.build / name, *map(digest, ours))
+
+    def importers_of(self, names: Sequence[str]) -> list[str]:
+        """Return the other stages' files in which the learner imports any of some files."""
+        modules = {Path(name).stem for name in names}
+        others = {name for stage in stages() for name in stage.files}.difference(names)
+        found = (name for name in sorted(others) if modules & imports.in_file(self.build / name))
+        return [name for name in found if not self.has_our_code(name)]
 
     def is_behind(self) -> bool:
         """Say whether the course has changed since this folder was made or last updated."""

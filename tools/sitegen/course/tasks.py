@@ -11,7 +11,7 @@ from exercises.content import stage_solutions
 from exercises.content.chapters import Chapter, Exercise, find_chapter
 from exercises.content.stages import Stage, stages
 from exercises.content.tasks import BUILD, Task
-from exercises.folder import solutions, starters
+from exercises.folder import pairs, solutions, starters
 from exercises.folder.files import digest
 from sitegen import runtime
 from sitegen.listings import language_of
@@ -73,9 +73,9 @@ def stage_files(stage: Stage) -> str:
         for one in stages()[: stage.number - 1]
         if {*one.files} & {*stage.files} and not one.needs_command_line
     ]
-    names = " and ".join(stage.files)
+    names = " and ".join(pairs.files_to_reset(stage))
     question = f"Replace all of {names} with the starter?"
-    if earlier:
+    if earlier or pairs.at_reset(stage):
         question = (
             f"This replaces ALL of {names}, including your code for the other stages, with our "
             "code for the stages before this one. Go on?"
