@@ -21,16 +21,17 @@ from exercises.content.tasks import Task, chapter_of
 from exercises.teaching import submissions
 from exercises.teaching.likeness import is_public_solution
 from exercises.teaching.submissions import Submission
-from exercises.teaching.unstarted import is_unstarted
+from exercises.teaching.unstarted import is_unstarted, why_unreadable
 
 
 class Result(NamedTuple):
-    """`public` names the answers that are the public solution."""
+    """`public` names the answers that are the public solution. `remarks` are on unused files."""
 
     submission: Submission
     verdicts: Sequence[Verdict] = ()
     public: Sequence[str] = ()
     hints: dict[str, int] = {}  # noqa: RUF012 (it is never changed)
+    remarks: Sequence[str] = ()
 
 
 def grade(args: Namespace) -> bool:
@@ -75,7 +76,12 @@ def _checked(submission: Submission, chosen: Sequence[Task]) -> Result:
             for task, status, *_ in verdicts
             if status in ("passed", "not checked") and is_public_solution(task, folder.read(task))
         ]
-        return Result(submission, verdicts, public, hints)
+        remarks = [why_unreadable(folder, task) for task in handed_in]
+        remarks += [
+            f"{name} was not graded. It belongs in {home}."
+            for name, home in submissions.passed_over(submission, chosen).items()
+        ]
+        return Result(submission, verdicts, public, hints, [*dict.fromkeys(filter(None, remarks))])
 
 
 def _passed(verdicts: Iterable[Verdict]) -> int:
@@ -95,7 +101,7 @@ def _print_table(results: Iterable[Result], chosen: Sequence[Task], width: int) 
         print(f"{plain(name):<{max(width, 10)}}", *shown, sep="  ", flush=True)
 
     row("submission", heads)
-    for submission, verdicts, public, _ in results:
+    for submission, verdicts, public, _, on_files in results:
         name = submission.name.replace("\n", "\\n")
         if submission.problem:
             row(name, [plain(submission.problem).replace("\n", " ")])
@@ -109,6 +115,7 @@ def _print_table(results: Iterable[Result], chosen: Sequence[Task], width: int) 
         }.items():
             listed = "all of them" if len(names) == len(chosen) > 1 else ", ".join(names)
             remarks += [f"{name}, {label}: {listed}"] * bool(names)
+        remarks += [f"{name}: {remark}" for remark in on_files]
     if remarks:
         print(plain("\n" + "\n".join(remarks)))
 
@@ -118,11 +125,12 @@ def _print_csv(results: Iterable[Result], chosen: Sequence[Task]) -> None:
     writer = csv.writer(text, lineterminator="\n")
     names = [task.name for task in chosen]
     writer.writerow(["submission", "passed", "total", "public solution", *names, "problem"])
-    for submission, verdicts, public, _ in results:
+    for submission, verdicts, public, _, remarks in results:
         cells = [v.status + " (public solution)" * (v.exercise.name in public) for v in verdicts]
         totals = [_passed(verdicts), len(chosen), len(public)]
         name = _as_text(submission.name)
-        problem = submission.problem and _as_text(submission.problem)
+        problem = submission.problem or " ".join(remarks)
+        problem = problem and _as_text(problem)
         writer.writerow([name, *totals, *(cells or [""] * len(names)), problem])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -141,12 +149,13 @@ def _as_json(results: Iterable[Result]) -> dict[str, object]:
         {
             "name": submission.name,
             "problem": submission.problem or None,
+            "remarks": remarks,
             "counts": report.counts(verdicts),
             "exercises": [
                 report.entry(verdict, hints) | {"public_solution": verdict.exercise.name in public}
                 for verdict in verdicts
             ],
         }
-        for submission, verdicts, public, hints in results
+        for submission, verdicts, public, hints, remarks in results
     ]
     return {"format": report.JSON_FORMAT, "submissions": graded}

@@ -1,5 +1,6 @@
 """Find the courses in whatever students handed in, and make a copy of each to run."""
 
+import filecmp
 import os
 import shutil
 import tempfile
@@ -12,7 +13,7 @@ from typing import NamedTuple
 from exercises import CourseError
 from exercises.content import tasks
 from exercises.content.chapters import chapters, exercises
-from exercises.content.stages import stages
+from exercises.content.stages import Stage, stages
 from exercises.folder.files import Folder, Progress
 from exercises.folder.migration import migrate
 
@@ -34,6 +35,7 @@ class Submission(NamedTuple):
     name: str
     path: Path
     problem: str = ""
+    beside: tuple[Path, ...] = ()  # loose answers in the folders above the course
 
 
 class _Allowance:
@@ -125,7 +127,8 @@ class _Search(NamedTuple):
             return [itself]
         is_student = is_clone or [path.stem for path in holders] == ["course"]
         if len(holders) < 2 and (is_student or not may_be_class):
-            return [itself] * bool(own) + [row for rows in below.values() for row in rows]
+            found = [row for rows in below.values() for row in rows]
+            return [itself, *found] if own else [_with_beside(row, loose) for row in found]
         if not holders and not any(map(os.path.isdir, entries)) and not any(below.values()):
             return []
         return [itself] * bool(own or loose) + [
@@ -133,6 +136,10 @@ class _Search(NamedTuple):
             for path, rows in below.items()
             for row in rows or [Submission(f"{name}/{path.name}", path, NOTHING)]
         ]
+
+
+def _with_beside(row: Submission, loose: Sequence[Path]) -> Submission:
+    return row._replace(beside=(*row.beside, *loose))
 
 
 def _unpacked(path: Path, to: Path, allowance: _Allowance) -> Path:
@@ -172,6 +179,35 @@ def _own_folders(course: Path) -> list[Path]:
     if any(os.path.exists(folder.file(stage)) for stage in stages()):
         places.append(folder.build)
     return list(filter(os.path.isdir, places))
+
+
+def passed_over(submission: Submission, chosen: Sequence[tasks.Task]) -> dict[str, str]:
+    """Return each answer that `copy` leaves out for lying in the wrong place, and its right folder.
+
+    One that is the same as the answer in the right place does not count.
+    """
+    course, ours = submission.path, Folder(Path(os.devnull))
+    used = dict(_files(Folder(course), ours))
+    homes = {
+        name: ours.file(task).with_name(name)
+        for task in chosen
+        for name in (task.files if isinstance(task, Stage) else [task.file_name])
+    }
+    inside = (path for place in (course, *_own_folders(course)) for path in sorted(place.iterdir()))
+    found = {}
+    for path in (*submission.beside, *inside):
+        if path.name in homes and path.is_file():
+            graded = used.get(homes[path.name])
+            if not (graded and graded.is_file() and filecmp.cmp(path, graded, shallow=False)):
+                found[_seen_from(course, path)] = f"{homes[path.name].parent.name}/"
+    return found
+
+
+def _seen_from(course: Path, path: Path) -> str:
+    """Name a file from a course. One that lies outside the course's zip has only its own name."""
+    if path.is_relative_to(course) or course.is_relative_to(path.parent):
+        return Path(os.path.relpath(path, course)).as_posix()
+    return path.name
 
 
 def copy(course: Path, to: Path) -> Folder:

@@ -5,14 +5,17 @@ Most stages add to a file that earlier stages began, so the file's being changed
 
 import ast
 import functools
+import os
 import re
 import tempfile
 from pathlib import Path
 
+from exercises import CourseError
 from exercises.checking.checker import Verdict, check_stage
 from exercises.checking.failure import Failure
 from exercises.content import source, stage_solutions
 from exercises.content.stages import Stage, stages
+from exercises.content.tasks import Task
 from exercises.folder.files import Folder
 
 
@@ -21,8 +24,8 @@ def is_unstarted(folder: Folder, verdict: Verdict) -> bool:
     stage, theirs = verdict.exercise, verdict.failure
     if not isinstance(stage, Stage) or verdict.status != "failed" or theirs is None:
         return False
-    if theirs.message.startswith("Python cannot read"):  # so nothing can be said of its names
-        return False
+    if why_unreadable(folder, stage) or theirs.message.startswith("Python cannot read"):
+        return False  # since nothing can be said of its names
     others = {name for one in stages() for name in one.files} - {*stage.files}
     paths = [path for path in folder.files_of(stage) if path.name not in others]
     code = [_words(path.read_text("utf-8-sig", "replace")) for path in paths]
@@ -36,6 +39,15 @@ def is_unstarted(folder: Folder, verdict: Verdict) -> bool:
     return bool(theirs.got) and (theirs.example, theirs.got) in (
         (f.example, f.got) for f in failures
     )
+
+
+def why_unreadable(folder: Folder, task: Task) -> str:
+    """Say why the file that was handed in for a task cannot be read, or nothing if it can."""
+    try:
+        folder.read(task)
+    except CourseError as error:
+        return str(error).removeprefix(f"{folder.path}{os.sep}")
+    return ""
 
 
 def _words(text: str) -> set[str]:

@@ -70,6 +70,8 @@ def test_it_finds_a_course_that_is_nested_zipped_loose_or_has_no_record(course, 
             f"hand-in/bo {marks}",
             f"cy.zip {marks}",
             "empty No course folder and no answer is in it.",
+            "",
+            "hand-in/ada/week 1/course: ../../mycaffe.py was not graded. It belongs in build/.",
         ],
     )
 
@@ -215,3 +217,29 @@ def test_a_stage_that_was_never_begun_is_still_to_do(grade, tmp_path, last, old,
     output = grade(tmp_path, "--chapters", "build-6,build-7,build-8,build-11,build-12", "--json")[1]
     entries = json.loads(output)["submissions"][0]["exercises"]
     assert [entry["status"] for entry in entries] == statuses.split()
+
+
+def remarks_in_each_form(grade, path):
+    """Grade the first stage, and return its status and the remarks, on which all forms agree."""
+    words = (path, "--chapters", "build-1")
+    (submission,) = json.loads(grade(*words, "--json")[1])["submissions"]
+    table, sheet = grade(*words)[1], grade(*words, "--csv")[1]
+    assert all(remark in table and remark in sheet for remark in submission["remarks"])
+    return submission["exercises"][0]["status"], submission["remarks"]
+
+
+def test_an_answer_that_cannot_be_read_fails_with_the_reason(course, grade):
+    text = stage_solutions.solution(find_stage("classifier"))
+    (course.path / "build" / "classifier.py").write_text(text, encoding="utf-16")
+    status, (remark,) = remarks_in_each_form(grade, course.path)
+    assert status == "failed" and remark.replace("\\", "/").startswith("build/classifier.py is not")
+
+
+@pytest.mark.parametrize("place", ["../classifier.py", "classifier.py", "01-tensor/classifier.py"])
+def test_an_answer_that_is_passed_over_is_named(course, grade, tmp_path, place):
+    theirs = shutil.copytree(course.path, tmp_path / "pat" / "course")
+    shutil.copy(theirs / "build" / "classifier.py", theirs / place)
+    assert remarks_in_each_form(grade, theirs.parent) == ("todo", [])
+    (theirs / place).write_text(stage_solutions.solution(find_stage("classifier")), "utf-8")
+    remark = f"{place} was not graded. It belongs in build/."
+    assert remarks_in_each_form(grade, theirs.parent) == ("todo", [remark])
