@@ -15,11 +15,13 @@ from in_browser import storage
 from playwright.sync_api import expect
 from sitegen import course
 from sitegen.course import places
+from sitegen.course.tasks import stage_files
 
 from exercises.content import stage_solutions
 from exercises.content.chapters import chapters, exercises, short_route
 from exercises.content.stages import PARTS, find_stage, stages
 from exercises.folder.files import Folder
+from exercises.teaching import submissions
 from spec_tests.harness.requirements import ROOT
 from spec_tests.site.using import (
     FRAMEWORK,
@@ -128,6 +130,55 @@ def test_a_downloaded_zip_uploads_as_it_was(theirs):
     zipped = commands.download({"stored": stored, "words": [], "files": {}})
     changes = commands.upload({"stored": {}, "words": [], "files": {"c.zip": zipped}})["changes"]
     assert changes.pop("given:build/mycaffe.py") and changes == stored
+
+
+EDITS = {
+    "edit:course/modern/tape/#12": "print('张量')",
+    "edit:book/01-tensor/#3": "",
+    "edit:#4": "1",
+    "edit:course/build/net/#6": stage_solutions.files()["mycaffe.py"],  # pasted from a starter
+}
+
+
+def test_edited_blocks_are_in_the_zip_and_come_back_from_it(theirs, tmp_path):
+    zipped = commands.download({"stored": EDITS, "words": [], "files": {}})
+    (path := tmp_path / "course.zip").write_bytes(base64.b64decode(zipped))
+    with zipfile.ZipFile(path) as archive:
+        assert archive.read("course/edits/course+modern+tape+#12.txt").decode() == "print('张量')"
+    (found,) = submissions.find([path], tmp_path / "scratch", may_be_class=True)
+    assert found.path.name == "course" and not found.problem
+    request = {"stored": {"edit:#4": "2", "edit:#5": "3"}, "words": [], "files": {"c.zip": zipped}}
+    assert commands.upload(request)["changes"] == EDITS | {"file:saved/#4.1.txt": "2"}
+
+
+def test_an_upload_names_an_answer_that_it_passes_over_and_keeps_the_edits(theirs, capsys):
+    (theirs / "classifier.py").write_text("# mine")
+    (theirs / "edits").mkdir()
+    (theirs / "edits" / "#4.txt").write_text("1")
+    assert upload({}, theirs)["changes"] == {"edit:#4": "1"}
+    assert "Left out classifier.py, which belongs in build/." in capsys.readouterr().out
+
+
+@in_chromium
+def test_an_experiment_goes_into_the_download_and_comes_back(tab, tmp_path, problems):
+    tab.goto("course/modern/tape/")
+    write(tab.locator(".trial").last, "print('my experiment')")
+    tab.goto("course/your-work/")
+    with tab.expect_download() as download:
+        click(tab, "Download course.zip")
+    download.value.save_as(tmp_path / "course.zip")
+    tab.once("dialog", lambda dialog: dialog.accept())
+    click(tab, "Clear this browser")
+    assert stored(tab) == {}
+    tab.locator("input[accept='.zip']").set_input_files(tmp_path / "course.zip")
+    expect(tab.locator("#course-folder .output")).to_contain_text("in them: 1.")
+    tab.goto("course/modern/tape/")
+    expect(tab.locator(".trial").last).to_contain_text("my experiment")
+    assert problems == []
+
+
+def test_starting_again_asks_about_every_file_that_it_replaces():
+    assert "ALL of compiler.py and mytorch.py" in stage_files(find_stage("simplifying"))
 
 
 def test_an_upload_that_is_no_course_changes_nothing(theirs, capsys):

@@ -128,11 +128,12 @@ def upload(request: Request) -> Reply:
             print(f"Left out {name}, which is not UTF-8 text.")
         elif len(text) > LARGEST_FILE:
             print(f"Left out {name}, which has more than {LARGEST_FILE:,} characters.")
-            theirs.pop(f"file:{storage.key_of(name)}", None)
+            theirs.pop(storage.entry_of(name), None)
     after = before | theirs
-    files = storage.section(theirs, "file")
-    for key, text in files.items():
-        if (mine := before.get(f"file:{key}", text)) != text:
+    files = {f"file:{key}": key for key in storage.section(theirs, "file")}
+    files |= {f"edit:{key}": storage.edit_file(key) for key in storage.section(theirs, "edit")}
+    for entry, key in files.items():
+        if (mine := before.get(entry, theirs[entry])) != theirs[entry]:
             after[f"file:{(copy := unused_name(key, after))}"] = mine
             print(f"{PurePosixPath(key).name} was replaced. The browser's version is {copy}.")
     for task in every_task():
@@ -158,7 +159,15 @@ def uploaded_folder(files: dict[str, str]) -> Folder:
         raise CourseError(found.problem or "It holds several courses. Upload one of them.")
     folder = Folder(found.path)
     has_loose_answers = any((found.path / folder.file(task).name).exists() for task in every_task())
-    return submissions.copy(found.path, top / "sorted") if has_loose_answers else folder
+    # A folder that is taken whole keeps all its files, so only those beside it are left out.
+    for name, home in submissions.passed_over(found, every_task()).items():
+        if has_loose_answers or name.startswith("../"):
+            print(f"Left out {name}, which belongs in {home}.")
+    if not has_loose_answers:
+        return folder
+    if (found.path / storage.EDITS).is_dir():
+        shutil.copytree(found.path / storage.EDITS, top / "sorted" / storage.EDITS)
+    return submissions.copy(found.path, top / "sorted")
 
 
 def every_task() -> list[tasks.Task]:

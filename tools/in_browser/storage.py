@@ -9,10 +9,10 @@ the same key unless they edit the same file, and an untouched file follows each 
     checked:TASK   as JSON, the CRC-32 of each file: entry that it passed with, or null if unknown
     hints:TASK     how many hints have been opened
     skipped:TASK   "yes"
+    edit:PAGE#N    a block of a page, as the reader has edited it; a folder has it in edits/
 
-Two more kinds are the page's own, and never come here.
+The last comes here only for a download or an upload. One more kind never comes here.
 
-    edit:PAGE#N          a block of a page, as the reader has edited it
     version:TIME:ENTRY   what a file: or edit: entry held at an earlier time
 """
 
@@ -22,6 +22,7 @@ import shutil
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 from exercises import ROOT
 from exercises.content.chapters import chapters
@@ -32,11 +33,27 @@ from exercises.folder.files import Folder, Progress, digest, write_text
 Stored = dict[str, str]
 # A folder as `start` makes it. The site's builder puts it in the project's archive.
 STARTED = ROOT / "started-course"
+EDITS = "edits"
 
 
 def key_of(path: str) -> str:
     """Take the chapter's number out of a path, since a new edition may change it."""
     return re.sub(r"^\d\d-(?=[^/]+/)", "NN-", path)
+
+
+def edit_file(block: str) -> str:
+    """Return the path in a folder of an edited block.
+
+    A + stands for each / of its page, since `grade` would take book/01-tensor/ for a course.
+    """
+    return f"{EDITS}/{quote(block, safe='/#').replace('/', '+')}.txt"
+
+
+def entry_of(path: str) -> str:
+    """Return the key under which the browser stores a file of a folder."""
+    if found := re.fullmatch(rf"{EDITS}/([^/]*#\d+)\.txt", path):
+        return f"edit:{unquote(found[1].replace('+', '/'))}"
+    return f"file:{key_of(path)}"
 
 
 def path_of(folder: Folder, key: str) -> Path:
@@ -58,6 +75,8 @@ def to_folder(stored: Stored, path: Path) -> Folder:
     folder = Folder(path)
     for key, text in section(stored, "file").items():
         write_text(path_of(folder, key), text)
+    for block, text in section(stored, "edit").items():
+        write_text(folder.path / edit_file(block), text)
     with folder.noting() as progress:
         for key, given in section(stored, "given").items():
             progress.given[folder.key(path_of(folder, key))] = given
@@ -91,8 +110,10 @@ def from_folder(folder: Folder) -> Stored:
     stored |= {f"skipped:{name}": "yes" for name in progress.skipped}
     for name, text in files_in(folder):
         key, given = key_of(name), progress.given.get(name)
-        if text is not None and digest(text) not in (given, starters.get(key), *migration.given()):
-            stored[f"file:{key}"] = text
+        entry = entry_of(name)
+        ours = () if entry.startswith("edit:") else (given, starters.get(key), *migration.given())
+        if text is not None and digest(text) not in ours:
+            stored[entry] = text
             stored |= {f"given:{key}": given} if given else {}
     return stored
 

@@ -8,9 +8,10 @@ import { keepVersion } from "../running/versions.js";
 const EDITED = "You edited a file meanwhile, so nothing was changed. Try again.";
 const NO_ROOM = "Nothing was changed, because this browser's storage is full or turned off. “Your work” lists what it holds.";
 
-/** Return the entries that make up the course folder. */
-export function learnersWork() {
-  return Object.fromEntries(Object.entries(storage.all()).filter(([key]) => !/^(edit|version):/.test(key)));
+/** Return the entries that make up the course folder, and if asked, the blocks that were edited on pages. */
+export function learnersWork(withEdits = false) {
+  const unwanted = withEdits ? /^version:/ : /^(edit|version):/;
+  return Object.fromEntries(Object.entries(storage.all()).filter(([key]) => !unwanted.test(key)));
 }
 
 /** Return the learner's files whose key has some beginning, as one text. */
@@ -20,7 +21,7 @@ export function filesUnder(beginning) {
 
 /** Store what a command changed, or return why not. Its files change together or not at all. */
 function store(changes, before) {
-  const files = Object.keys(changes).filter((key) => key.startsWith("file:"));
+  const files = Object.keys(changes).filter((key) => /^(file|edit):/.test(key));
   if (!files.length) return storage.update(changes);
   const now = storage.all();
   if (files.some((key) => now[key] !== before[key])) return EDITED;
@@ -28,9 +29,9 @@ function store(changes, before) {
   for (const key of files) keepVersion(key, before[key]);
 }
 
-/** Call a function of course.py. `options` has its `words` or `files`, and those of Terminal.call. */
-export async function callCourse(terminal, name, { words = [], files = {}, ...options } = {}) {
-  const [stored, python] = [learnersWork(), Interpreter.fresh("in_browser.course")];
+/** Call a function of course.py. `options` has its `words`, `files` or `withEdits`, and those of Terminal.call. */
+export async function callCourse(terminal, name, { words = [], files = {}, withEdits, ...options } = {}) {
+  const [stored, python] = [learnersWork(withEdits), Interpreter.fresh("in_browser.course")];
   const reply = await terminal.call(python, `course.${name}`, { stored, words, files }, options);
   python.end();
   if (!reply?.changes) return reply;

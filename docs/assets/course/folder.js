@@ -15,7 +15,7 @@ function inBase64(file) {
 }
 
 async function download(terminal) {
-  const zip = await callCourse(terminal, "download", { doing: "Packing…" });
+  const zip = await callCourse(terminal, "download", { withEdits: true, doing: "Packing…" });
   if (!zip) return;
   const bytes = Uint8Array.from(atob(zip), (letter) => letter.charCodeAt(0));
   const href = URL.createObjectURL(new Blob([bytes], { type: "application/zip" }));
@@ -31,7 +31,7 @@ function uploadButton(terminal, label, properties) {
       if (!NOT_WANTED.test(file.webkitRelativePath)) files[file.webkitRelativePath || file.name] = await inBase64(file);
     }
     input.value = ""; // so that the same file can be chosen again
-    await callCourse(terminal, "upload", { files, doing: "Reading…" });
+    await callCourse(terminal, "upload", { files, withEdits: true, doing: "Reading…" });
   };
   return [terminal.button(label, () => input.click()), input];
 }

@@ -36,6 +36,9 @@ in a copy of the repository and go on from the command line. You can upload such
 Where the browser has a different answer, the uploaded one replaces it, and the browser's is kept
 in `saved/`. A file that is not text, or that has more than {largest:,} characters, is left out.
 
+Your experiments, and the other blocks that you have edited on any page, are in the zip's `edits/`
+folder. An upload puts them back on their pages.
+
 <div id="course-folder"></div>
 
 ## Progress
