@@ -92,7 +92,7 @@ def expect_float32(got, what):
 
 def expect_error(function, *args, naming, blame="", note=""):
     """Call something that must raise an exception, of any class, whose message has `naming`."""
-    wanted = f"an exception whose message contains {naming!r}"
+    wanted = f"an exception whose message contains {naming!r}" if naming else "an exception"
     try:
         function(*args)
     except Exception as error:
