@@ -291,6 +291,19 @@ def test_a_label_out_of_range_is_raised_once_by_the_next_fetch(kind, label):
 
 
 @pytest.mark.gpu
+@pytest.mark.spec("GPU-3a")
+def test_an_exact_cast_of_a_fraction_is_raised_by_the_next_fetch():
+    cast = core.CreateOperator("Cast", "label", "y", to="INT32", exact=True, device_option=CUDA)
+    workspace.FeedBlob("label", np.float32([-3, 0, 70_000]), CUDA)
+    workspace.RunOperatorOnce(cast)
+    assert workspace.FetchBlob("y").tolist() == [-3, 0, 70_000]
+    workspace.FeedBlob("label", np.float32([1, 0.5]), CUDA)
+    workspace.RunOperatorOnce(cast)
+    with pytest.raises(OperatorError, match='"label" must hold whole numbers'):
+        workspace.FetchBlob("y")
+
+
+@pytest.mark.gpu
 @pytest.mark.spec("GPU-2", "CTX-2")
 def test_data_crosses_between_devices_only_by_the_copy_operators(rng):
     x = rng.standard_normal((3, 5)).astype(np.float32)
