@@ -141,9 +141,11 @@ class SigmoidCrossEntropy(Operator):
         x = self.input(0)
         targets = self.input(1).reshape(x.shape)
         counted = shares(self.args, targets)
-        if (wrong := targets[(np.abs(targets - 0.5) > 0.501) & (counted > 0)]).size:
-            name = quote(self.definition.input[1])
-            raise OperatorError(f"{name} holds {wrong[0]:g}, but a target is from 0 to 1.")
+        used = targets[counted > 0] if self.args.has("ignore_label") else targets
+        for end in (used.min(initial=0), used.max(initial=0)):
+            if not -0.001 < end < 1.001:  # A byte times a rounded 1/255 may be just over 1.
+                name = quote(self.definition.input[1])
+                raise OperatorError(f"{name} holds {end:g}, but a target is from 0 to 1.")
         # The same sum, rearranged so that no exponential overflows.
         self.output(0)[...] = np.sum((softplus(x) - x * targets) * counted)
 

@@ -33,7 +33,8 @@ TARGET, TARGETS = 4, {"Gelu": 7}  # the most that a large operator may take, ove
 class Row(NamedTuple):
     """An operator, its inputs' axes, and the same work in PyTorch.
 
-    An input is normal draws; after + its absolute value; after # whole numbers below k.
+    An input is normal draws; after + its absolute value; after % from 0 to 1; after # whole numbers
+    below k.
     """
 
     type: str
@@ -134,7 +135,7 @@ TABLE = [
     Row("LabelCrossEntropy", "+rk #r", lambda p, label: -p.gather(1, label[:, None]).log()),
     Row(
         "SigmoidCrossEntropy",
-        "rk +rk",
+        "rk %rk",
         lambda x, t: F.binary_cross_entropy_with_logits(x, t.detach()),
     ),
     Row("SquaredL2Distance", "rk rk", lambda a, b: (a - b).square().sum(1) / 2),
@@ -186,10 +187,10 @@ TABLE = [
 
 
 def array(word, sizes, rng):
-    shape = [sizes.get(axis) or int(axis) for axis in word.lstrip("+#")]
+    shape = [sizes.get(axis) or int(axis) for axis in word.lstrip("+#%")]
     if word[0] == "#":
         return rng.integers(sizes["k"], size=shape)
-    values = rng.standard_normal(shape, np.float32)
+    values = (rng.random if word[0] == "%" else rng.standard_normal)(shape, np.float32)
     return np.abs(values) + np.float32(0.01) if word[0] == "+" else values
 
 
