@@ -43,14 +43,14 @@ class Phases:
         for i, j in product(range(self.down), range(self.across)):
             cells = wins[i :: self.down, j :: self.across]  # those that see this phase
             np.equal(strided(phases[i, j], cells.shape, (self.columns, 1, 1)), best, out=cells)
-        if first_only:
+        if first_only or np.count_nonzero(wins) == y.size:  # With no ties, the rules agree.
             # Number the cells by how far they lie before the window's end, so that the first to win
             # has the highest number, and that number also says where its pixel is.
             first = (wins.view(np.uint8) * self.distances).max(axis=(0, 1))
             winners = strided(first, y.shape, (self.rows * self.columns, self.columns, 1))
             if winners.all():  # a window whose maximum is NaN has no winner
                 return self.scatter(winners, dy, dx)
-            wins &= first == self.distances
+            wins &= (first == self.distances) | (not first_only)
         gradient = self.on_grid("out", dy)
         if kernel == self.window.stride:  # each pixel is in just one window
             np.multiply(wins.view(np.uint8), gradient, out=phases)

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from minicaffe.fast.phases import Phases
-from minicaffe.fast.views import Scratch, framed, strided
+from minicaffe.fast.views import Scratch, framed, strided, unbuffered
 from minicaffe.op import FAST_OPERATORS
 from minicaffe.operators.pooling import (
     AveragePool,
@@ -137,10 +137,12 @@ class FastMaxPoolGradient(FastPooling, MaxPoolGradient):
     def run(self) -> None:
         if self.is_global:
             (x, y, dy), dx = self.inputs(), self.output(0)
-            wins = (x == y).reshape(y.size, math.prod(self.size))
-            if follows_caffe(self.args):
-                wins &= np.arange(wins.shape[1]) == wins.argmax(axis=1, keepdims=True)
-            np.multiply(wins.reshape(x.shape), dy, out=dx)
+            with unbuffered(pixels := math.prod(self.size)):
+                wins = (x == y).reshape(y.size, pixels)
+                if follows_caffe(self.args):
+                    wins &= np.arange(pixels) == wins.argmax(axis=1, keepdims=True)
+                dx[...] = wins.view(np.uint8).reshape(x.shape)
+                dx *= dy
             return None
         # Comparing takes a byte for each cell of each window, where a pixel takes four.
         cells = self.phases.rows * self.phases.columns * math.prod(self.window.kernel)

@@ -19,6 +19,9 @@ from minicaffe.proto.caffe2_pb2 import OperatorDef
 from minicaffe.typemeta import Array
 
 BLOCK = 1 << 15  # elements at a time, so that a formula's temporaries stay in the processor's cache
+# glibc gives such temporaries back to the system at once, which makes a formula several times
+# slower, until it has seen a larger array freed. So we free one.
+np.empty(1 << 22, np.uint8)
 LARGEST = float(np.finfo(np.float32).max)
 # GPT-2's Gelu takes (1 + tanh(A·x + B·x³)) / 2 for the normal distribution's cumulative function.
 A, B = math.sqrt(2 / math.pi), math.sqrt(2 / math.pi) * 0.044715
