@@ -62,8 +62,9 @@ def sum_to(gradient: Array, dims: Dims) -> Array:
     """Undo broadcasting. An element that was used many times gets the sum of their gradients."""
     padded = (1,) * (gradient.ndim - len(dims)) + dims
     axes = tuple(axis for axis, dim in enumerate(padded) if dim != gradient.shape[axis])
-    summed: Array = gradient.sum(axis=axes, keepdims=True) if axes else gradient
-    return summed.reshape(dims)
+    if axes == (gradient.ndim - 1,) and gradient.shape[-1] <= 128:
+        gradient, axes = np.einsum("...i->...", gradient), ()  # quicker than `sum` on short rows
+    return np.reshape(gradient.sum(axis=axes) if axes else gradient, dims)
 
 
 def divide(a: Array, b: Array, out: Array) -> None:
