@@ -10,8 +10,8 @@ return as soon as its work is in the queue: the next one's comes after, and so d
 memory that is freed. Only a call that gives the host a result waits, as a fetch or `dot` does, and
 that is where an error in queued work is raised. Any thread may call a context at any time.
 
-`CopyCPUToGPU` and `CopyGPUToCPU` are operators of the GPU. A tensor goes from one GPU to another by
-way of the host, and so needs both.
+`CopyCPUToGPU` and `CopyGPUToCPU` are operators of the GPU, which call its `Copy`. A tensor goes
+from one GPU to another by way of the host, and so needs both.
 """
 
 import importlib
@@ -141,7 +141,7 @@ class Context(ABC, Generic[ArrayT]):
     random numbers, and `stream` says which of them this context draws. (It is no CUDA stream.)
     """
 
-    device_type: ClassVar[str]
+    device_type: ClassVar[str]  # "CPU" or "CUDA"
     math: MathFunctions[ArrayT]  # gemm, axpy and the rest, for this device's arrays
     # The most elements that an operator should use as working space at a time.
     scratch_limit: ClassVar[int] = 1 << 20

@@ -128,7 +128,8 @@ class DAGNet(NetBase):
         for child, parents in enumerate(self._parents):
             for parent in parents:
                 self._children[parent].append(child)
-        self._threads = Pool(size=definition.num_workers if definition.num_workers > 0 else 4)
+        thread_count = definition.num_workers if definition.num_workers > 0 else 4
+        self._threads = Pool(thread_count)
 
     def Run(self) -> bool:
         waiting_for = [len(parents) for parents in self._parents]
