@@ -16,14 +16,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from itertools import count, takewhile
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
-from weakref import WeakKeyDictionary
 
 from minicaffe import core, workspace
 from minicaffe.core import BlobReference
 from minicaffe.errors import NetError, module_getattr, quote
 from minicaffe.help import typed
 from minicaffe.model_helper import ModelHelper
-from minicaffe.operators.checkpoint import COUNTER
+from minicaffe.operators.checkpoint import COUNTER, COUNTERS
 from minicaffe.proto import caffe2_pb2
 from minicaffe.scope import CurrentDeviceScope, UniqueNames
 
@@ -31,8 +30,6 @@ __all__ = ["build_sgd", "build_adagrad", "build_adam", "add_weight_decay", "Opti
 if not TYPE_CHECKING:  # a type checker would take it to mean that every name exists
     __getattr__ = module_getattr(__name__, __all__)
 
-# For each workspace: each step counter, with the name and the parameters of the model that has it.
-_counters: WeakKeyDictionary[object, dict[str, tuple[str, set[str]]]] = WeakKeyDictionary()
 _numbers: dict[str, Iterator[int]] = defaultdict(count)
 # Options of the original's optimizers that would change the result.
 _UNSUPPORTED = ("allow_lr_injection", "lars", "rowWise", "enableRAdam")
@@ -126,7 +123,7 @@ class Optimizer:
         """
         name = self._model._given_name
         params = {str(info.blob) for info in self._model.GetOptimizationParamInfo()}
-        counters = _counters.setdefault(workspace.current(), {})
+        counters = COUNTERS.setdefault(workspace.current(), {})
         for counter, (its_name, its_params) in counters.items():
             if params == its_params or (name == its_name and params & its_params):
                 return BlobReference(counter)
@@ -168,7 +165,7 @@ class Optimizer:
 
     def _zeros_like(self, param: BlobReference, suffix: str) -> BlobReference:
         """Add state for a parameter. If an earlier model moves it too, name it like our counter."""
-        counters = _counters[workspace.current()]
+        counters = COUNTERS[workspace.current()]
         first = next((name for name in counters if param in counters[name][1]), self._counter)
         own = "" if first == self._counter else str(self._counter).removeprefix(COUNTER)
         zeros = self._model.param_init_net.ConstantFill(param, param + suffix + own, value=0.0)

@@ -4,6 +4,7 @@ import os
 import re
 from itertools import count
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from minicaffe.op import Arg, Port, PortableOperator, operator
 from minicaffe.tensor import Tensor
 
 COUNTER = "optimizer_iteration"  # the blob in which an optimizer counts its steps
+# For each workspace: each step counter, with the name and the parameters of the model that has it.
+COUNTERS: WeakKeyDictionary[object, dict[str, tuple[str, set[str]]]] = WeakKeyDictionary()
 ARGS = {
     "db": Arg(str, "Required: the file's name."),
     "db_type": Arg("minidb", 'Its format. "lmdb" can be read, but not written.'),
@@ -144,12 +147,18 @@ class Load(FileOperator):
         The first model with an optimizer counts in COUNTER, and a later one's names end in
         "/param". Which was the first may have changed, and in files of minicaffe 0.1 all share one.
         """
-        here = {*self.definition.output, *self.store.Blobs()}
+        here, theirs = {*self.definition.output, *self.store.Blobs()}, set[str]()
         for param, own in [(name, f"/{name}") for name in saved]:
             if COUNTER + own in here and COUNTER + own not in saved:
                 saved |= {name + own: saved[name] for name in saved if name + own in here}
+                theirs |= {name for name in saved if name + own in here}
             elif COUNTER + own in saved and COUNTER + own not in here and {param, COUNTER} <= here:
                 saved |= {name: saved[name + own] for name in here if name + own in saved}
+        models = [params for _, params in COUNTERS.get(self.store, {}).values()]
+        only_first = models[0].difference(*models[1:]) if models else set()
+        if self.args.get_bool("load_all") and only_first and only_first.isdisjoint(saved):
+            for name in theirs:  # The file is a later model's alone, so the first keeps its state.
+                del saved[name]
 
     def wanted(self, path: str, saved: list[str]) -> dict[str, str]:
         """Map each blob that is to be loaded to its name in the file."""

@@ -83,6 +83,19 @@ def test_the_second_model_resumes_its_own_count_with_or_without_the_first(tmp_pa
     assert workspace.FetchBlob("g_w") == -3 / 4
 
 
+@pytest.mark.parametrize("order", ["dg", "gd"])
+def test_models_that_were_trained_apart_each_keep_their_count(tmp_path, order):
+    for name, steps in [("d", 5), ("g", 1)]:
+        counters = start(model := sliding(name))
+        workspace.RunNet(model.net, steps)
+        once("Save", [f"{name}_w", *counters], [], db=str(tmp_path / name))
+        workspace.ResetWorkspace()
+    counters = start(sliding("d"), sliding("g"))
+    for name in order:
+        once("Load", [], [], db=str(tmp_path / name), load_all=True)
+    assert workspace.FetchBlobs(counters) == [5, 1]
+
+
 @pytest.mark.parametrize(
     "freeze",
     [
