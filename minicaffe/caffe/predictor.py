@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from minicaffe import passes, predictor
 from minicaffe.caffe.blob import views_kept_current
 from minicaffe.caffe.runner import Runner
-from minicaffe.errors import NetError, quote
+from minicaffe.errors import MinicaffeError, NetError, quote
 from minicaffe.proto.caffe2_pb2 import NetDef
 from minicaffe.tensor import Tensor
 
@@ -41,4 +41,10 @@ class Predictor(predictor.Predictor):
             raise NetError(f"run takes a list or a dict, with an array for each input: {names}.")
         if not isinstance(inputs, Mapping):
             inputs = dict(zip(self._positional, inputs, strict=True))
-        return super().run({name: np.asarray(each, np.float32) for name, each in inputs.items()})
+        try:
+            return super().run({name: np.asarray(x, np.float32) for name, x in inputs.items()})
+        except MinicaffeError as error:
+            cause, has_python = error.__cause__, any(one._python for one in self._plan.layers)
+            if not (has_python and cause) or isinstance(cause, MinicaffeError):
+                raise
+            raise cause from cause.__cause__  # A Python layer's exception keeps its class.

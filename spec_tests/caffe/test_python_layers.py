@@ -134,6 +134,15 @@ def test_its_exception_comes_out_as_it_is(module, method, kind):
 
 
 @pytest.mark.spec("CAFFE-9")
+@pytest.mark.parametrize("method", ["reshape", "forward"])
+def test_its_exception_comes_out_of_a_predictor_too(module, method):
+    predictor = make_net(inputs(x=[1, 2]) + python("Gain")).predictor()
+    setattr(module.Gain, method, lambda *arguments: {}["mine"])
+    with pytest.raises(KeyError, match="mine"):
+        predictor.run([np.ones((3, 2))])
+
+
+@pytest.mark.spec("CAFFE-9")
 @pytest.mark.parametrize("on_gpu", [False, pytest.param(True, marks=pytest.mark.gpu)])
 def test_its_tops_are_the_nets_blobs(module, on_gpu):
     class Holder(caffe.Layer):
