@@ -130,7 +130,7 @@ class Blob:
 
     def __init__(self, values: HostView, gradients: HostView) -> None:
         self.values, self._gradients = values, gradients
-        self.from_filler = False  # It is a TEST net's parameter, and nothing has written it yet.
+        self.from_filler = False  # It is a parameter, and nothing has written it yet.
         self.required = False  # Weights were given to its net, so a filler's values will not do.
         self._checksum: int | None = None  # of the filler's values, once anyone could change them
 

@@ -154,7 +154,7 @@ class Net:
         Its `run([x])` takes an array for each of `inputs`, at any batch and image size, and
         returns one for each of `outputs`.
         """
-        self.runner.require_weights(self.runner.plan.layers)
+        self.runner.require_weights(self.runner.plan.layers, publishing=True)
         return Predictor(self.runner)
 
     def reshape(self) -> None:

@@ -57,7 +57,7 @@ class Runner:
         reads = any(op.type == "NextBatch" for layer in plan.layers for op in layer.emitted)
         has_state = reads or not all(layer.repeatable for layer in plan.layers)
         self.whole_pass = uninterrupted if has_state else nullcontext
-        for layer in (one for one in plan.layers if one.parameters and not plan.training):
+        for layer in (one for one in plan.layers if one.parameters):
             self.blobs[layer.parameters[0].blob].from_filler = True  # A bias may stay as it is.
 
     def create(self, operators: Iterable[OperatorDef]) -> NetBase:
@@ -88,8 +88,13 @@ class Runner:
         self._last_span = span
         self._have_run.update(span)
 
-    def require_weights(self, layers: Iterable[LayerBuilder]) -> None:
-        """Refuse layers whose weights were neither in the given files nor written since."""
+    def require_weights(self, layers: Iterable[LayerBuilder], publishing: bool = False) -> None:
+        """Refuse layers whose weights were neither in the given files nor written since.
+
+        A TRAIN net may start from such layers, but must not hand them on as a finished model.
+        """
+        if self.plan.training and not publishing:
+            return
         lacking = [x for x in layers if any(self.blobs[p.blob].missing for p in x.parameters)]
         if lacking:
             raise NetError(
@@ -131,6 +136,8 @@ class Runner:
         if key not in self._backward:
             backward = differentiate(self.plan, *key)
             self._backward[key] = Pass(self, backward.operators, backwards=True), backward
+            for blob in self.blobs.values() if self.plan.training else ():
+                blob.from_filler = False  # Training begins, and that is what fillers are for.
         return self._backward[key]
 
     def _switch_to(self, plan: Plan) -> None:

@@ -66,7 +66,7 @@ def load_weights(runners: Sequence[Runner], paths: Sequence[FilePath], whole: bo
 
 
 def mark_missing(runner: Runner) -> None:
-    """From now on, count as missing the weights of a TEST net that are still a filler's.
+    """From now on, count as missing the weights that are still a filler's.
 
     A prototxt can also state weights in full: as `blobs`, or as a frozen bilinear filler.
     """
@@ -141,5 +141,6 @@ def share_weights(runner: Runner, other: Runner) -> None:
             blob, shared = runner.blobs[ours.blob], other.blobs[theirs.blob]
             runner.store.GetBlob(ours.blob).Reset(shared.values.tensor)
             blob.values = shared.values
-            blob.from_filler, blob._checksum = shared.missing, shared._checksum
+            blob.from_filler = not other.plan.training and shared.missing
+            blob._checksum = shared._checksum
     mark_missing(runner)

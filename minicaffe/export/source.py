@@ -56,7 +56,7 @@ class Source:
         if isinstance(model, Net):
             declared, layers = model.inputs, model.runner.plan.layers
             used = [one for one in layers if any(p.blob in outside for p in one.parameters)]
-            model.runner.require_weights(used)
+            model.runner.require_weights(used, publishing=True)
         elif isinstance(model, ModelHelper):
             made = {*passes.blobs_of(model.InitProto().op), *map(text, model.GetAllParams())}
             declared = [name for name in outside if name not in made]
@@ -193,7 +193,7 @@ def weights_of(model: Model) -> dict[str, Array]:
     """Return a model's parameters by name."""
     if isinstance(model, Net):
         layers, blobs = model.runner.plan.layers, model.runner.blobs
-        model.runner.require_weights(layers)
+        model.runner.require_weights(layers, publishing=True)
         return by_layer((one.name, [blobs[p.blob].data for p in one.parameters]) for one in layers)
     source = Source(model, {}, ())
     return {name: source.value(name) for name in source.constants}

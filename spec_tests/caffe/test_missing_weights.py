@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from minicaffe import caffe
+from minicaffe import caffe, export
 from minicaffe.cli import main
 from minicaffe.errors import FileError, NetError
 from spec_tests.caffe.nets import dense, make_net, make_solver
@@ -51,6 +51,25 @@ def test_weights_count_once_they_are_written(write, on_gpu):
     write(net)
     y = net.forward()["y"]
     np.testing.assert_allclose(y, net.blobs["h"].data @ net.params["y"][0].data.T, 1e-5, 1e-5)
+
+
+def test_a_train_net_is_not_published_with_layers_that_it_has_not_begun_to_train(tmp_path):
+    net = make_net(NEW, caffe.TRAIN, weights="old")
+    net.forward()
+    net.save("start")
+    for publish in (net.predictor, lambda: export.save(net, "out.npz")):
+        with pytest.raises(NetError, match='No weights were given for layer "y"'):
+            publish()
+    assert not (tmp_path / "out.npz").exists()
+    net.backward()
+    export.save(net, "out.npz")
+    assert np.load("out.npz")["y.0"].tolist() == [[2, 2, 2, 2]]
+
+
+def test_a_test_net_may_follow_a_train_net_from_its_start():
+    net = make_net(NEW)
+    net.share_with(make_net(NEW, caffe.TRAIN, weights="old"))
+    assert net.forward()["y"].shape == (2, 1)
 
 
 def test_sharing_does_not_hide_that_weights_are_missing():
