@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from minicaffe import passes, predictor
 from minicaffe.caffe.blob import views_kept_current
-from minicaffe.caffe.runner import Runner
+from minicaffe.caffe.runner import Runner, users_exception
 from minicaffe.errors import MinicaffeError, NetError, quote
 from minicaffe.proto.caffe2_pb2 import NetDef
 from minicaffe.tensor import Tensor
@@ -44,7 +44,6 @@ class Predictor(predictor.Predictor):
         try:
             return super().run({name: np.asarray(x, np.float32) for name, x in inputs.items()})
         except MinicaffeError as error:
-            cause, has_python = error.__cause__, any(one._python for one in self._plan.layers)
-            if not (has_python and cause) or isinstance(cause, MinicaffeError):
+            if not (cause := users_exception(error, self._plan.layers)):
                 raise
             raise cause from cause.__cause__  # A Python layer's exception keeps its class.

@@ -188,6 +188,12 @@ def listed(layers: Iterable[LayerBuilder], most: int = 20) -> str:
     return f"layer{'s' * (len(names) > 1)} {', '.join(names[:most])}{more}"
 
 
+def users_exception(error: MinicaffeError, layers: Iterable[LayerBuilder]) -> BaseException | None:
+    """Return the exception behind an error, if a Python layer among these may have raised it."""
+    has_python, cause = any(layer._python for layer in layers), error.__cause__
+    return cause if has_python and not isinstance(cause, MinicaffeError) else None
+
+
 class Pass:
     """One of the engine's nets, whose operators are grouped by the layer that they came from."""
 
@@ -214,8 +220,8 @@ class Pass:
                     for operator in self._groups[index]:
                         operator.Run()
                 except MinicaffeError as error:
-                    layer, cause = self._layers[index], error.__cause__
-                    if not (layer._python and cause) or isinstance(cause, MinicaffeError):
+                    layer = self._layers[index]
+                    if not (cause := users_exception(error, [layer])):
                         raise layer_error(layer.proto, error) from error
                     cause.add_note(f"It was raised by the Python layer {quote(layer.name)}.")
                     raise cause from cause.__cause__
