@@ -147,18 +147,22 @@ class Load(FileOperator):
         The first model with an optimizer counts in COUNTER, and a later one's names end in
         "/param". Which was the first may have changed, and in files of minicaffe 0.1 all share one.
         """
-        here, theirs = {*self.definition.output, *self.store.Blobs()}, set[str]()
+        here, copied = {*self.definition.output, *self.store.Blobs()}, set[str]()
         for param, own in [(name, f"/{name}") for name in saved]:
             if COUNTER + own in here and COUNTER + own not in saved:
                 saved |= {name + own: saved[name] for name in saved if name + own in here}
-                theirs |= {name for name in saved if name + own in here}
+                copied |= {name for name in saved if name + own in here}
             elif COUNTER + own in saved and COUNTER + own not in here and {param, COUNTER} <= here:
                 saved |= {name: saved[name + own] for name in here if name + own in saved}
+        if self.args.get_bool("load_all") and self.lacks_first_model(saved):
+            for name in copied:  # The file is a later model's alone, so the first keeps its state.
+                del saved[name]
+
+    def lacks_first_model(self, saved: dict[str, Any]) -> bool:
+        """Say whether the first model has parameters of its own, and the file has none of them."""
         models = [params for _, params in COUNTERS.get(self.store, {}).values()]
         only_first = models[0].difference(*models[1:]) if models else set()
-        if self.args.get_bool("load_all") and only_first and only_first.isdisjoint(saved):
-            for name in theirs:  # The file is a later model's alone, so the first keeps its state.
-                del saved[name]
+        return bool(only_first) and only_first.isdisjoint(saved)
 
     def wanted(self, path: str, saved: list[str]) -> dict[str, str]:
         """Map each blob that is to be loaded to its name in the file."""
